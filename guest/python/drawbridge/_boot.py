@@ -1,0 +1,88 @@
+"""Prepares the interpreter for its start image, and runs one script from that image."""
+
+import asyncio
+import atexit
+import builtins
+import gc
+import importlib
+import inspect
+import io
+import os
+import random
+import sys
+import tempfile
+import time
+import zoneinfo
+from types import CoroutineType, ModuleType
+
+import drawbridge
+
+from . import _advice, _calls, _compile, _concurrency, _failure, _source, _values, _wire
+
+# Loaded once, into the image. Every run pays for the image's size, so rarer modules are
+# imported when a script asks for them.
+_PRELOAD = (
+    "_strptime base64 collections copy csv functools hashlib itertools math operator "
+    "statistics string textwrap urllib.parse"
+).split()
+
+_main = ModuleType("__main__")
+
+
+def _execute() -> object:
+    code = _compile.compile_script(_source.text)
+    names = vars(_main)
+    try:
+        returned = eval(code, names)
+        if code.co_flags & inspect.CO_COROUTINE:
+            returned = asyncio.run(returned)
+    except SystemExit as stop:
+        if stop.code not in (None, 0):
+            raise
+        return None
+    result = names.pop(_compile.RESULT, returned)
+    if type(result) is CoroutineType:
+        result.close()
+        raise TypeError("the script's last value is a coroutine that never ran: await it")
+    return result
+
+
+def _run() -> None:
+    random.seed()
+    # Unbuffered, so that what was printed survives a stop that Python never sees.
+    stdout = io.FileIO("/dev/stdout", "w")
+    sys.stdout = io.TextIOWrapper(stdout, "utf-8", "backslashreplace", write_through=True)
+    vars(sys)["__stdout__"] = sys.stdout
+    _source.text = _compile.tidy(_wire.receive())
+    try:
+        try:
+            result = _values.encode_result(_execute())
+        finally:
+            atexit._run_exitfuncs()
+            if sys.stdout and not getattr(sys.stdout, "closed", True):
+                sys.stdout.flush()  # the script may have put a buffer of its own there
+    except BaseException as error:
+        _failure.report(error)
+    _wire.finish("returned", result)
+
+
+def boot() -> None:
+    for name in _PRELOAD:
+        importlib.import_module(name)
+    _concurrency.install()
+    _advice.install()
+    vars(builtins).update({name: getattr(drawbridge, name) for name in drawbridge.__all__})
+    vars(builtins)[_compile.AWAITABLE_FORM] = _calls.awaitable_form
+    sys.modules["__main__"] = _main
+    sys.argv[:] = [_source.FILENAME]
+    sys.stdin = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    os.environ.clear()
+    os.chdir("/tmp")
+    tempfile.tempdir = "/tmp"
+    zoneinfo.reset_tzpath(["/zoneinfo"])
+    atexit._clear()
+    gc.collect()
+    gc.freeze()
+    _wire.ready(_run)
+    # The host copies memory inside this call. Unlike a read or write, it holds the GIL.
+    time.time()

@@ -1,0 +1,120 @@
+"""call_tool and its relatives."""
+
+import asyncio
+import itertools
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+from . import _ahead, _errors, _source, _values, _wire
+
+type Arguments = dict[str, Any] | None
+type Request = list[Any]  # the fields of a Call in message.go
+type Slot = Request | _errors.ToolError
+
+# Awaited calls that wait for the event loop to run out of other work.
+_waiting: list[tuple[int, list[Slot], asyncio.Future[list[Any]]]] = []
+_order = itertools.count()
+
+
+def _prepare(name: str, arguments: Arguments, reason: str | None) -> Slot:
+    if not isinstance(name, str):
+        raise TypeError(f"a tool's name is a str, not {type(name).__name__}")
+    if _ahead.mentioned_in(name):
+        _ahead.halt("uses a write's result as a tool's name")
+    try:
+        data, references = _values.encode_arguments(arguments)
+    except _errors.InvalidArguments as error:
+        return _errors.make("InvalidArguments", f"{name}: {error}", name)
+    reason = "" if reason is None else _ahead.readable(f"{reason}")
+    open_loop = _ahead.active() and _source.in_open_loop()
+    return [name, data, reason, _source.current_line(), references, open_loop]
+
+
+def _prepare_all(calls: Iterable[tuple[str, Arguments]], reason: str | None) -> list[Slot]:
+    slots = []
+    for call in calls:
+        if not isinstance(call, tuple | list) or len(call) not in (1, 2):
+            raise TypeError("call_tools takes pairs: call_tools([(name, arguments), ...])")
+        slots.append(_prepare(call[0], call[1] if len(call) == 2 else None, reason))
+    return slots
+
+
+def _outcome(tool: str, answer: list[Any]) -> Any:
+    kind, data, binary, row = answer
+    if kind == "placeholder":
+        return _ahead.placeholder(row)
+    if kind != "value":
+        return _errors.make(kind, (data or b"").decode("utf-8", "replace"), tool)
+    try:
+        return _values.decode_value(data, binary)
+    except (ValueError, RecursionError) as error:
+        message = f"{tool} ran, but Python cannot read its result: {error}"
+        return _errors.make("ToolError", message, tool)
+
+
+def _exchange(slots: list[Slot]) -> list[Any]:
+    requests = [slot for slot in slots if type(slot) is list]
+    answers = iter(_wire.call(requests) if requests else ())
+    return [_outcome(slot[0], next(answers)) if type(slot) is list else slot for slot in slots]
+
+
+def _unwrap(outcome: Any) -> Any:
+    if issubclass(type(outcome), _errors.ToolError):
+        raise outcome
+    return outcome
+
+
+def call_tool(name: str, arguments: Arguments = None, *, reason: str | None = None) -> Any:
+    """Calls a tool and returns its result as a plain value, or raises a ToolError.
+
+    A call that needs approval waits for it. `reason` is shown to the reviewer.
+    """
+    return _unwrap(_exchange([_prepare(name, arguments, reason)])[0])
+
+
+def call_tools(calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None) -> list[Any]:
+    """Makes independent calls together. Each slot holds the value or the ToolError."""
+    return _exchange(_prepare_all(calls, reason))
+
+
+def call_tool_async(
+    name: str, arguments: Arguments = None, *, reason: str | None = None
+) -> Coroutine[Any, Any, Any]:
+    """call_tool for asyncio.gather. Calls that are awaited together go out together."""
+    slot, order = _prepare(name, arguments, reason), next(_order)
+
+    async def call() -> Any:
+        return _unwrap((await _enqueue(order, [slot]))[0])
+
+    coroutine = call()
+    coroutine.__qualname__ = "call_tool_async"
+    return coroutine
+
+
+async def _call_tools_async(
+    calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None
+) -> list[Any]:
+    return await _enqueue(next(_order), _prepare_all(calls, reason))
+
+
+def awaitable_form(function: object) -> object:
+    """What `await function(...)` should call. A script's own function is left alone."""
+    if function is call_tool:
+        return call_tool_async
+    return _call_tools_async if function is call_tools else function
+
+
+def _enqueue(order: int, slots: list[Slot]) -> asyncio.Future[list[Any]]:
+    future = asyncio.get_running_loop().create_future()
+    _waiting.append((order, slots, future))
+    return future
+
+
+def flush() -> bool:
+    """Sends the awaited calls as one batch, and reports whether there were any."""
+    batch = sorted(entry for entry in _waiting if not entry[2].done())
+    _waiting.clear()
+    outcomes = iter(_exchange([slot for _, slots, _ in batch for slot in slots]))
+    for _, slots, future in batch:
+        future.set_result([next(outcomes) for _ in slots])
+    return bool(batch)

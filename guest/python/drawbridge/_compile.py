@@ -1,0 +1,150 @@
+"""Turns a script, as models write them, into a code object."""
+
+import ast
+import re
+from collections.abc import Iterator
+from types import CodeType
+
+from ._source import FILENAME
+
+RESULT = "__result__"
+AWAITABLE_FORM = "__awaitable_form__"
+
+_FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+_FENCE = re.compile(r"\A(\s*)```[\w+-]*[ \t]*(\n.*\n)[ \t]*```\s*\Z", re.DOTALL)
+_TAKES_AWAITABLES = ("gather", "create_task", "ensure_future", "wait_for", "as_completed")
+
+
+def tidy(text: str) -> str:
+    """Drops a Markdown fence and indents common to all lines. Line numbers stay."""
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if fenced := _FENCE.match(text):
+        text = fenced[1] + fenced[2]
+    if text.lstrip("\n")[:1] not in (" ", "\t"):
+        return text
+    lines = text.split("\n")
+    first = next((line for line in lines if line.strip()[:1] not in ("", "#")), "")
+    indent = first[: len(first) - len(first.lstrip())]
+    return "\n".join(line.removeprefix(indent) for line in lines)
+
+
+def _called(node: ast.AST) -> str:
+    if not isinstance(node, ast.Call):
+        return ""
+    return getattr(node.func, "id", "") or getattr(node.func, "attr", "")
+
+
+def _plain_call(node: ast.expr, names: dict[str, ast.expr]) -> ast.expr | None:
+    """The plain call_tool(...) that node is, or is a collection of."""
+    match node:
+        case ast.Starred(value=inner) | ast.ListComp(elt=inner) | ast.GeneratorExp(elt=inner):
+            return _plain_call(inner, names)
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return next(filter(None, (_plain_call(item, names) for item in items)), None)
+        case ast.Name(id=name):
+            return names.get(name)
+    return node if _called(node) == "call_tool" else None
+
+
+def _refuse_plain_calls(tree: ast.Module, text: str) -> None:
+    """gather(call_tool(...)) would make its calls and only then fail."""
+    takers = [name for name in _TAKES_AWAITABLES if name in text and f"def {name}(" not in text]
+    if not takers or "def call_tool(" in text:
+        return
+    names: dict[str, ast.expr] = {}
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.Call)]
+    for node in sorted(nodes, key=lambda node: (node.end_lineno, node.end_col_offset)):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                call = _plain_call(value, names)
+                names.pop(name, None)
+                if call:
+                    names[name] = call
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="append"), args=[item]):
+                if call := _plain_call(item, names):
+                    names[name] = call
+            case ast.Call(args=arguments) if _called(node) in takers:
+                awaited = arguments if _called(node) == "gather" else arguments[:1]
+                if call := _plain_call(ast.List(awaited, ast.Load()), names):
+                    raise SyntaxError(
+                        f"call_tool returns a value, which {_called(node)} cannot await. Write "
+                        "await asyncio.gather(call_tool_async(name, arguments), ...) "
+                        "or call_tools([(name, arguments), ...])",
+                        (FILENAME, call.lineno, 0, text.split("\n")[call.lineno - 1]),
+                    )
+
+
+def _at[T: ast.AST](place: ast.AST, node: T) -> T:
+    return ast.copy_location(node, place)
+
+
+def _rewrite_awaits(tree: ast.Module) -> None:
+    for node in ast.walk(tree):
+        if type(node) is ast.Await and _called(node.value) in ("call_tool", "call_tools"):
+            assert isinstance(node.value, ast.Call)
+            function = node.value.func
+            chooser = _at(function, ast.Name(AWAITABLE_FORM, ast.Load()))
+            node.value.func = _at(function, ast.Call(chooser, [function], []))
+
+
+def _blocks(block: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
+    """Every list of statements that runs in the same scope as block."""
+    yield block
+    for node in block:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+                for field in ("body", "orelse", "finalbody"):
+                    if inner := getattr(part, field, None):
+                        yield from _blocks(inner)
+
+
+def _as_function(tree: ast.Module) -> CodeType:
+    """Compiles a script with a top-level return as a function whose names are all global."""
+    futures = [n for n in tree.body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
+    body = [node for node in tree.body if node not in futures]
+    for block in _blocks(body):
+        for i, node in enumerate(block):
+            match node:  # forms that only a module allows
+                case ast.AnnAssign():
+                    node.simple = 0
+                case ast.Global():
+                    block[i] = _at(node, ast.Pass())
+                case ast.ImportFrom(names=[ast.alias(name="*")]):
+                    call = ast.parse(f"exec({ast.unparse(node)!r}, globals())").body[0]
+                    block[i] = ast.increment_lineno(call, node.lineno - 1)
+
+    def build(header: str, names: tuple[str, ...]) -> CodeType:
+        module = ast.parse(f"{header} script(): global {', '.join((RESULT, *names))}")
+        function = module.body[0]
+        assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
+        function.body += body
+        module.body[:0] = futures
+        code = compile(module, FILENAME, "exec")
+        return next(const for const in code.co_consts if isinstance(const, CodeType))
+
+    header = "def"
+    try:
+        draft = build(header, ())
+    except SyntaxError:  # the script awaits, or has a fault that this raises again
+        header = "async def"
+        draft = build(header, ())
+    names = filter(str.isidentifier, draft.co_varnames + draft.co_cellvars)
+    return build(header, tuple(names)).replace(co_name="<module>")
+
+
+def compile_script(text: str) -> CodeType:
+    """Evaluating the code gives the value of a top-level return, or a coroutine that does.
+
+    The value of a last expression is left in the global named by RESULT.
+    """
+    tree = compile(text, FILENAME, "exec", _FLAGS | ast.PyCF_ONLY_AST)
+    assert isinstance(tree, ast.Module)
+    if "call_tool" in text:
+        if "await" in text:
+            _rewrite_awaits(tree)
+        _refuse_plain_calls(tree, text)
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        tree.body[-1] = _at(last, ast.Assign([_at(last, ast.Name(RESULT, ast.Store()))], last.value))
+    if "return" in text and any(type(n) is ast.Return for b in _blocks(tree.body) for n in b):
+        return _as_function(tree)
+    return compile(tree, FILENAME, "exec", _FLAGS)

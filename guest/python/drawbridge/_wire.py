@@ -1,0 +1,103 @@
+"""Frames to and from the host. frame.go and message.go define the format."""
+
+from os import _exit, read, write
+from struct import Struct
+from typing import Any, NoReturn
+
+_MARK = 0xC1
+_head = Struct(">BI").pack  # a type byte and a length or number; also a frame's header
+_unhead = Struct(">BI").unpack
+
+_CONSTANTS = {0xC0: None, 0xC2: False, 0xC3: True}
+# Type byte: (what follows, bytes in its length or value).
+_SIZED: dict[int, tuple[type, int]] = {
+    0xC4: (bytes, 1),
+    0xC5: (bytes, 2),
+    0xC6: (bytes, 4),
+    0xCC: (int, 1),
+    0xCD: (int, 2),
+    0xCE: (int, 4),
+    0xD9: (str, 1),
+    0xDA: (str, 2),
+    0xDB: (str, 4),
+    0xDC: (list, 2),
+    0xDD: (list, 4),
+}
+
+
+def _pack(values: list[Any], out: list[bytes]) -> None:
+    out.append(_head(0xDD, len(values)))
+    for value in values:
+        kind = type(value)
+        if kind is bytes:
+            out += _head(0xC6, len(value)), value
+        elif kind is list:
+            _pack(value, out)
+        elif kind is int:
+            out.append(_head(0xCE, value))
+        elif value is None:
+            out.append(b"\xc0")
+        elif kind is bool:
+            out.append(b"\xc3" if value else b"\xc2")
+        else:
+            text = str.encode(value, "utf-8", "backslashreplace")
+            out += _head(0xDB, len(text)), text
+
+
+def _unpack(data: bytes, at: int) -> tuple[Any, int]:
+    code = data[at]
+    at += 1
+    kind: type
+    if code < 0x80:
+        return code, at
+    if code < 0xA0:
+        kind, n = list, code & 0x0F
+    elif code < 0xC0:
+        kind, n = str, code & 0x1F
+    elif code < 0xC4:
+        return _CONSTANTS[code], at
+    else:
+        kind, width = _SIZED[code]
+        n = int.from_bytes(data[at : at + width])
+        at += width
+    if kind is bytes:
+        return data[at : at + n], at + n
+    if kind is str:
+        return data[at : at + n].decode(), at + n
+    if kind is int:
+        return n, at
+    items = []
+    for _ in range(n):
+        item, at = _unpack(data, at)
+        items.append(item)
+    return items, at
+
+
+def _send(message: list[Any]) -> None:
+    out = [b""]
+    _pack(message, out)
+    out[0] = _head(_MARK, sum(map(len, out)))
+    write(1, b"".join(out))
+
+
+def receive() -> Any:
+    _, size = _unhead(read(0, 5))
+    return _unpack(read(0, size), 0)[0]
+
+
+def ready(entry: object) -> None:
+    _send([[id(entry), id(())], None, None])
+
+
+def call(calls: list[list[Any]]) -> list[list[Any]]:
+    _send([None, calls, None])
+    answers: list[list[Any]] = receive()
+    return answers
+
+
+def finish(
+    how: str, result: bytes = b"", message: str = "", traceback: str = "", line: int = 0
+) -> NoReturn:
+    """The host stops the interpreter inside this write, so no handler sees it."""
+    _send([None, None, [how, result, message, traceback, line]])
+    _exit(1)

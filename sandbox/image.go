@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/natefinch/atomic"
+	"github.com/tetratelabs/wazero"
+
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
+)
+
+// imageVersion must change when the rewriter, the mounts, the boot arguments or
+// the file's layout do. Changes to the guest's Python are noticed without it.
+const imageVersion = 1
+
+// Offsets in CPython's objects on wasm32. They are part of its stable ABI.
+const (
+	offsetObjectType = 4
+	offsetTypeCall   = 64
+)
+
+// An image is an interpreter that has started and imported its modules.
+//
+// Its cache file is the header, the code and the memory, in that order.
+type image struct {
+	imageHeader
+	code   []byte // the rewritten module
+	memory []byte
+}
+
+type imageHeader struct {
+	Checksum           uint32 // CRC-32 of the rest of the file
+	CodeSize           uint32
+	Entry, NoArguments uint32 // as in guest.Ready
+	CallSlot           uint32 // the table slot of the C function that calls Entry
+}
+
+// imageName names the cache file for an interpreter, given its digest.
+func imageName(interpreter string) (string, error) {
+	hash := sha256.New()
+	fmt.Fprintln(hash, imageVersion, interpreter, guest.Boot)
+	err := fs.WalkDir(guest.Runtime(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		source, err := fs.ReadFile(guest.Runtime(), path)
+		fmt.Fprintf(hash, "%s %d %s", path, len(source), source)
+		return err
+	})
+	return fmt.Sprintf("image-%x", hash.Sum(nil)[:12]), err
+}
+
+// loadImage returns nil if the file is absent or damaged.
+func loadImage(path string) *image {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil
+	}
+	var img image
+	n, err := binary.Decode(data, binary.LittleEndian, &img.imageHeader)
+	if err != nil || crc32.ChecksumIEEE(data[4:]) != img.Checksum || int64(img.CodeSize) > int64(len(data)-n) {
+		return nil
+	}
+	img.code, img.memory = data[n:][:img.CodeSize], data[n:][img.CodeSize:]
+	return &img
+}
+
+func (img *image) save(path string) error {
+	img.CodeSize = uint32(len(img.code))
+	head, err := binary.Append(nil, binary.LittleEndian, img.imageHeader)
+	if err != nil {
+		return err
+	}
+	var sum uint32
+	for _, part := range [][]byte{head[4:], img.code, img.memory} {
+		sum = crc32.Update(sum, crc32.IEEETable, part)
+	}
+	binary.LittleEndian.PutUint32(head, sum)
+	return atomic.WriteFile(path, io.MultiReader(bytes.NewReader(head), bytes.NewReader(img.code), bytes.NewReader(img.memory)))
+}
+
+var errImageTaken = errors.New("the start image was taken")
+
+// bootWorld is a fixed clock, so that every host builds the same image. The
+// first reading after the guest is ready stops it.
+type bootWorld struct {
+	ready *guest.Ready
+}
+
+func (w *bootWorld) Now() (wall, monotonic int64, err error) {
+	if w.ready != nil {
+		err = errImageTaken
+	}
+	return 0, 0, err
+}
+
+func (*bootWorld) Sleep(context.Context, *Meter, time.Duration) error { return nil }
+
+func (*bootWorld) Call(context.Context, Progress, []guest.Call) ([]guest.Answer, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// buildImage starts the interpreter and keeps its memory.
+func buildImage(ctx context.Context, r wazero.Runtime, compiled wazero.CompiledModule, module *rewrite.Module) (*image, error) {
+	definition := compiled.ExportedMemories()["memory"]
+	if definition == nil || compiled.ExportedFunctions()["_start"] == nil {
+		return nil, errors.New("it is not a WASI command")
+	}
+	in, err := instantiate(r, compiled, newMemory(make([]byte, int64(definition.Min())*pageSize), nil), true)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	mem := in.wasm.Memory()
+	for _, segment := range module.Data {
+		if !mem.Write(segment.Offset, segment.Data) {
+			return nil, errors.New("a data segment lies outside its memory")
+		}
+	}
+
+	world := &bootWorld{}
+	in.onMessage = func(m *guest.Message) { world.ready = m.Ready }
+	limits := Limits{CPU: 5 * time.Minute, Wall: 10 * time.Minute, Memory: 1 << 30, Output: 1 << 16, Files: 1 << 20, Result: 1}
+	err = in.call(ctx, Job{Limits: limits, World: world}, in.wasm.ExportedFunction("_start"))
+	if !errors.Is(err, errImageTaken) {
+		return nil, fmt.Errorf("it did not start: %w\n%s", err, in.stderr)
+	}
+	img := &image{code: module.Code, memory: bytes.Clone(in.memory.current[:mem.Size()])}
+	img.Entry, img.NoArguments = world.ready.Entry, world.ready.NoArguments
+	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType)
+	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall)
+	return img, nil
+}

@@ -1,0 +1,213 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+	xsys "github.com/tetratelabs/wazero/experimental/sys"
+	"github.com/tetratelabs/wazero/experimental/sysfs"
+	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/sandbox/internal/memfs"
+	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
+	"github.com/drawbridge/drawbridge/sandbox/internal/zones"
+)
+
+const (
+	pageSize      = 64 << 10
+	frameOverhead = 64 << 10 // room in a frame for names, reasons and a traceback
+	runtimeDir    = "/runtime"
+)
+
+// An instance is one interpreter, used for one run by one goroutine. It is made
+// ahead of time, and bound to its job when the run starts.
+type instance struct {
+	wasm   api.Module
+	memory *memory
+	quota  memfs.Quota
+	random rand.ChaCha8
+
+	ctx       context.Context
+	job       Job
+	meter     *Meter
+	onMessage func(*guest.Message)
+	frames    guest.Reader
+	stdin     bytes.Buffer
+	stdout    []byte
+	stderr    []byte
+	lastWall  int64
+	stopped   error // why the guest was unwound
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+// instantiate makes an instance on mem. A guest gets only what is granted here.
+// boot adds what the interpreter needs once, on its way to the start image.
+func instantiate(r wazero.Runtime, module wazero.CompiledModule, mem *memory, boot bool) (*instance, error) {
+	in := &instance{memory: mem}
+	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
+	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
+	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithRandSource(&in.random).
+		WithStdin(&in.stdin).WithStdout(writerFunc(in.receive)).WithStderr(stderr)
+
+	// The C library in the start image knows these mounts by their order.
+	mounts := wazero.NewFSConfig()
+	mount := func(dir string, fs xsys.FS) { mounts = mounts.(sysfs.FSConfig).WithSysFSMount(fs, dir) }
+	fixed := func(dir string, lookup func(string) ([]byte, io.Writer, bool)) {
+		mount(dir, &memfs.Fixed{Quota: &in.quota, Lookup: lookup})
+	}
+	mount("/tmp", memfs.New(&in.quota, func() int64 { return in.lastWall }))
+	fixed("/dev", func(name string) ([]byte, io.Writer, bool) { return nil, devices[name], devices[name] != nil })
+	fixed("/zoneinfo", func(name string) ([]byte, io.Writer, bool) {
+		content, ok := zones.File(name)
+		return content, nil, ok
+	})
+	if boot {
+		mounts = mounts.WithFSMount(guest.Runtime(), runtimeDir)
+		config = config.WithArgs("python", "-BPsu", "-Xutf8", "-c", guest.Boot).
+			WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHASHSEED", "0")
+	} else {
+		fixed(runtimeDir, func(string) ([]byte, io.Writer, bool) { return nil, nil, false })
+	}
+
+	mem.limit = int64(len(mem.current))
+	ctx := experimental.WithMemoryAllocator(context.Background(),
+		experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem }))
+	var err error
+	if in.wasm, err = r.InstantiateModule(ctx, module, config.WithFSConfig(mounts)); err != nil {
+		return nil, err
+	}
+	if !boot {
+		in.wasm.Memory().Grow((uint32(len(mem.current)) - in.wasm.Memory().Size()) / pageSize)
+	}
+	return in, nil
+}
+
+// call runs a function of the guest on behalf of job. The guest never returns
+// by itself, so the result is always the reason why it stopped.
+func (in *instance) call(ctx context.Context, job Job, f api.Function, params ...uint64) error {
+	in.ctx, in.job, in.meter = ctx, job, newMeter(job.Limits)
+	in.random.Seed(job.Seed)
+	in.frames.MaxSize = job.Limits.Result + frameOverhead
+	in.memory.limit, in.memory.full = job.Limits.Memory, func() { in.stop(job.Limits.memoryError()) }
+	in.quota.Limit = job.Limits.Files
+	in.quota.Full = func() { in.stop(SizeLimit("files", job.Limits.Files, "write less to /tmp, or delete files as you go")) }
+	in.quota.Crowded = func() {
+		in.stop(&LimitError{"files", fmt.Sprint(memfs.MaxOpen, " open at once"), "close files when you are done with them"})
+	}
+
+	in.meter.start()
+	defer in.meter.stop()
+	_, err := f.Call(context.WithValue(ctx, instanceKey{}, in), params...)
+
+	var exit *sys.ExitError
+	switch {
+	case in.stopped != nil:
+		return in.stopped
+	case err == nil:
+		return &CrashError{"the script broke the sandbox's own Python code"}
+	case errors.As(err, &exit) && exit.ExitCode() == 0:
+		return exited{&guest.Exit{How: guest.Returned}}
+	case errors.As(err, &exit):
+		return &CrashError{fmt.Sprintf("the interpreter exited with status %d", exit.ExitCode())}
+	case uint32(in.global(rewrite.StackPointer).Get()) < uint32(in.global(rewrite.StackFloor).Get()):
+		return &CrashError{"stack overflow: recursion or nesting went too deep for the interpreter; use a loop"}
+	}
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	return &CrashError{"the interpreter crashed: " + cause}
+}
+
+func (in *instance) global(name string) api.MutableGlobal {
+	return in.wasm.ExportedGlobal(name).(api.MutableGlobal)
+}
+
+// stop unwinds the guest. No Python handler sees it, and it does not return.
+func (in *instance) stop(cause error) {
+	in.stopped = cause
+	panic(sys.NewExitError(1))
+}
+
+// outside runs f off the meter and off the guest's thread, then checks whether
+// the run may go on.
+func (in *instance) outside(f func() error) {
+	in.meter.stop()
+	err := f()
+	if err == nil {
+		err = context.Cause(in.ctx)
+	}
+	if err == nil {
+		err = in.meter.check()
+	}
+	if err != nil {
+		in.stop(err)
+	}
+	in.meter.start()
+}
+
+// checkpoint also gives Go's scheduler and collector a turn: neither can
+// interrupt compiled guest code.
+func (in *instance) checkpoint() {
+	in.outside(func() error {
+		runtime.Gosched()
+		return nil
+	})
+}
+
+func (in *instance) now() (wall, monotonic int64) {
+	wall, monotonic, err := in.job.World.Now()
+	if err != nil {
+		in.stop(err)
+	}
+	in.lastWall = wall
+	return wall, monotonic
+}
+
+func (in *instance) sleep(d time.Duration) {
+	if d > 0 {
+		in.outside(func() error { return in.job.World.Sleep(in.ctx, in.meter, d) })
+	}
+}
+
+func (in *instance) print(stream *[]byte, p []byte) {
+	room := in.job.Limits.Output - int64(len(in.stdout)+len(in.stderr))
+	*stream = append(*stream, p[:min(int64(len(p)), room)]...)
+	if int64(len(p)) > room {
+		in.stop(SizeLimit("output", in.job.Limits.Output, "print a summary and not the data"))
+	}
+}
+
+// receive takes what the guest writes to descriptor 1.
+func (in *instance) receive(p []byte) {
+	message, err := in.frames.Feed(p)
+	switch {
+	case errors.Is(err, guest.ErrTooLarge):
+		in.stop(SizeLimit("result", in.job.Limits.Result, "a call's arguments or the script's result are too large; send less at once"))
+	case err != nil:
+		in.stop(protocolError(err))
+	case message != nil:
+		in.onMessage(message)
+	}
+}
+
+func protocolError(err error) error {
+	return &CrashError{fmt.Sprintf("the script wrote to file descriptor 1, which carries the sandbox's protocol (%v); use print or sys.stdout", err)}
+}
+
+func (in *instance) close() { _ = in.wasm.Close(context.Background()) } // in-memory files cannot fail to close

@@ -1,0 +1,64 @@
+package memfs
+
+import (
+	"io"
+	"io/fs"
+
+	xsys "github.com/tetratelabs/wazero/experimental/sys"
+	"github.com/tetratelabs/wazero/sys"
+)
+
+// A Fixed is a folder whose entries the host supplies by name. The guest cannot
+// list, add or remove them.
+type Fixed struct {
+	xsys.UnimplementedFS
+
+	Quota *Quota
+	// Lookup returns a file's content, or a device's writer, or false.
+	Lookup func(name string) (content []byte, device io.Writer, ok bool)
+}
+
+// OpenFile implements [xsys.FS].
+func (f *Fixed) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, xsys.Errno) {
+	n, writer := &node{children: map[string]*node{}}, io.Writer(nil)
+	if name != "." {
+		var ok bool
+		n.children = nil
+		if n.data, writer, ok = f.Lookup(name); !ok {
+			return nil, xsys.ENOENT
+		}
+	}
+	if writer == nil && flag&(xsys.O_WRONLY|xsys.O_RDWR) != 0 {
+		return nil, xsys.EROFS
+	}
+	f.Quota.open()
+	n.users = 2 // so that closing it gives back no quota
+	opened := &file{fs: &FS{quota: f.Quota}, node: n, reads: true}
+	if writer != nil {
+		return &device{file: opened, writer: writer}, 0
+	}
+	return opened, 0
+}
+
+// Stat implements [xsys.FS].
+func (f *Fixed) Stat(name string) (sys.Stat_t, xsys.Errno) {
+	opened, errno := f.OpenFile(name, xsys.O_RDONLY, 0)
+	if errno != 0 {
+		return sys.Stat_t{}, errno
+	}
+	defer opened.Close()
+	return opened.Stat()
+}
+
+// Lstat implements [xsys.FS].
+func (f *Fixed) Lstat(name string) (sys.Stat_t, xsys.Errno) { return f.Stat(name) }
+
+type device struct {
+	*file
+	writer io.Writer
+}
+
+func (d *device) Write(p []byte) (int, xsys.Errno) {
+	n, err := d.writer.Write(p)
+	return n, xsys.UnwrapOSError(err)
+}

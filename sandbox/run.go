@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental/table"
+
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
+)
+
+// A Job is one run of a script. Two jobs with the same code and seed, whose
+// Worlds give the same answers, do exactly the same.
+type Job struct {
+	Code   string
+	Seed   [32]byte // of all the guest's randomness
+	Limits Limits
+	World  World
+}
+
+// A World is all that a script can see outside itself. Its methods are called
+// on the goroutine that called Run. An error from any of them stops the script
+// at once, unseen by its handlers, and is returned by Run.
+type World interface {
+	// Now reads the clocks, in nanoseconds.
+	Now() (wall, monotonic int64, err error)
+	// Sleep waits for d, or pretends to.
+	Sleep(ctx context.Context, meter *Meter, d time.Duration) error
+	// Call answers a batch of calls, in order.
+	Call(ctx context.Context, progress Progress, calls []guest.Call) ([]guest.Answer, error)
+}
+
+// Progress is a run's state at one moment.
+type Progress struct {
+	Meter          *Meter
+	Stdout, Stderr []byte // not to be changed
+	Usage          Usage
+}
+
+// A Result is how a run ended.
+type Result struct {
+	Progress
+	// Exit is the script's own ending. It is nil if Run also returns an error.
+	Exit *guest.Exit
+}
+
+// exited carries the guest's last message through the unwinding.
+type exited struct{ *guest.Exit }
+
+func (exited) Error() string { return "the script has ended" }
+
+// Run runs a script to its end. The Result holds the output and usage even when
+// there is an error, which is a [*LimitError], a [*CrashError], the cause of ctx
+// or an error from the World.
+func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
+	if int64(len(s.image.memory)+stackSize) > job.Limits.Memory {
+		return Result{}, SizeLimit("memory", job.Limits.Memory, "Python itself needs more than that; raise the limit")
+	}
+	start, err := guest.Encode(job.Code)
+	if err != nil {
+		return Result{}, err
+	}
+	in, err := s.take()
+	if err != nil {
+		return Result{}, err
+	}
+	defer s.recycle(in)
+	in.stdin.Write(start)
+	in.onMessage = in.serve
+	in.global(rewrite.StackFloor).Set(uint64(len(s.image.memory)))
+	in.global(rewrite.StackPointer).Set(uint64(len(s.image.memory) + stackSize))
+
+	const i32 = api.ValueTypeI32
+	call := table.LookupFunction(in.wasm, 0, s.image.CallSlot, []api.ValueType{i32, i32, i32}, []api.ValueType{i32})
+	err = in.call(ctx, job, call, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
+
+	result := Result{Progress: in.progress()}
+	exit, ok := errors.AsType[exited](err)
+	if !ok {
+		return result, err
+	}
+	const advice = "the script ran to its end, but its result is too large; return a summary"
+	switch size := int64(len(exit.Result)); {
+	case exit.How == guest.Starved:
+		return result, job.Limits.memoryError()
+	case size > job.Limits.Result:
+		return result, SizeLimit("result", job.Limits.Result, advice)
+	case size > job.Limits.Output:
+		return result, SizeLimit("output", job.Limits.Output, advice)
+	}
+	result.Exit = exit.Exit
+	return result, nil
+}
+
+// serve handles one message from a running script.
+func (in *instance) serve(m *guest.Message) {
+	switch {
+	case m.Exit != nil:
+		in.stop(exited{m.Exit})
+	case m.Calls == nil:
+		in.stop(protocolError(errors.New("a message out of turn")))
+	}
+	in.outside(func() error {
+		answers, err := in.job.World.Call(in.ctx, in.progress(), m.Calls)
+		if err != nil {
+			return err
+		}
+		reply, err := guest.Encode(answers)
+		in.stdin = *bytes.NewBuffer(reply)
+		return err
+	})
+}
+
+func (in *instance) progress() Progress {
+	usage := Usage{Memory: int64(len(in.memory.current)), Output: int64(len(in.stdout) + len(in.stderr)), Files: in.quota.Peak}
+	usage.CPU, usage.Wall = in.meter.Used()
+	return Progress{Meter: in.meter, Stdout: in.stdout, Stderr: in.stderr, Usage: usage}
+}

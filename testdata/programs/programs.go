@@ -1,0 +1,39 @@
+// Package programs finds the outside programs that tests use. A test skips if
+// one is missing, except in CI, where it fails.
+package programs
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+)
+
+// Missing skips or fails the test.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skip(fmt.Sprintf(format, args...))
+}
+
+// Path returns the path of a program on the PATH.
+func Path(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "%s is not on the PATH", name)
+	}
+	return path
+}
+
+// Python returns a native Python on which "import <imports>" succeeds.
+func Python(t testing.TB, imports string) string {
+	t.Helper()
+	python := Path(t, "python3")
+	if err := exec.Command(python, "-c", "import "+imports).Run(); err != nil {
+		Missing(t, "python3 cannot run %q", "import "+imports)
+	}
+	return python
+}
