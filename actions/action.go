@@ -1,0 +1,166 @@
+// Package actions is about calls that need approval: the Arrow rows that a person
+// reviews, the decisions on them, and the states that a row passes through.
+//
+// It stores nothing and sends nothing. Rows are numbered from 1.
+package actions
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Errors that callers tell apart. Each is wrapped with the details.
+var (
+	// ErrInvalid is a request that is wrong in itself.
+	ErrInvalid = errors.New("invalid request")
+	// ErrConflict is a request that the action's present state does not allow.
+	ErrConflict = errors.New("conflict")
+	// ErrDamaged is a stored Arrow file that is not the one its digest names.
+	ErrDamaged = errors.New("damaged action")
+)
+
+// A Caller is who asked for an action.
+type Caller struct {
+	Name, Tenant string
+}
+
+// A Call is a tool call as a plan holds it.
+type Call struct {
+	Tool string `json:"tool_name"`
+	// Arguments is exact JSON text, with null at each place that a reference fills.
+	Arguments  json.RawMessage `json:"arguments"`
+	References []Reference     `json:"references,omitempty"`
+}
+
+// A Row is one call that needs approval.
+type Row struct {
+	Call
+	// Reason is the agent's claim about why.
+	Reason string
+	// Line is the script's line, or 0.
+	Line int
+	// Batch is the number of the first of the rows that were asked for together.
+	Batch int
+	// Class is the tool's safety class.
+	Class string
+	// ToolDigest covers the tool's definition and destination.
+	ToolDigest string
+	// EffectKey identifies the effect, and stays the same if the row is sent again.
+	EffectKey string
+	// KeyPlace says where the key is added to the call, such as "argument request_id", if anywhere.
+	KeyPlace string
+	// Edit is set if a reviewer changed the arguments.
+	Edit *Edit
+	// Change is set if the action replaces another.
+	Change *Change
+}
+
+// An Edit records what a row was before a reviewer changed it.
+type Edit struct {
+	By string `json:"by"`
+	// Original is what the script asks for. The row's own Call is what is sent.
+	Original Call `json:"original"`
+}
+
+// asked returns the call that the script is expected to make.
+func (r *Row) asked() Call {
+	if r.Edit != nil {
+		return r.Edit.Original
+	}
+	return r.Call
+}
+
+// A Plan says how far ahead an action sees.
+type Plan struct {
+	// Complete says that the script is expected to need no further approval.
+	Complete bool `json:"complete"`
+	// Line and Reason say where and why the look-ahead stopped, if not.
+	Line   int    `json:"stopped_at_line,omitempty"`
+	Reason string `json:"stopped_because,omitempty"`
+}
+
+// A File is the content of one revision of an action: what an approval names.
+type File struct {
+	ID       string
+	RunID    string
+	Caller   Caller
+	Target   string
+	Revision int
+	Plan     *Plan     // nil if there is no script
+	Replaces *Replaced // nil unless an earlier plan turned out wrong
+	Rows     []Row
+}
+
+// A State is what has become of a row.
+type State struct {
+	Status RowStatus
+	// Note is the reviewer's reason for a rejection, or why the row did not succeed.
+	Note string
+
+	DecidedBy string
+	DecidedAt time.Time
+	// Digest is that of the revision which the reviewer saw.
+	Digest string
+	// KeepGoing says that the plan stands even if this row fails.
+	KeepGoing bool
+
+	Attempts              int
+	StartedAt, FinishedAt time.Time
+	SettledBy             string
+	// Result is the JSON value of a row that succeeded. A store may leave it out.
+	Result json.RawMessage
+
+	// Repeats names a recent row with the same call that ran, or may have.
+	Repeats *Repeat
+}
+
+// A Repeat is an earlier row with the same tool and arguments.
+type Repeat struct {
+	ActionID string    `json:"action_id"`
+	Row      int       `json:"row"`
+	Status   RowStatus `json:"status"`
+}
+
+// An Action is the newest revision of a file, with the state of each of its rows.
+type Action struct {
+	File
+	Digest               string
+	CreatedAt, ExpiresAt time.Time
+	States               []State
+}
+
+// Status follows from the rows.
+func (a *Action) Status() Status { return StatusOf(a.counts()) }
+
+func (a *Action) counts() map[RowStatus]int {
+	counts := map[RowStatus]int{}
+	for _, state := range a.States {
+		counts[state.Status]++
+	}
+	return counts
+}
+
+// rowsWith returns the numbers of the rows that have a status.
+func (a *Action) rowsWith(status RowStatus) (rows RowSet) {
+	for i, state := range a.States {
+		if state.Status == status {
+			rows = append(rows, i+1)
+		}
+	}
+	return rows
+}
+
+// explained is one of this package's errors with a message of its own.
+type explained struct {
+	kind, message error
+}
+
+func (e explained) Error() string   { return e.message.Error() }
+func (e explained) Unwrap() []error { return []error{e.kind, e.message} }
+
+// Errorf returns an error that matches kind, and reads as the format alone.
+func Errorf(kind error, format string, args ...any) error {
+	return explained{kind, fmt.Errorf(format, args...)}
+}

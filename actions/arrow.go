@@ -1,0 +1,177 @@
+package actions
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// formatVersion is that of the Arrow file. Version 1 is an IPC file with one
+// record batch, and the columns and metadata that the two functions below list.
+const (
+	formatVersion  = "1"
+	metadataPrefix = "drawbridge."
+)
+
+// A field ties a name to a variable. A *string or *json.RawMessage is stored as
+// its text, an *int as a number, and anything else as JSON, or null if empty.
+type field struct {
+	name  string
+	value any
+}
+
+func (r *Row) columns() []field {
+	return []field{
+		{"tool_name", &r.Tool}, {"arguments_json", &r.Arguments}, {"reason", &r.Reason},
+		{"line", &r.Line}, {"batch", &r.Batch}, {"references_json", &r.References},
+		{"class", &r.Class}, {"tool_digest", &r.ToolDigest}, {"effect_key", &r.EffectKey},
+		{"effect_key_place", &r.KeyPlace}, {"edit_json", &r.Edit}, {"change_json", &r.Change},
+	}
+}
+
+func (f *File) metadata() []field {
+	return []field{
+		{"action_id", &f.ID}, {"revision", &f.Revision}, {"run_id", &f.RunID},
+		{"caller", &f.Caller.Name}, {"tenant", &f.Caller.Tenant}, {"target", &f.Target},
+		{"plan", &f.Plan}, {"replaces", &f.Replaces},
+	}
+}
+
+func (f field) text() (text string, null bool, err error) {
+	switch v := f.value.(type) {
+	case *string:
+		return *v, false, nil
+	case *json.RawMessage:
+		return string(*v), false, nil
+	}
+	data, err := marshal(f.value)
+	return string(data), string(data) == "null", err
+}
+
+func (f field) set(text string) error {
+	switch v := f.value.(type) {
+	case *string:
+		*v = text
+	case *json.RawMessage:
+		*v = json.RawMessage(text)
+	default:
+		return json.Unmarshal([]byte(text), v)
+	}
+	return nil
+}
+
+// Digest returns the SHA-256 of an Arrow file, in hexadecimal.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Encode returns the file in Arrow's IPC file format.
+func (f *File) Encode() ([]byte, error) {
+	keys, values := []string{metadataPrefix + "format"}, []string{formatVersion}
+	for _, entry := range f.metadata() {
+		text, _, err := entry.text()
+		if err != nil {
+			return nil, err
+		}
+		keys, values = append(keys, metadataPrefix+entry.name), append(values, text)
+	}
+	var fields []arrow.Field
+	for _, column := range new(Row).columns() {
+		kind := arrow.BinaryTypes.String
+		fields = append(fields, arrow.Field{Name: column.name, Type: kind, Nullable: true})
+		if _, isNumber := column.value.(*int); isNumber {
+			fields[len(fields)-1].Type = arrow.PrimitiveTypes.Int64
+		}
+	}
+	schema := arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values)))
+
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	defer builder.Release()
+	for i := range f.Rows {
+		for j, column := range f.Rows[i].columns() {
+			if err := appendCell(builder.Field(j), column); err != nil {
+				return nil, err
+			}
+		}
+	}
+	batch := builder.NewRecordBatch()
+	defer batch.Release()
+	var out bytes.Buffer
+	writer, err := ipc.NewFileWriter(&out, ipc.WithSchema(schema))
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(writer.Write(batch), writer.Close())
+	return out.Bytes(), err
+}
+
+func appendCell(builder array.Builder, cell field) error {
+	if number, ok := cell.value.(*int); ok {
+		builder.(*array.Int64Builder).Append(int64(*number))
+		return nil
+	}
+	text, null, err := cell.text()
+	if null {
+		builder.AppendNull()
+	} else {
+		builder.(*array.StringBuilder).Append(text)
+	}
+	return err
+}
+
+// Verify checks a stored file against its digest.
+func Verify(data []byte, digest string) error {
+	if Digest(data) != digest {
+		return Errorf(ErrDamaged, "the action's stored Arrow file does not match its digest, so nothing in it will run")
+	}
+	return nil
+}
+
+// Decode reads a file that [File.Encode] wrote. The digest is checked first,
+// because arrow-go is not safe on other input.
+func Decode(data []byte, digest string) (*File, error) {
+	if err := Verify(data, digest); err != nil {
+		return nil, err
+	}
+	reader, err := ipc.NewFileReader(bytes.NewReader(data), ipc.WithBodySizeLimit(int64(len(data))))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	metadata := reader.Schema().Metadata()
+	if version, _ := metadata.GetValue(metadataPrefix + "format"); version != formatVersion {
+		return nil, fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
+	}
+	var f File
+	for _, entry := range f.metadata() {
+		text, _ := metadata.GetValue(metadataPrefix + entry.name)
+		if err := entry.set(text); err != nil {
+			return nil, fmt.Errorf("the action's %s: %w", entry.name, err)
+		}
+	}
+	batch, err := reader.RecordBatchAt(0)
+	if err != nil {
+		return nil, err
+	}
+	defer batch.Release()
+	f.Rows = make([]Row, batch.NumRows())
+	for i := range f.Rows {
+		for j, cell := range f.Rows[i].columns() {
+			if column := batch.Column(j); column.IsValid(i) {
+				if err := cell.set(column.ValueStr(i)); err != nil {
+					return nil, fmt.Errorf("row %d, %s: %w", i+1, cell.name, err)
+				}
+			}
+		}
+	}
+	return &f, nil
+}

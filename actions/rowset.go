@@ -1,0 +1,60 @@
+package actions
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const maxRowNumber = 1 << 20
+
+// A RowSet is row numbers in rising order.
+type RowSet []int
+
+// ParseRowSet reads a list such as "1-3,7".
+func ParseRowSet(text string) (RowSet, error) {
+	var rows RowSet
+	for piece := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(piece, "-")
+		if !isRange {
+			to = from
+		}
+		first, err1 := strconv.Atoi(strings.TrimFunc(from, unicode.IsSpace))
+		last, err2 := strconv.Atoi(strings.TrimFunc(to, unicode.IsSpace))
+		if err1 != nil || err2 != nil || first < 1 || last < first || last-first > maxRowNumber-len(rows) {
+			return nil, Errorf(ErrInvalid, "%q is not a list of rows such as 1-3,7", text)
+		}
+		for offset := range last - first + 1 {
+			rows = append(rows, first+offset)
+		}
+	}
+	slices.Sort(rows)
+	return slices.Compact(rows), nil
+}
+
+// String gives the form that [ParseRowSet] reads.
+func (s RowSet) String() string {
+	var pieces []string
+	for i := 0; i < len(s); i++ {
+		first := s[i]
+		for i+1 < len(s) && s[i+1] == s[i]+1 {
+			i++
+		}
+		if first == s[i] {
+			pieces = append(pieces, strconv.Itoa(first))
+		} else {
+			pieces = append(pieces, fmt.Sprintf("%d-%d", first, s[i]))
+		}
+	}
+	return strings.Join(pieces, ",")
+}
+
+// Phrase gives "row 3" or "rows 1-3,7".
+func (s RowSet) Phrase() string {
+	if len(s) == 1 {
+		return "row " + s.String()
+	}
+	return "rows " + s.String()
+}

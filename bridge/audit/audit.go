@@ -1,0 +1,63 @@
+// Package audit defines the records of what was asked, decided and done.
+package audit
+
+import (
+	"context"
+	"time"
+)
+
+// An Event is what a record is about.
+type Event string
+
+// The events.
+const (
+	Call       Event = "call"       // one for each call that a script or a row asks for
+	Decision   Event = "decision"   // one for each approval, rejection or edit
+	Execution  Event = "execution"  // one for each attempt to send an approved row
+	Settlement Event = "settlement" // one for each unknown outcome that is settled
+)
+
+// Outcomes of a call. The other events use the status that their rows get.
+const (
+	Succeeded = "succeeded"
+	Failed    = "failed"
+	Refused   = "refused"
+	Held      = "held" // for approval
+)
+
+// A Record is one entry in the audit log. Its text has been redacted.
+type Record struct {
+	// Seq is set by the store.
+	Seq     int64     `json:"seq,omitempty"`
+	Time    time.Time `json:"time"`
+	Event   Event     `json:"event"`
+	Outcome string    `json:"outcome"`
+
+	Actor  string `json:"actor"`
+	OSUser string `json:"os_user,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
+
+	RunID    string `json:"run_id,omitempty"`
+	ActionID string `json:"action_id,omitempty"`
+	Rows     string `json:"rows,omitempty"`
+	// Digest is that of the Arrow file which a decision names.
+	Digest string `json:"digest,omitempty"`
+
+	Tool  string `json:"tool_name,omitempty"`
+	Class string `json:"class,omitempty"`
+	Line  int    `json:"line,omitempty"`
+	// Arguments is JSON text, cut if long. ArgumentsDigest is the SHA-256 of all of it, as asked for or sent.
+	Arguments       string `json:"arguments,omitempty"`
+	ArgumentsDigest string `json:"arguments_digest,omitempty"`
+	LookAhead       bool   `json:"look_ahead,omitempty"`
+
+	Reason      string  `json:"reason,omitempty"`
+	Error       string  `json:"error,omitempty"`
+	ResultBytes int     `json:"result_bytes,omitempty"`
+	DurationMS  float64 `json:"duration_ms,omitempty"`
+}
+
+// A Log stores records.
+type Log interface {
+	Audit(ctx context.Context, record Record) error
+}

@@ -1,0 +1,159 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+// A Ledger keeps the fate of one row, durably.
+type Ledger interface {
+	// Claim takes the row for sending. It succeeds only if the row is approved
+	// (or, for a resend, unknown), and then for one caller alone.
+	Claim(ctx context.Context, call actions.Call) error
+	// Record stores an outcome together with its audit record.
+	Record(ctx context.Context, outcome Outcome, record audit.Record) error
+}
+
+// An Approval is an approved row, and where to claim it.
+type Approval struct {
+	ActionID, Digest string
+	Number           int
+	Row              actions.Row
+	Ledger           Ledger
+	// Resend says that the row was sent before, and its outcome is unknown.
+	Resend bool
+	// ResumedAt is when the wait for approval ended. The tool is checked against
+	// a definition that was fetched after it.
+	ResumedAt time.Time
+}
+
+// An Outcome is what became of an attempt to send a row.
+type Outcome struct {
+	// Status is Succeeded, Failed, Unknown or Lapsed.
+	Status actions.RowStatus
+	// The script gets Err, or else Value.
+	Value tool.Value
+	Err   *tool.Error
+}
+
+func (a *Approval) covers(entry *catalog.Entry) *tool.Error {
+	switch {
+	case entry.Name != a.Row.Tool || entry.Digest != a.Row.ToolDigest:
+		return refusal(tool.Failed, "%s was not called: its definition or destination changed after it was put up for review", entry.Name)
+	case a.Resend && entry.Rule.Idempotent == nil:
+		return refusal(tool.Failed, "%s is not declared idempotent, so it is never sent twice", entry.Name)
+	}
+	return nil
+}
+
+// Execute checks an approved row again, claims it, sends it once and records the
+// outcome. The request's call must be the row's, with its references filled.
+func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval) (Outcome, error) {
+	p := &passage{Request: request, approval: &approval, key: approval.Row.EffectKey}
+	response, err := b.pass(ctx, p)
+	if err == nil && !p.sent {
+		err = context.Cause(ctx) // being interrupted is no reason to give up an approval
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome := Outcome{Value: response.Value, Err: response.Err}
+	switch {
+	case response.Err == nil || response.Err.Fate == tool.Done:
+		outcome.Status = actions.Succeeded
+	case approval.Resend: // a failure now says nothing of the first attempt
+		outcome.Status = actions.Unknown
+	case !p.sent:
+		outcome.Status = actions.Lapsed
+	case response.Err.Fate == tool.Uncertain:
+		outcome.Status = actions.Unknown
+	default:
+		outcome.Status = actions.Failed
+	}
+	if approval.Resend && !p.sent {
+		return outcome, nil // nothing happened
+	}
+	record := response.Record
+	record.Event, record.Outcome = audit.Execution, string(outcome.Status)
+	record.ActionID, record.Rows, record.Digest = approval.ActionID, strconv.Itoa(approval.Number), approval.Digest
+	return outcome, approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record)
+}
+
+// Rule returns what the owner says of a tool, without asking its source.
+func (b *Bridge) Rule(name string) tool.Rule {
+	for _, source := range b.sources {
+		if short, ok := strings.CutPrefix(name, source.Prefix()); ok {
+			return source.Rules.Tools[short]
+		}
+	}
+	return tool.Rule{}
+}
+
+// Query asks a queryable tool's query whether a write took effect. write is the
+// call as it was sent, and lost is when its answer was given up on. The result is
+// nil if a person has to settle the row.
+func (b *Bridge) Query(ctx context.Context, write Request, row actions.Row, lost time.Time) (*actions.Settlement, error) {
+	query := b.Rule(write.Tool).Queryable
+	// Another destination would truthfully say no.
+	if now := b.Check(ctx, write).Held; query == nil || now == nil || now.ToolDigest != row.ToolDigest {
+		return nil, nil
+	}
+	arguments := map[string]any{}
+	for name, value := range query.Arguments {
+		arguments[name] = value
+		if value == "$key" {
+			arguments[name] = row.EffectKey
+		} else if path, ok := strings.CutPrefix(value, "$arguments."); ok {
+			found := lookup(write.Arguments, path)
+			if found == nil {
+				return nil, nil
+			}
+			arguments[name] = found
+		}
+	}
+	read := write
+	pieces := strings.SplitN(write.Tool, ":", 3)
+	read.Tool, read.Reason = pieces[0]+":"+pieces[1]+":"+query.Tool, "find out whether "+write.Tool+" took effect"
+	var err error
+	if read.Arguments, err = json.Marshal(arguments); err != nil {
+		return nil, err
+	}
+
+	for conclusive := lost.Add(cmp.Or(query.After, 10*time.Second)); ; {
+		wait := time.Until(conclusive)
+		response, err := b.Call(ctx, read)
+		switch answer := string(lookup(response.Value.JSON, query.Happened)); {
+		case answer == "true" && query.Result != "":
+			return &actions.Settlement{Succeeded: true, Result: lookup(response.Value.JSON, query.Result)}, nil
+		case answer == "true":
+			return &actions.Settlement{Succeeded: true}, nil
+		case answer != "false":
+			return nil, err
+		case wait <= 0:
+			return &actions.Settlement{Note: fmt.Sprintf("%s answered that %s is false", query.Tool, query.Happened)}, nil
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func lookup(value json.RawMessage, dotted string) json.RawMessage {
+	var path []any
+	for name := range strings.SplitSeq(dotted, ".") {
+		path = append(path, name)
+	}
+	return actions.Lookup(value, path)
+}

@@ -1,0 +1,138 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+// ErrNeedsResult says that a direct call has references, so it can be neither made nor planned.
+var ErrNeedsResult = errors.New("a read needs a write's result")
+
+// A Request is one call, and who makes it under what limits.
+type Request struct {
+	actions.Call
+	Caller    tool.Caller
+	RunID     string
+	Reason    string
+	Line      int
+	LookAhead bool
+
+	Timeout   time.Duration
+	MaxResult int64
+}
+
+// A Response has one of Value, Err and Held.
+type Response struct {
+	Value tool.Value
+	Err   *tool.Error
+	// Held is the row for a call that needs approval, and has not been sent.
+	Held *actions.Row
+	// Record is the call's audit record. For a held call it is not yet stored: the
+	// caller stores it with the row, so that a crash keeps both or neither.
+	Record audit.Record
+}
+
+// A passage is one request on its way through the stages.
+type passage struct {
+	Request
+	approval *Approval // nil unless the call is an approved row
+	dry      bool      // stop at the gate, whatever the class
+
+	entry *catalog.Entry
+	key   string // the effect key
+	sent  bool
+}
+
+// pass is the one path to a source. An error is the host's own: the call's is in the Response.
+func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err error) {
+	start := time.Now()
+	defer func() { b.conclude(p, &response, start) }() // redact, and make the audit record
+
+	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, validate} {
+		if response.Err = stage(ctx, p); response.Err != nil {
+			return response, nil
+		}
+	}
+
+	// The gate.
+	switch {
+	case p.approval != nil:
+		if response.Err = p.approval.covers(p.entry); response.Err != nil {
+			return response, nil
+		}
+		if err := p.approval.Ledger.Claim(ctx, p.Call); err != nil {
+			return response, err
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = outlast(ctx, stopGrace)
+		defer cancel()
+	case p.dry || p.entry.Class.Gated():
+		response.Held = p.row()
+		return response, nil
+	case len(p.References) > 0:
+		return response, ErrNeedsResult
+	}
+
+	response.Value, response.Err = send(ctx, p)
+	return response, nil
+}
+
+// Call makes a direct call, holds a gated one, or refuses. If the call cannot be
+// audited, its result is withheld and the error says why.
+func (b *Bridge) Call(ctx context.Context, request Request) (Response, error) {
+	response, err := b.pass(ctx, &passage{Request: request, key: uuid.NewString()})
+	if err == nil && response.Held == nil {
+		err = b.audit.Audit(context.WithoutCancel(ctx), response.Record)
+	}
+	if err != nil {
+		return Response{}, err
+	}
+	return response, nil
+}
+
+// Check returns the row that a request would be held as, or why it would not be.
+// It sends nothing, and stores no record.
+func (b *Bridge) Check(ctx context.Context, request Request) Response {
+	p := &passage{Request: request, key: uuid.NewString(), dry: true}
+	response, _ := b.pass(ctx, p) // a dry passage ends before anything can fail
+	if response.Held != nil && !p.entry.Class.Gated() {
+		response = Response{Err: tool.Errorf(tool.InvalidArguments, tool.NotSent,
+			"%s needs no approval: call it directly from execute_python", p.Tool)}
+		b.conclude(p, &response, time.Now())
+	}
+	return response
+}
+
+// Refuse audits a call that the host would not pass on, such as one over a run's limits.
+func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
+	response := Response{Err: tool.Errorf(tool.Failed, tool.NotSent, "%v", why)}
+	b.conclude(&passage{Request: request}, &response, time.Now())
+	return b.audit.Audit(context.WithoutCancel(ctx), response.Record)
+}
+
+func (p *passage) row() *actions.Row {
+	return &actions.Row{Call: p.Call, Reason: cut(p.Reason, maxText), Line: p.Line, Class: string(p.entry.Class),
+		ToolDigest: p.entry.Digest, EffectKey: p.key, KeyPlace: p.entry.Rule.Key().String()}
+}
+
+// stopGrace is how long a claimed write may go on once its run is cancelled or
+// its host is stopping. To cut it off makes its outcome unknown.
+const stopGrace = 5 * time.Second
+
+// outlast returns a context that ends some time after ctx does.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return longer, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,0 +1,81 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/bridge/internal/schema"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+// An Entry is one tool, with the owner's rules applied. It never changes.
+type Entry struct {
+	// Name is "<kind>:<source>:<tool>".
+	Name       string
+	Source     *Source
+	Definition tool.Definition
+	Rule       tool.Rule
+	Class      tool.Class
+	Why        string // it has that class
+	Hidden     string // why it is not offered, or ""
+	// Digest covers the definition, the destination and where the effect key goes.
+	Digest string
+
+	// Schema and Parameters are worked out on first use.
+	Schema     func() (*schema.Schema, error)
+	Parameters func() []schema.Parameter
+}
+
+func (s *Source) entry(def tool.Definition) *Entry {
+	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: s.Rules.Tools[def.Name], Hidden: s.filter.Hides(def.Name)}
+	e.Class, e.Why = policy.Classify(s.Rules, def)
+
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %q", e.Name, def.Description, s.Destination, e.Rule.Key())
+	for _, part := range [][]byte{def.InputSchema, def.OutputSchema, def.Annotations} {
+		// Some servers write names in a different order each time.
+		if sorted, err := jsontext.AppendFormat(nil, part, jsontext.ReorderRawObjects(true)); err == nil {
+			part = sorted
+		}
+		fmt.Fprintf(hash, " %q", part)
+	}
+	e.Digest = fmt.Sprintf("%x", hash.Sum(nil))
+
+	e.Schema = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(def.InputSchema) })
+	e.Parameters = sync.OnceValue(func() []schema.Parameter {
+		return slices.DeleteFunc(schema.Parameters(def.InputSchema), func(p schema.Parameter) bool { return p.Name == e.Rule.Key().Argument })
+	})
+	return e
+}
+
+// Nearest returns the full names of up to three tools that name may have meant.
+func Nearest(name string, entries []*Entry) []string {
+	type candidate struct {
+		name     string
+		distance int
+	}
+	name = strings.ToLower(name[:min(len(name), 200)])
+	pieces := strings.SplitN(name, ":", 3)
+	short := pieces[len(pieces)-1]
+	var near []candidate
+	for _, e := range entries {
+		own := strings.ToLower(e.Definition.Name)
+		distance := levenshtein.ComputeDistance(short, own)
+		if distance <= max(2, len(own)/3) || len(short) > 3 && (strings.Contains(own, short) || strings.HasSuffix(short, own)) {
+			near = append(near, candidate{e.Name, distance})
+		}
+	}
+	slices.SortStableFunc(near, func(a, b candidate) int { return a.distance - b.distance })
+	names := make([]string, min(len(near), 3))
+	for i := range names {
+		names[i] = near[i].name
+	}
+	return names
+}

@@ -1,0 +1,92 @@
+// Package policy decides a tool's class, and who may call it. It denies by default.
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+var rolesByClass = map[tool.Class][]tool.Role{
+	tool.ReadOnly:        {tool.Viewer, tool.Operator, tool.Admin},
+	tool.Validation:      {tool.Operator, tool.Admin},
+	tool.ControlledWrite: {tool.Operator, tool.Admin},
+	tool.RestrictedAdmin: {tool.Admin},
+}
+
+// MayCall reports whether the caller has a role that the class admits.
+func MayCall(caller tool.Caller, class tool.Class) bool {
+	return slices.ContainsFunc(caller.Roles, func(role tool.Role) bool { return slices.Contains(rolesByClass[class], role) })
+}
+
+// MayUse reports whether a source is among the caller's.
+func MayUse(caller tool.Caller, source string) bool {
+	return caller.Sources == nil || slices.Contains(caller.Sources, source)
+}
+
+// Classify returns a tool's class, and the reason for it.
+func Classify(rules tool.Rules, def tool.Definition) (class tool.Class, why string) {
+	var hints map[string]json.RawMessage
+	_ = json.Unmarshal(def.Annotations, &hints) // unreadable hints grant nothing
+	readOnly := string(hints["readOnlyHint"]) == "true"
+	switch set := rules.Tools[def.Name].Class; {
+	case set != "":
+		return set, "set in the config"
+	case readOnly && rules.TrustAnnotations:
+		return tool.ReadOnly, "the server marks it read-only, and is trusted"
+	case readOnly:
+		return tool.ControlledWrite, "the server marks it read-only, but trust_annotations is off"
+	}
+	return tool.ControlledWrite, "not classed, and not marked read-only"
+}
+
+// A Filter is a source's allow and deny lists.
+type Filter struct {
+	rules    tool.Rules
+	patterns map[string]*regexp.Regexp
+}
+
+// NewFilter compiles the lists. Unlike path.Match, * also matches "/", which tool names can hold.
+func NewFilter(rules tool.Rules) Filter {
+	f := Filter{rules, map[string]*regexp.Regexp{}}
+	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
+	for _, pattern := range slices.Concat(rules.Allow, rules.Deny) {
+		f.patterns[pattern] = regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))) + "$")
+	}
+	return f
+}
+
+// Hides returns why a tool is not offered, or "".
+func (f Filter) Hides(name string) string {
+	matches := func(pattern string) bool { return f.patterns[pattern].MatchString(name) }
+	if i := slices.IndexFunc(f.rules.Deny, matches); i >= 0 {
+		return fmt.Sprintf("deny lists %q", f.rules.Deny[i])
+	}
+	if f.rules.Allow != nil && !slices.ContainsFunc(f.rules.Allow, matches) {
+		return "allow does not list it"
+	}
+	return ""
+}
+
+// Unused returns the patterns and tool rules that match none of the names.
+func (f Filter) Unused(names []string) (unused []string) {
+	for _, pattern := range slices.Sorted(maps.Keys(f.patterns)) {
+		if !slices.ContainsFunc(names, f.patterns[pattern].MatchString) {
+			unused = append(unused, pattern)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.rules.Tools)) {
+		if !slices.Contains(names, name) {
+			unused = append(unused, name)
+		}
+		if query := f.rules.Tools[name].Queryable; query != nil && !slices.Contains(names, query.Tool) {
+			unused = append(unused, query.Tool)
+		}
+	}
+	return unused
+}

@@ -1,0 +1,157 @@
+// Package redact replaces secrets with a marker, and recognises that marker again.
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// minSecret is the length below which a secret would match ordinary text.
+const minSecret = 6
+
+const markerWord = "REDACTED-BY-DRAWBRIDGE"
+
+func marker(kind string) string { return "[" + markerWord + ":" + kind + "]" }
+
+// A rule replaces its anchor or, if it has a pattern, what that matches. Every
+// match holds the anchor, which is far cheaper to look for.
+type rule struct {
+	anchor      string
+	pattern     *regexp.Regexp
+	replacement string
+}
+
+func shape(kind, anchor, pattern string) rule {
+	return rule{anchor, regexp.MustCompile(pattern), "${before}" + marker(kind) + "${after}"}
+}
+
+var shapes = []rule{
+	shape("private-key", "PRIVATE KEY", `(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`),
+	shape("aws-key", "AKIA", `\bAKIA[A-Z0-9]{16}\b`),
+	shape("aws-key", "ASIA", `\bASIA[A-Z0-9]{16}\b`),
+	shape("github-token", "ghp_", `\bghp_[A-Za-z0-9]{36,}`),
+	shape("github-token", "gho_", `\bgho_[A-Za-z0-9]{36,}`),
+	shape("github-token", "ghs_", `\bghs_\w{36,}`),
+	shape("github-token", "ghu_", `\bghu_[A-Za-z0-9]{36,}`),
+	shape("github-token", "github_pat_", `\bgithub_pat_\w{22,}`),
+	shape("gitlab-token", "glpat-", `\bglpat-[\w-]{20,}`),
+	shape("slack-token", "xox", `\bxox[abeprs]-[\w-]{10,}`),
+	shape("stripe-key", "k_live_", `\b[rs]k_live_[A-Za-z0-9]{16,}`),
+	shape("stripe-key", "k_test_", `\b[rs]k_test_[A-Za-z0-9]{16,}`),
+	shape("api-key", "sk-", `\bsk-((ant|proj|svcacct)-[\w-]{20,}|[A-Za-z0-9]{32,})`),
+	shape("google-key", "AIza", `\bAIza[\w-]{35}`),
+	shape("npm-token", "npm_", `\bnpm_[A-Za-z0-9]{36}\b`),
+	shape("jwt", ".eyJ", `\beyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}`),
+	shape("bearer-token", "Bearer ", `(?P<before>\bBearer )[\w.~+/-]{20,}=*`),
+	shape("password", "@", `(?P<before>://[^/\s:@"]*:)[^/\s@"\[]+(?P<after>@)`),
+}
+
+// A Redactor removes configured secrets and well-known credential shapes.
+type Redactor struct {
+	rules   []rule
+	secrets int // how many of the rules, from the first, are for configured values
+}
+
+// New returns a Redactor for the given secret values, in their usual encodings too.
+func New(secrets []string) *Redactor {
+	var forms []string
+	for _, secret := range secrets {
+		if len(secret) >= minSecret {
+			quoted, _ := json.Marshal(secret) // cannot fail for a string
+			forms = append(forms, secret, escape(secret), string(quoted[1:len(quoted)-1]),
+				url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+		}
+	}
+	// Longest first, in case one secret holds another.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	r := &Redactor{}
+	for _, form := range slices.Compact(forms) {
+		r.rules = append(r.rules, rule{anchor: form, replacement: marker("secret")})
+	}
+	r.secrets, r.rules = len(r.rules), append(r.rules, shapes...)
+	return r
+}
+
+func escape(s string) string {
+	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// SecretsOnly returns a Redactor that leaves credential shapes alone.
+func (r *Redactor) SecretsOnly() *Redactor { return &Redactor{r.rules[:r.secrets], r.secrets} }
+
+// Text redacts plain text.
+func (r *Redactor) Text(text string) string { return apply(r.rules, text) }
+
+func apply(rules []rule, text string) string {
+	for _, rule := range rules {
+		switch {
+		case !strings.Contains(text, rule.anchor):
+		case rule.pattern == nil:
+			text = strings.ReplaceAll(text, rule.anchor, rule.replacement)
+		default:
+			text = rule.pattern.ReplaceAllString(text, rule.replacement)
+		}
+	}
+	return text
+}
+
+// JSON redacts each string and number in a JSON text, and leaves every other byte
+// as it is. From the first fault in the text, it redacts the rest as plain text.
+func (r *Redactor) JSON(text []byte) []byte {
+	rules := r.rules
+	if !bytes.Contains(text, []byte(`\u`)) && !bytes.Contains(text, []byte(`\/`)) { // no escape can hide an anchor
+		rules = slices.DeleteFunc(slices.Clone(rules), func(rule rule) bool { return !bytes.Contains(text, []byte(escape(rule.anchor))) })
+	}
+	if len(rules) == 0 {
+		return text
+	}
+	var out []byte
+	copied := int64(0)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		start, kind := dec.InputOffset(), dec.PeekKind()
+		token, err := dec.ReadToken()
+		if err != nil {
+			return append(append(out, text[copied:start]...), apply(rules, string(text[start:]))...)
+		}
+		if kind != '"' && kind != '0' {
+			continue
+		}
+		plain := token.String()
+		if redacted := apply(rules, plain); redacted != plain {
+			start += int64(bytes.IndexAny(text[start:], `"-0123456789`)) // past separators
+			out = append(append(out, text[copied:start]...), `"`+escape(redacted)+`"`...)
+			copied = dec.InputOffset()
+		}
+	}
+}
+
+// markerForms is the marker's word, and that word at each alignment in base64,
+// which is how many APIs take a file's content.
+var markerForms = func() []string {
+	forms := []string{markerWord, strings.ToLower(markerWord)}
+	for skip := range 3 {
+		word := markerWord[skip:]
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(word[:len(word)/3*3])))
+	}
+	return forms
+}()
+
+// Marked reports whether a JSON text holds a marker.
+func Marked(text []byte) bool {
+	if bytes.Contains(text, []byte(`\u`)) {
+		if plain, err := jsontext.AppendFormat(nil, text); err == nil { // drops needless escapes
+			text = plain
+		}
+	}
+	return slices.ContainsFunc(markerForms, func(form string) bool { return bytes.Contains(text, []byte(form)) })
+}

@@ -1,0 +1,206 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/bridge/internal/redact"
+	"github.com/drawbridge/drawbridge/bridge/internal/schema"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+// How old a source's list of tools may be.
+const (
+	maxAge        = 30 * time.Second
+	maxAgeAtClaim = 2 * time.Second
+	maxAgeOnMiss  = 2 * time.Second
+)
+
+func refusal(kind tool.Kind, format string, args ...any) *tool.Error {
+	return tool.Errorf(kind, tool.NotSent, format, args...)
+}
+
+// limit lets an approved row by: it was counted when it was held.
+func (b *Bridge) limit(_ context.Context, p *passage) *tool.Error {
+	if p.approval != nil || p.dry || b.withinRate(p.Caller) {
+		return nil
+	}
+	return refusal(tool.RateLimited, "%s has reached the calls_per_minute limit (%d); sleep for a few seconds, then try again", p.Caller.Name, b.perMinute)
+}
+
+func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
+	defer cancel()
+	since := time.Now().Add(-maxAge)
+	if p.approval != nil {
+		// Asking again also replaces a connection that died while the action waited.
+		if since = time.Now().Add(-maxAgeAtClaim); since.Before(p.approval.ResumedAt) {
+			since = p.approval.ResumedAt
+		}
+	}
+	var err *tool.Error
+	p.entry, err = b.find(ctx, p.Caller, p.Tool, since)
+	return err
+}
+
+func (b *Bridge) find(ctx context.Context, caller tool.Caller, name string, since time.Time) (*catalog.Entry, *tool.Error) {
+	for _, source := range b.sources {
+		short, ok := strings.CutPrefix(name, source.Prefix())
+		if !ok || !policy.MayUse(caller, source.Name) {
+			continue
+		}
+		listing := source.Since(ctx, since)
+		if listing.Err == nil && listing.Find(short) == nil {
+			listing = source.Since(ctx, time.Now().Add(-maxAgeOnMiss))
+		}
+		switch entry := listing.Find(short); {
+		case errors.Is(listing.Err, context.DeadlineExceeded):
+			return nil, refusal(tool.Timeout, "%s was not called within the call_timeout limit: %v", name, listing.Err)
+		case listing.Err != nil:
+			return nil, refusal(tool.Failed, "%s was not called: %v", name, listing.Err)
+		case entry != nil:
+			return entry, nil
+		}
+	}
+	message := fmt.Sprintf("there is no tool named %q.", cut(name, 200))
+	entries, _ := b.offered(ctx, caller, 2*time.Second)
+	if near := catalog.Nearest(name, entries); len(near) > 0 {
+		message += " Did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return nil, refusal(tool.NotFound, "%s Search once with knowledge_search. If that finds nothing, tell the user that the tool isn't available; do not guess names.", message)
+}
+
+func authorize(_ context.Context, p *passage) *tool.Error { return denial(p.Caller, p.entry) }
+
+func denial(caller tool.Caller, entry *catalog.Entry) *tool.Error {
+	switch {
+	case entry.Hidden != "":
+		return refusal(tool.AccessDenied, "%s is denied by the owner's config (%s); tell the user that it isn't available", entry.Name, entry.Hidden)
+	case !policy.MayCall(caller, entry.Class):
+		return refusal(tool.AccessDenied, "%s, with roles %v, may not call %s, whose class is %s", caller.Name, caller.Roles, entry.Name, entry.Class)
+	}
+	return nil
+}
+
+func validate(_ context.Context, p *passage) *tool.Error {
+	if int64(len(p.Arguments)) > p.MaxResult {
+		return refusal(tool.InvalidArguments, "the arguments for %s are over the result limit (%s)", p.Tool, humanize.IBytes(uint64(p.MaxResult)))
+	}
+	if err := actions.CheckArguments(p.Arguments); err != nil {
+		return refusal(tool.InvalidArguments, "%s: %v", p.Tool, err)
+	}
+	marked, unknown := redact.Marked(p.Arguments), []string(nil)
+	for _, ref := range p.References {
+		marked, unknown = marked || redact.Marked([]byte(ref.String())), append(unknown, ref.At)
+	}
+	if marked {
+		return refusal(tool.InvalidArguments, "the arguments for %s hold a redaction marker, which would replace the real secret. Leave that part as it is, or ask the user to change it", p.Tool)
+	}
+	if name := p.entry.Rule.Key().Argument; name != "" && actions.Lookup(p.Arguments, []any{name}) != nil {
+		return refusal(tool.InvalidArguments, "%s: leave out %q, which Drawbridge sets", p.Tool, name)
+	}
+	compiled, _ := p.entry.Schema() // nil, which accepts all, if it cannot be compiled
+	if faults := compiled.Faults(p.request().Arguments, unknown); faults != "" {
+		return refusal(tool.InvalidArguments, "%s: %s. It takes %s", p.Tool, cut(faults, maxText/2), schema.Signature(p.entry.Parameters()))
+	}
+	return nil
+}
+
+// request is what goes to the source: the arguments as they are, and the effect key where the owner said.
+func (p *passage) request() tool.Request {
+	request := tool.Request{Name: p.entry.Definition.Name, Arguments: p.Arguments, Repeatable: p.approval == nil}
+	switch place := p.entry.Rule.Key(); {
+	case place.Meta != "":
+		request.Meta = map[string]any{place.Meta: p.key}
+	case place.Argument != "":
+		object, _ := json.Marshal(map[string]string{place.Argument: p.key}) // strings cannot fail
+		if rest := bytes.TrimSpace(bytes.TrimSpace(p.Arguments)[1:]); rest[0] != '}' {
+			object = slices.Concat(object[:len(object)-1], []byte(","), rest)
+		}
+		request.Arguments = object
+	}
+	return request
+}
+
+func send(ctx context.Context, p *passage) (tool.Value, *tool.Error) {
+	timedOut := errors.New("call_timeout")
+	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, timedOut)
+	defer cancel()
+	p.sent = true
+	value, err := p.entry.Source.Call(ctx, p.request())
+	switch {
+	case err != nil && err.Fate != tool.Declined && errors.Is(context.Cause(ctx), timedOut):
+		return tool.Value{}, tool.Errorf(tool.Timeout, err.Fate, "%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
+	case err != nil:
+		return tool.Value{}, err
+	case int64(len(value.JSON)) > p.MaxResult:
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "%s ran, but its result of %s is over the result limit (%s); ask for less",
+			p.Tool, humanize.IBytes(uint64(len(value.JSON))), humanize.IBytes(uint64(p.MaxResult)))
+	}
+	return value, nil
+}
+
+// conclude redacts a response, and makes its audit record.
+func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
+	record := audit.Record{
+		Time: start.UTC(), Event: audit.Call, Actor: p.Caller.Name, OSUser: p.Caller.OSUser, Tenant: p.Caller.Tenant, RunID: p.RunID,
+		Tool: b.Redact(p.Tool), Line: p.Line, Reason: b.Redact(p.Reason), LookAhead: p.LookAhead,
+		Arguments: cut(string(b.redactor.JSON(p.Arguments)), maxText), ArgumentsDigest: actions.Digest(p.Arguments),
+		DurationMS: float64(time.Since(start).Microseconds()) / 1000,
+	}
+	if p.entry != nil {
+		record.Class = string(p.entry.Class)
+	}
+	switch {
+	case response.Err != nil:
+		response.Err = &tool.Error{Kind: response.Err.Kind, Fate: response.Err.Fate, Message: b.Redact(response.Err.Message)}
+		record.Outcome, record.Error = audit.Refused, response.Err.Message
+		if p.sent {
+			record.Outcome = audit.Failed
+		}
+	case response.Held != nil:
+		record.Outcome = audit.Held
+	case p.sent:
+		response.Value.JSON = b.redactValue(response.Value, p.entry.Rule)
+		record.Outcome, record.ResultBytes = audit.Succeeded, len(response.Value.JSON)
+	}
+	response.Record = record
+}
+
+// redactValue looks for configured secrets inside binary blocks, and not for
+// shapes, which base64 can have by chance.
+func (b *Bridge) redactValue(value tool.Value, rule tool.Rule) json.RawMessage {
+	redactor, secrets := b.redactor, b.redactor.SecretsOnly()
+	if rule.KeepPatterns {
+		redactor = secrets
+	}
+	var items []json.RawMessage
+	if len(value.Binary) == 0 || json.Unmarshal(value.JSON, &items) != nil {
+		return redactor.JSON(value.JSON)
+	}
+	pieces := make([][]byte, len(items))
+	for i, item := range items {
+		var data []byte
+		encoded := actions.Lookup(item, []any{"data"})
+		if _, binary := slices.BinarySearch(value.Binary, i); !binary || json.Unmarshal(encoded, &data) != nil {
+			pieces[i] = redactor.JSON(item)
+			continue
+		}
+		clean := `"` + base64.StdEncoding.EncodeToString([]byte(secrets.Text(string(data)))) + `"`
+		pieces[i] = secrets.JSON(bytes.Replace(item, append([]byte(`"data":`), encoded...), []byte(`"data":`+clean), 1))
+	}
+	return slices.Concat([]byte("["), bytes.Join(pieces, []byte(",")), []byte("]"))
+}

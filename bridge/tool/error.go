@@ -1,0 +1,42 @@
+package tool
+
+import "fmt"
+
+// A Kind of error is the name of the exception that a script sees.
+type Kind string
+
+// The kinds of error.
+const (
+	Failed           Kind = "ToolError"
+	NotFound         Kind = "ToolNotFound"
+	InvalidArguments Kind = "InvalidArguments"
+	AccessDenied     Kind = "AccessDenied"
+	RateLimited      Kind = "RateLimited"
+	Timeout          Kind = "ToolTimeout"
+	Rejected         Kind = "ActionRejected"
+)
+
+// A Fate says what is known of a call that returned an error.
+type Fate int
+
+// The zero Fate is the one that is safe to assume.
+const (
+	Uncertain Fate = iota // it may have taken effect
+	NotSent               // it never left
+	Declined              // the source answered that it failed
+	Done                  // it succeeded, but its result cannot be passed on
+)
+
+// An Error is a failed call. Its message is written for the script's author.
+type Error struct {
+	Kind    Kind
+	Fate    Fate
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns a new Error.
+func Errorf(kind Kind, fate Fate, format string, args ...any) *Error {
+	return &Error{kind, fate, fmt.Sprintf(format, args...)}
+}

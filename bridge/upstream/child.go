@@ -1,0 +1,145 @@
+package upstream
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+	"unicode"
+)
+
+const (
+	tailSize = 2048
+	// stopStep is how long a child gets to exit after its stdin closes, and again after SIGTERM.
+	stopStep = 500 * time.Millisecond
+)
+
+// inherited is all of the host's environment that a child sees.
+var inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TMPDIR", "TZ",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
+	"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROGRAMFILES",
+	"SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE",
+}
+
+// A child is a server's process and its descendants.
+type child struct {
+	stdin, stdout *os.File
+	stderr        tail
+	family        *family
+	exited        chan struct{}
+	status        string // set before exited closes
+	stopOnce      sync.Once
+}
+
+func startChild(config Config) (*child, error) {
+	cmd := exec.Command(config.Command, config.Args...)
+	cmd.Dir, cmd.Env = config.Dir, []string{}
+	for _, name := range inherited {
+		if value, ok := os.LookupEnv(name); ok {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	for name, value := range config.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+
+	// Pipes of our own, since Wait would close exec's with the last reply unread.
+	childIn, stdin, err1 := os.Pipe()
+	stdout, childOut, err2 := os.Pipe()
+	defer childIn.Close()
+	defer childOut.Close()
+	c := &child{stdin: stdin, stdout: stdout, exited: make(chan struct{})}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childIn, childOut, &c.stderr, 100*time.Millisecond
+	err := errors.Join(err1, err2)
+	if err == nil {
+		c.family, err = startFamily(cmd)
+	}
+	if err != nil {
+		stdin.Close()
+		stdout.Close()
+		return nil, err
+	}
+	go func() {
+		_ = cmd.Wait() // ProcessState says how it ended
+		c.status = cmd.ProcessState.String()
+		c.family.end()
+		close(c.exited)
+	}()
+	return c, nil
+}
+
+func (c *child) exitsWithin(d time.Duration) bool {
+	select {
+	case <-c.exited:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+func (c *child) broken() bool {
+	select {
+	case <-c.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *child) diagnose() (diagnosis string) {
+	if c.exitsWithin(200 * time.Millisecond) { // its pipes close a moment before it is reaped
+		diagnosis = "; it ended with " + c.status
+	}
+	if text := c.stderr.String(); text != "" {
+		diagnosis += "; its stderr ends: " + text
+	}
+	return diagnosis
+}
+
+func (c *child) kill() {
+	c.family.end()
+	c.exitsWithin(stopStep)
+}
+
+func (c *child) stop() {
+	c.stopOnce.Do(func() {
+		c.stdin.Close()
+		if !c.exitsWithin(stopStep) {
+			c.family.terminate()
+			if !c.exitsWithin(stopStep) {
+				c.kill()
+			}
+		}
+		c.stdout.Close()
+	})
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+	cut  bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	if extra := len(t.data) - tailSize; extra > 0 {
+		t.data, t.cut = append(t.data[:0], t.data[extra:]...), true
+	}
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	data := t.data
+	if t.cut { // the first word may be the end of a secret, which redaction would miss
+		data = bytes.TrimLeftFunc(data, func(r rune) bool { return !unicode.IsSpace(r) })
+	}
+	return string(bytes.TrimSpace(data))
+}
