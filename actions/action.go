@@ -142,8 +142,8 @@ func (a *Action) counts() map[RowStatus]int {
 	return counts
 }
 
-// rowsWith returns the numbers of the rows that have a status.
-func (a *Action) rowsWith(status RowStatus) (rows RowSet) {
+// RowsWith returns the numbers of the rows that have a status.
+func (a *Action) RowsWith(status RowStatus) (rows RowSet) {
 	for i, state := range a.States {
 		if state.Status == status {
 			rows = append(rows, i+1)

@@ -35,7 +35,7 @@ func (a *Action) Decide(d Decision, by string, now time.Time) (RowSet, error) {
 	}
 	rows := d.Rows
 	if rows == nil {
-		if rows = a.rowsWith(Pending); rows == nil {
+		if rows = a.RowsWith(Pending); rows == nil {
 			rows = RowSet{1} // for the explanation
 		}
 	}
@@ -119,7 +119,7 @@ func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, e
 	if err := a.mayDecide(RowSet{n}, digest, now); err != nil {
 		return nil, err
 	}
-	for _, approved := range a.rowsWith(Approved) {
+	for _, approved := range a.RowsWith(Approved) {
 		if slices.Contains(a.Rows[approved-1].sources(), n) {
 			return nil, Errorf(ErrConflict, "row %d is already approved and uses the result of row %d, which therefore cannot change", approved, n)
 		}

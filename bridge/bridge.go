@@ -81,6 +81,9 @@ const maxText = 4096
 // Redact makes text fit for a message or the audit log.
 func (b *Bridge) Redact(text string) string { return cut(b.redactor.Text(text), maxText) }
 
+// RedactJSON redacts a value that is to reach a script by some way other than a call.
+func (b *Bridge) RedactJSON(value []byte) []byte { return b.redactor.JSON(value) }
+
 // cut also removes what a database's text column cannot hold.
 func cut(text string, limit int) string {
 	if len(text) > limit {

@@ -99,6 +99,17 @@ func (b *Bridge) Rule(name string) tool.Rule {
 	return tool.Rule{}
 }
 
+// Gated reports whether a tool needed approval when its source last listed it. It is only a hint.
+func (b *Bridge) Gated(name string) bool {
+	for _, source := range b.sources {
+		if short, ok := strings.CutPrefix(name, source.Prefix()); ok {
+			entry := source.Latest().Find(short)
+			return entry != nil && entry.Class.Gated()
+		}
+	}
+	return false
+}
+
 // Query asks a queryable tool's query whether a write took effect. write is the
 // call as it was sent, and lost is when its answer was given up on. The result is
 // nil if a person has to settle the row.

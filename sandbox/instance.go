@@ -104,6 +104,9 @@ func instantiate(r wazero.Runtime, module wazero.CompiledModule, mem *memory, bo
 // by itself, so the result is always the reason why it stopped.
 func (in *instance) call(ctx context.Context, job Job, f api.Function, params ...uint64) error {
 	in.ctx, in.job, in.meter = ctx, job, newMeter(job.Limits)
+	if job.Started != nil {
+		job.Started(in.meter)
+	}
 	in.random.Seed(job.Seed)
 	in.frames.MaxSize = job.Limits.Result + frameOverhead
 	in.memory.limit, in.memory.full = job.Limits.Memory, func() { in.stop(job.Limits.memoryError()) }

@@ -20,6 +20,8 @@ type Job struct {
 	Seed   [32]byte // of all the guest's randomness
 	Limits Limits
 	World  World
+	// Started, if not nil, may change the allowance before the script begins.
+	Started func(*Meter)
 }
 
 // A World is all that a script can see outside itself. Its methods are called

@@ -12,9 +12,11 @@ type Event string
 // The events.
 const (
 	Call       Event = "call"       // one for each call that a script or a row asks for
-	Decision   Event = "decision"   // one for each approval, rejection or edit
+	Decision   Event = "decision"   // one for each approval, rejection, edit or cancellation
 	Execution  Event = "execution"  // one for each attempt to send an approved row
 	Settlement Event = "settlement" // one for each unknown outcome that is settled
+	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.
+	LateAnswer Event = "late_answer"
 )
 
 // Outcomes of a call. The other events use the status that their rows get.

@@ -74,6 +74,16 @@ func (l *Listing) Find(name string) *Entry {
 	return l.Entries[i]
 }
 
+// Latest returns the last listing that finished, or an empty one.
+func (s *Source) Latest() *Listing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.latest == nil {
+		return &Listing{}
+	}
+	return s.latest
+}
+
 // Since returns a listing that was asked for after a given time. If ctx ends
 // first, the result has that error and the work goes on.
 func (s *Source) Since(ctx context.Context, since time.Time) *Listing {

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
+	"github.com/drawbridge/drawbridge/host"
+)
+
+const digestUsage = "the `DIGEST` that \"actions show\" printed"
+
+// rowsFlag refuses an empty list, so that an unset shell variable cannot mean every row.
+type rowsFlag struct{ *actions.RowSet }
+
+func (f rowsFlag) Type() string { return "ROWS" }
+
+func (f rowsFlag) Set(text string) (err error) {
+	if *f.RowSet != nil {
+		text = f.String() + "," + text
+	}
+	*f.RowSet, err = actions.ParseRowSet(text)
+	return err
+}
+
+func require(cmd *cobra.Command, flags ...string) *cobra.Command {
+	for _, name := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+	return cmd
+}
+
+func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.Command {
+	var yes bool
+	cmd := a.command(use, summary, func(ctx context.Context, s *host.Session, args []string) error {
+		before, err := s.Action(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if err := warn(ctx, before, *d, yes); err != nil {
+			return err
+		}
+		after, err := s.Decide(ctx, args[0], *d)
+		if err != nil {
+			return err
+		}
+		rows, verb := d.Rows, "Rejected"
+		if rows == nil {
+			rows = before.RowsWith(actions.Pending)
+		}
+		if d.Approve {
+			verb = "Approved"
+		}
+		return a.changed(after, verb+" "+rows.Phrase())
+	})
+	cmd.Flags().Var(rowsFlag{&d.Rows}, "rows", "only these rows, such as 1-3,7; the others stay pending")
+	cmd.Flags().StringVar(&d.Digest, "digest", "", digestUsage)
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask after a warning")
+	return cmd
+}
+
+// warn says which rows a rejection puts at risk, and at a terminal asks whether to go on.
+func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes bool) error {
+	rejecting := d.Rows
+	if d.Approve {
+		rejecting = nil
+	} else if rejecting == nil {
+		rejecting = action.RowsWith(actions.Pending)
+	}
+	warning := action.Warning(rejecting)
+	if warning == "" || action.Status() != actions.StatusPending {
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, "warning:", warning)
+	if yes || !isTerminal(os.Stdin) {
+		return nil
+	}
+	if ok, err := confirm(ctx, "Go on?"); !ok {
+		return errors.Join(err, errors.New("nothing was decided"))
+	}
+	return nil
+}
+
+func (a *app) changed(action *actions.Action, what string) error {
+	return a.print(action.Preview(), func(w io.Writer) {
+		fmt.Fprintf(w, "%s of %s.\n", what, action.ID)
+		render.Choices(w, action, a.invocation(true))
+	})
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	d := actions.Decision{Approve: true}
+	cmd := a.decisionCommand("approve ID", "Approve an action's rows", &d)
+	cmd.Flags().BoolVar(&d.KeepGoing, "keep-going", false, "let the plan go on if one of these rows fails")
+	return require(cmd, "digest")
+}
+
+func (a *app) rejectCommand() *cobra.Command {
+	var d actions.Decision
+	cmd := a.decisionCommand("reject ID", "Reject an action's rows", &d)
+	cmd.Flags().StringVar(&d.Reason, "reason", "", "why; the script and the agent see it")
+	return require(cmd, "reason")
+}
+
+func (a *app) editCommand() *cobra.Command {
+	var edit host.Edit
+	var text, file string
+	cmd := a.command("edit ID", "Give a pending row other arguments", func(ctx context.Context, s *host.Session, args []string) (err error) {
+		if edit.Arguments = []byte(text); file != "" {
+			if edit.Arguments, err = readText(file, a.config.Limits.Result); err != nil {
+				return err
+			}
+		}
+		action, err := s.Edit(ctx, args[0], edit)
+		if err != nil {
+			return err
+		}
+		return a.print(action.Preview(), func(w io.Writer) {
+			fmt.Fprintf(w, "%s is now at revision %d, with a new digest.\n", action.ID, action.Revision)
+			render.Row(w, action, edit.Row)
+			render.Choices(w, action, a.invocation(true))
+		})
+	})
+	cmd.Flags().IntVar(&edit.Row, "row", 0, "the row's number `N`")
+	cmd.Flags().StringVar(&edit.Digest, "digest", "", digestUsage)
+	cmd.Flags().StringVar(&text, "arguments", "", "all the new arguments, as a `JSON` object; a null keeps a reference in its place")
+	cmd.Flags().StringVar(&file, "file", "", "read that object from a `FILE`, or - for stdin")
+	cmd.MarkFlagsOneRequired("arguments", "file")
+	cmd.MarkFlagsMutuallyExclusive("arguments", "file")
+	return require(cmd, "row", "digest")
+}
+
+func (a *app) resolveCommand() *cobra.Command {
+	var settlement actions.Settlement
+	var failed bool
+	var result string
+	cmd := a.command("resolve ID", "Say what became of a row whose outcome is unknown", func(ctx context.Context, s *host.Session, args []string) error {
+		if settlement.Succeeded == failed {
+			return actions.Errorf(host.ErrInvalid, "check at the server whether the call took effect, then give either --succeeded or --failed")
+		}
+		if result != "" {
+			settlement.Result = []byte(result)
+		}
+		action, err := s.Settle(ctx, args[0], settlement)
+		if err != nil {
+			return err
+		}
+		return a.changed(action, fmt.Sprintf("Settled as %s: row %d", action.States[settlement.Row-1].Status, settlement.Row))
+	})
+	cmd.Flags().IntVar(&settlement.Row, "row", 0, "the row's number `N`")
+	cmd.Flags().BoolVar(&settlement.Succeeded, "succeeded", false, "it took effect; the script's call returns --result, or None")
+	cmd.Flags().BoolVar(&failed, "failed", false, "it did not; the script's call raises ToolError")
+	cmd.Flags().StringVar(&result, "result", "", "what the call returns, as `JSON`")
+	cmd.Flags().StringVar(&settlement.Note, "reason", "", "how you know")
+	return require(cmd, "row")
+}

@@ -1,0 +1,166 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drawbridge/drawbridge/actions"
+)
+
+const maxResult = 300
+
+// Action shows an action whole: what it will do, who asks, and every row.
+func Action(w io.Writer, a *actions.Action) {
+	fmt.Fprintf(w, "%s is %s: %s\n", a.ID, a.Status(), tools(a.Rows))
+	fmt.Fprintf(w, "  Asked by %s %s, in %s\n", Line(a.Caller.Name), humanize.Time(a.CreatedAt), a.RunID)
+	if status := a.Status(); status == actions.StatusPending || status == actions.StatusDecided {
+		fmt.Fprintf(w, "  Expires %s\n", stamp(a.ExpiresAt))
+	}
+	if reason := commonReason(a); reason != "" {
+		fmt.Fprintf(w, "  The agent's reason: %s\n", quoted(reason))
+	}
+	switch plan := a.Plan; {
+	case plan == nil:
+		fmt.Fprintln(w, "  There is no script: approved rows run in order.")
+	case plan.Complete:
+		fmt.Fprintln(w, "  The plan is complete: the script should ask for nothing more.")
+	default:
+		fmt.Fprintf(w, "  The plan is incomplete, so the script may ask for more. It stops at line %d: %s\n", plan.Line, Line(plan.Reason))
+	}
+	if r := a.Replaces; r != nil {
+		fmt.Fprintf(w, "  It replaces %s, because %s.\n", r.ActionID, r.Reason)
+		if r.Dropped != "" {
+			fmt.Fprintf(w, "  No longer asked for, from that plan: rows %s\n", r.Dropped)
+		}
+	}
+	for n := range a.Rows {
+		Row(w, a, n+1)
+	}
+	var outcomes []string
+	for _, status := range []actions.RowStatus{actions.Succeeded, actions.Failed, actions.Unknown, actions.Executing,
+		actions.Approved, actions.Pending, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
+		if rows := a.RowsWith(status); rows != nil {
+			outcomes = append(outcomes, fmt.Sprintf("%s %s", rows.Phrase(), status))
+		}
+	}
+	fmt.Fprintf(w, "\nIn all: %s\nDigest: %s (revision %d)\n", strings.Join(outcomes, "; "), a.Digest, a.Revision)
+}
+
+func tools(rows []actions.Row) string {
+	var names []string
+	counts := map[string]int{}
+	for _, row := range rows {
+		if counts[row.Tool]++; counts[row.Tool] == 1 {
+			names = append(names, row.Tool)
+		}
+	}
+	for i, name := range names {
+		names[i] = fmt.Sprintf("%d × %s", counts[name], Line(name))
+	}
+	return strings.Join(names, ", ")
+}
+
+// commonReason is the reason of every row, if they all have the same.
+func commonReason(a *actions.Action) string {
+	if slices.ContainsFunc(a.Rows, func(row actions.Row) bool { return row.Reason != a.Rows[0].Reason }) {
+		return ""
+	}
+	return a.Rows[0].Reason
+}
+
+// Row shows one row.
+func Row(w io.Writer, a *actions.Action, n int) {
+	row, state := a.Rows[n-1], a.States[n-1]
+	facts := []string{string(state.Status)}
+	if row.Line > 0 {
+		facts = append(facts, fmt.Sprint("line ", row.Line))
+	}
+	if row.Class == "restricted_admin" {
+		facts = append(facts, row.Class)
+	}
+	fmt.Fprintf(w, "\nRow %d  %s  (%s)\n", n, Line(row.Tool), strings.Join(facts, ", "))
+	writeArguments(w, row.Call)
+	if row.KeyPlace != "" {
+		fmt.Fprintf(w, "  Drawbridge adds the effect key %s as %s\n", row.EffectKey, Line(row.KeyPlace))
+	}
+	if row.Reason != "" && commonReason(a) == "" {
+		fmt.Fprintf(w, "  The agent's reason: %s\n", quoted(row.Reason))
+	}
+	writeChange(w, row)
+	if r := state.Repeats; r != nil {
+		fmt.Fprintf(w, "  Careful: this repeats row %d of %s (%s)\n", r.Row, r.ActionID, r.Status)
+	}
+	writeReceipt(w, state)
+}
+
+func writeChange(w io.Writer, row actions.Row) {
+	asked := row.Call
+	if row.Edit != nil {
+		asked = row.Edit.Original
+		fmt.Fprintf(w, "  Edited by %s:\n", Line(row.Edit.By))
+		writeDifference(w, asked, row.Call)
+	}
+	switch change := row.Change; {
+	case change == nil:
+		return
+	case change.Kind == "new":
+		fmt.Fprintln(w, "  New since the earlier plan")
+	case change.Was != nil:
+		fmt.Fprintf(w, "  Changed since row %d of the earlier plan:\n", change.Row)
+		writeDifference(w, *change.Was, asked)
+	default:
+		fmt.Fprintf(w, "  The same as row %d of the earlier plan\n", change.Row)
+	}
+	if row.Change.Rejected != "" {
+		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", quoted(row.Change.Rejected))
+	}
+}
+
+func writeReceipt(w io.Writer, s actions.State) {
+	if verb := "Approved"; s.DecidedBy != "" {
+		if s.Status == actions.Rejected {
+			verb = "Rejected"
+		}
+		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", verb, Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
+	}
+	if s.Attempts > 0 {
+		fmt.Fprintf(w, "  Started %s, %s", stamp(s.StartedAt), Count(s.Attempts, "attempt"))
+		if !s.FinishedAt.IsZero() {
+			fmt.Fprintf(w, ", ended after %s", s.FinishedAt.Sub(s.StartedAt))
+		}
+		fmt.Fprintln(w)
+	}
+	if s.SettledBy != "" {
+		fmt.Fprintf(w, "  Settled by %s\n", Line(s.SettledBy))
+	}
+	if s.Note != "" {
+		fmt.Fprintf(w, "  Why: %s\n", Line(s.Note))
+	}
+	if s.Result != nil {
+		fmt.Fprintf(w, "  Result: %s\n", Line(short(string(s.Result), maxResult)))
+	}
+}
+
+// Choices prints the commands for what a reviewer can do next. program is how to call Drawbridge.
+func Choices(w io.Writer, a *actions.Action, program string) {
+	pending, unknown := a.RowsWith(actions.Pending), a.RowsWith(actions.Unknown)
+	switch {
+	case pending != nil:
+		if warning := a.Warning(nil); warning != "" {
+			fmt.Fprintf(w, "\n%s\n", warning)
+		} else if a.Warning(pending[:1]) != "" {
+			fmt.Fprintln(w, "\nA rejected row raises ActionRejected. Unless the script catches it, the rows after it will not run.")
+		}
+		fmt.Fprintf(w, "\nTo decide %s (add --rows to decide only some):\n", pending.Phrase())
+		fmt.Fprintf(w, "  %s actions approve %s --digest %s\n  %[1]s actions reject %[2]s --reason TEXT\n", program, a.ID, a.Digest)
+	case unknown != nil:
+		fmt.Fprintf(w, "\nRow %d may or may not have taken effect. Check at its server, then run one of:\n", unknown[0])
+		fmt.Fprintf(w, "  %s actions resolve %s --row %d --succeeded\n  %[1]s actions resolve %[2]s --row %[3]d --failed\n", program, a.ID, unknown[0])
+	default:
+		fmt.Fprintf(w, "\nA serving host continues a decided run by itself. To continue it here, or see how it ended:\n  %s runs resume %s\n", program, a.RunID)
+	}
+}

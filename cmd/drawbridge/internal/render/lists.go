@@ -1,0 +1,105 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/host"
+)
+
+func table[T any](w io.Writer, none, heading string, items []T, cells func(T) []string) {
+	if len(items) == 0 {
+		fmt.Fprintln(w, none)
+		return
+	}
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, heading)
+	for _, item := range items {
+		row := cells(item)
+		for i := range row {
+			row[i] = Line(row[i])
+		}
+		fmt.Fprintln(out, strings.Join(row, "\t"))
+	}
+	_ = out.Flush() // the caller's writer keeps the error
+}
+
+// Actions lists actions.
+func Actions(w io.Writer, list []host.ActionSummary) {
+	table(w, "No actions.", "ACTION\tSTATUS\tASKED\tBY\tROWS", list, func(a host.ActionSummary) []string {
+		var tools []string
+		for _, name := range slices.Sorted(maps.Keys(a.Tools)) {
+			tools = append(tools, fmt.Sprintf("%d × %s", a.Tools[name], name))
+		}
+		return []string{a.ID, string(a.Status), humanize.Time(a.CreatedAt), a.Caller, short(strings.Join(tools, ", "), 100)}
+	})
+}
+
+// Runs lists runs.
+func Runs(w io.Writer, list []host.RunSummary) {
+	table(w, "No runs.", "RUN\tSTATUS\tSTARTED\tBY\tACTION\tREASON", list, func(r host.RunSummary) []string {
+		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, short(r.Reason, 60)}
+	})
+}
+
+// Audit lists audit records.
+func Audit(w io.Writer, list []audit.Record) {
+	table(w, "No records.", "SEQ\tTIME\tACTOR\tEVENT\tOUTCOME\tRUN\tDETAIL", list, func(r audit.Record) []string {
+		detail := []string{r.Tool, short(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
+		if r.Rows != "" {
+			detail = slices.Insert(detail, 0, r.ActionID, "rows", short(r.Rows, 40))
+		}
+		if r.LookAhead {
+			detail = append(detail, "(look-ahead)")
+		}
+		return []string{fmt.Sprint(r.Seq), stamp(r.Time), r.Actor, string(r.Event), r.Outcome, r.RunID,
+			strings.Join(slices.DeleteFunc(detail, func(s string) bool { return s == "" }), " ")}
+	})
+}
+
+// Tools lists tools.
+func Tools(w io.Writer, list []bridge.Summary) {
+	if len(list) == 0 {
+		fmt.Fprintln(w, "No tools.")
+	}
+	for _, t := range list {
+		fmt.Fprint(w, Line(t.Tool+t.Signature))
+		if t.NeedsApproval {
+			fmt.Fprint(w, "  [needs approval]")
+		}
+		if fmt.Fprintln(w); t.Summary != "" {
+			fmt.Fprintln(w, "   ", Line(t.Summary))
+		}
+	}
+}
+
+// Servers shows how each server's tools are treated.
+func Servers(w io.Writer, list []bridge.SourceReport) {
+	if len(list) == 0 {
+		fmt.Fprintln(w, "The config has no servers, so scripts can call no tools.")
+	}
+	for _, server := range list {
+		if server.Error != "" {
+			fmt.Fprintf(w, "%s: FAILED\n", Line(server.Name))
+			block(w, "  ", server.Error, Line)
+		} else {
+			fmt.Fprintf(w, "%s: %s\n", Line(server.Name), Count(len(server.Tools), "tool"))
+			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, func(t bridge.ToolReport) []string {
+				return []string{"  " + t.Tool, t.Path, string(t.Class), strings.TrimSuffix(t.Why+"; "+t.Note, "; ")}
+			})
+		}
+		for _, warning := range server.Warnings {
+			fmt.Fprintln(w, "  WARNING:", Line(warning))
+		}
+		fmt.Fprintln(w)
+	}
+}

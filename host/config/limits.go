@@ -1,0 +1,98 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+)
+
+// A Size is a number of bytes, written like 64KiB.
+type Size int64
+
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (s *Size) UnmarshalYAML(node *yaml.Node) error {
+	n, err := humanize.ParseBytes(node.Value)
+	if err != nil || n > math.MaxInt64/4 || strings.Contains(node.Value, ",") { // 1,5MiB would be read as 15
+		return errors.New("not a size")
+	}
+	*s = Size(n)
+	return nil
+}
+
+// Limits bound what scripts may do. A zero field has its default. Each run
+// stores its limits as JSON under these field names, in nanoseconds and bytes.
+type Limits struct {
+	// These apply to each run.
+	CPU           time.Duration `yaml:"cpu,omitempty"`
+	Wall          time.Duration `yaml:"wall,omitempty"`
+	Memory        Size          `yaml:"memory,omitempty"`
+	Script        Size          `yaml:"script,omitempty"`
+	Output        Size          `yaml:"output,omitempty"`
+	Files         Size          `yaml:"files,omitempty"`
+	Journal       Size          `yaml:"journal,omitempty"`
+	ToolCalls     int           `yaml:"tool_calls,omitempty"`
+	Result        Size          `yaml:"result,omitempty"`
+	CallTimeout   time.Duration `yaml:"call_timeout,omitempty"`
+	ParallelCalls int           `yaml:"parallel_calls,omitempty"`
+	ActionRows    int           `yaml:"action_rows,omitempty"`
+	ApprovalTTL   time.Duration `yaml:"approval_ttl,omitempty"`
+
+	// These apply to each host.
+	ConcurrentRuns int `yaml:"concurrent_runs,omitempty" shared:"true"`
+	QueuedRuns     int `yaml:"queued_runs,omitempty" shared:"true"`
+	// These apply to each identity. CallsPerMinute has no default.
+	PendingActions int `yaml:"pending_actions,omitempty" shared:"true"`
+	CallsPerMinute int `yaml:"calls_per_minute,omitempty" shared:"true"`
+}
+
+var defaultLimits = Limits{
+	CPU: 10 * time.Second, Wall: 10 * time.Minute, Memory: 256 << 20, Script: 1 << 20, Output: 64 << 10, Files: 64 << 20,
+	Journal: 128 << 20, ToolCalls: 10_000, Result: 16 << 20, CallTimeout: time.Minute, ParallelCalls: 16,
+	ActionRows: 5000, ApprovalTTL: 24 * time.Hour, ConcurrentRuns: 32, QueuedRuns: 128, PendingActions: 100,
+}
+
+// SQLite holds at most a billion bytes in one value, and WebAssembly addresses 4 GiB.
+var ceilings = Limits{Memory: 4 << 30, Script: 256 << 20, Output: 256 << 20, Journal: 512 << 20, Result: 256 << 20}
+
+func (l *Limits) fill(o origin) error {
+	for field, value := range reflect.ValueOf(l).Elem().Fields() {
+		switch ceiling := reflect.ValueOf(ceilings).FieldByIndex(field.Index); {
+		case value.Int() < 0:
+			return o.errorf("limits."+keyOf(field), "must be above zero")
+		case value.Int() == 0:
+			value.Set(reflect.ValueOf(defaultLimits).FieldByIndex(field.Index))
+		case ceiling.Int() > 0 && value.Int() > ceiling.Int():
+			return o.errorf("limits."+keyOf(field), "can be at most %v", ceiling)
+		}
+	}
+	return nil
+}
+
+// ParseLimits reads limits written as in a config file, or as JSON.
+func ParseLimits(text []byte) (Limits, error) {
+	var limits Limits
+	return limits, (&origin{}).decode(text, &limits)
+}
+
+// Lowered returns l with each of a run's own limits that is set in place of l's.
+func (l Limits) Lowered(own Limits) (Limits, error) {
+	for field, value := range reflect.ValueOf(own).Fields() {
+		switch limit := reflect.ValueOf(&l).Elem().FieldByIndex(field.Index); {
+		case value.Int() == 0:
+		case field.Tag.Get("shared") != "":
+			return l, origin{}.errorf("limits."+keyOf(field), "is not a limit of one run")
+		case value.Int() < 0 || value.Int() > limit.Int():
+			return l, origin{}.errorf("limits."+keyOf(field), "can only be lowered, and the owner allows %v", limit)
+		default:
+			limit.Set(value)
+		}
+	}
+	return l, nil
+}

@@ -1,0 +1,76 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// maxRefusals bounds the audit records for a batch that is refused whole, so that refusing is quick.
+const maxRefusals = 1000
+
+func countLimit(name string, value int, advice string) error {
+	return &sandbox.LimitError{Limit: name, Value: strconv.Itoa(value), Advice: advice}
+}
+
+func (s *stretch) journalLimit() error {
+	return sandbox.SizeLimit("journal", int64(s.limits.Journal), "it holds every result that the script has had; fetch less, or split the work between scripts")
+}
+
+// pass hands the chosen requests to the bridge, a few at a time, until their results have filled room.
+func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bridge.Request, responses []bridge.Response, room int64, chosen func(int) bool) error {
+	callCtx, cancel := context.WithDeadline(ctx, meter.Deadline())
+	defer cancel()
+	var size atomic.Int64
+	one := func(i int) (err error) {
+		if size.Load() > room {
+			return s.refuse(ctx, requests[i:i+1], s.journalLimit())
+		}
+		responses[i], err = s.Bridge.Call(callCtx, requests[i])
+		size.Add(int64(len(responses[i].Value.JSON)))
+		return err
+	}
+	if len(requests) == 1 && chosen(0) {
+		return cmp.Or(one(0), context.Cause(ctx))
+	}
+	var group errgroup.Group
+	group.SetLimit(s.limits.ParallelCalls)
+	for i := range requests {
+		if chosen(i) && ctx.Err() == nil {
+			group.Go(func() error { return one(i) })
+		}
+	}
+	return cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// refuse audits calls that a limit keeps from the bridge, and returns why.
+func (s *stretch) refuse(ctx context.Context, requests []bridge.Request, why error) error {
+	for _, request := range requests[:min(len(requests), maxRefusals)] {
+		if err := s.Bridge.Refuse(ctx, request, why); err != nil {
+			return err
+		}
+	}
+	return why
+}
+
+// refuseHeld audits held calls that a limit keeps from becoming rows, and returns why.
+func (s *stretch) refuseHeld(ctx context.Context, responses []bridge.Response, why error) error {
+	if _, isLimit := errors.AsType[*sandbox.LimitError](why); !isLimit {
+		return why // the calls are asked for again when the run goes on
+	}
+	var records []audit.Record
+	for _, response := range responses {
+		if response.Held != nil {
+			records = append(records, response.Record)
+		}
+	}
+	return s.Store.Refuse(ctx, records, why)
+}

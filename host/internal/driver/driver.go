@@ -1,0 +1,143 @@
+// Package driver takes a run as far as it can go without a person: it replays
+// the journal, passes new calls to the bridge, carries out decided rows, and
+// looks ahead when the script comes to a write that nobody has approved.
+package driver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/journal"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// A Driver is safe for concurrent use.
+type Driver struct {
+	Store  *store.Store
+	Bridge *bridge.Bridge
+	Config config.Config
+	// Sandbox is called only for a run that has a script.
+	Sandbox func(context.Context) (*sandbox.Sandbox, error)
+	// Caller returns the rights that a run's caller has at present.
+	Caller func(store.Run) tool.Caller
+}
+
+// A stretch is one run from the taking of its lease to the giving up.
+type stretch struct {
+	*Driver
+	lease   *store.Lease
+	run     store.Run
+	limits  config.Limits // those that the run started with
+	caller  tool.Caller
+	resumed time.Time
+	past    store.Output
+
+	steps []journal.Step
+	next  int // the script has had the answers of the steps before this
+	saved int // the steps before this are stored
+	clock journal.Clock
+	used  usage
+
+	plan     *actions.Follower // of the latest action, if there is one
+	forecast map[journal.Position][]journal.Tick
+	reads    int        // batches since the plan's last row
+	ahead    *lookAhead // set once the real run has paused
+}
+
+// Drive runs a stretch, stores how it ended, and gives up the lease. If ctx ends,
+// the run is left ready for the next host. A script's failure is not an error.
+func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
+	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
+	script, err := s.load(ctx)
+	var result sandbox.Result
+	var unavailable error
+	switch {
+	case err != nil:
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case script == nil:
+		result, err = s.runRows(ctx)
+	default:
+		var python *sandbox.Sandbox
+		if python, err = d.Sandbox(ctx); err == nil {
+			result, err = s.runScript(ctx, python, script)
+		} else if s.plan != nil {
+			unavailable = err // no reason to give up the run's approvals
+		}
+	}
+	stop := s.conclude(result, err, unavailable != nil || ctx.Err() != nil)
+	err = lease.Stop(ctx, stop)
+	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		err = s.refuseAction(ctx, stop, limit)
+	}
+	if errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil && err == nil {
+		return nil
+	}
+	return errors.Join(unavailable, err)
+}
+
+func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
+	if s.run, err = s.Store.Run(ctx, store.Scope{}, s.lease.RunID); err != nil {
+		return nil, err
+	}
+	s.limits, s.caller = s.run.Limits, s.Caller(s.run)
+	past, err := s.lease.Past(ctx)
+	if s.past = past.Output; err != nil {
+		return nil, err
+	}
+	for _, chunk := range past.Journal {
+		steps, err := journal.Decode[[]journal.Step](chunk.Data)
+		if err != nil {
+			return nil, err
+		}
+		if chunk.Step != len(s.steps) {
+			return nil, journal.ErrDamaged
+		}
+		s.steps = append(s.steps, steps...)
+		s.saved = len(s.steps)
+	}
+	forecast, err := journal.Decode[journal.Forecast](past.Forecast)
+	if err != nil {
+		return nil, err
+	}
+	s.forecast = map[journal.Position][]journal.Tick{}
+	for _, readings := range forecast {
+		s.forecast[readings.At] = readings.Ticks
+	}
+	if s.run.ActionID != "" {
+		action, err := s.Store.Action(ctx, store.Scope{}, s.run.ActionID, false)
+		if err != nil {
+			return nil, err
+		}
+		s.plan = &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
+	}
+	return s.Store.Script(ctx, s.run.ID)
+}
+
+func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (sandbox.Result, error) {
+	l := s.limits
+	result, err := python.Run(ctx, sandbox.Job{
+		Code: script.Code, Seed: script.Seed, World: s, Started: s.start,
+		Limits: sandbox.Limits{CPU: l.CPU, Wall: l.Wall, Memory: int64(l.Memory), Output: int64(l.Output), Files: int64(l.Files), Result: int64(l.Result)},
+	})
+	switch {
+	case s.ahead != nil:
+		return sandbox.Result{Progress: s.ahead.paused}, s.ahead.finish(result.Exit, err)
+	case s.replaying() && err == nil:
+		return result, s.diverged("it ended")
+	}
+	s.used.spend(result.Meter)
+	return result, err
+}
+
+// unsaved returns the steps that are not yet stored.
+func (s *stretch) unsaved() (store.Chunk, error) {
+	data, err := journal.Encode(s.steps[s.saved:])
+	return store.Chunk{Step: s.saved, Data: data}, err
+}

@@ -1,0 +1,103 @@
+package driver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// maxMessage bounds what the guest may say of an exception.
+const maxMessage = 16 << 10
+
+// A failure ends a run from inside the World.
+type failure struct{ *store.Failure }
+
+func (f failure) Error() string { return f.Message }
+
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+func failureOf(err error) *store.Failure {
+	if f, ok := errors.AsType[failure](err); ok {
+		return f.Failure
+	}
+	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		return &store.Failure{Kind: "limit", Limit: limit.Limit, Message: limit.Error()}
+	}
+	return &store.Failure{Kind: "crash", Message: err.Error()}
+}
+
+// conclude says how a stretch ended. interrupted says that err may be no fault of the run's.
+func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) store.Stop {
+	stop := store.Stop{Output: s.output(result)}
+	switch {
+	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
+		stop.Status = store.Running
+	case errors.Is(err, errUnsettled):
+		stop.Status = store.AwaitingResolution
+	case err != nil:
+		stop.Status, stop.Failure = store.Failed, failureOf(err)
+	case s.ahead != nil:
+		stop.Status, stop.Action = store.AwaitingApproval, &s.ahead.action
+		s.steps = append(s.steps, s.ahead.step)
+	case result.Exit.How == guest.Returned:
+		stop.Status = store.Completed
+	default:
+		stop.Status, stop.Failure = store.Failed,
+			&store.Failure{Kind: "exception", Message: clip(result.Exit.Message, maxMessage), Traceback: clip(result.Exit.Traceback, maxMessage)}
+	}
+	if !stop.Status.Ended() {
+		if stop.Journal, err = s.unsaved(); err != nil {
+			stop = store.Stop{Status: store.Failed, Failure: failureOf(err), Output: stop.Output}
+		}
+	}
+	stop.Unreached = s.unreached(stop)
+	return stop
+}
+
+func (s *stretch) output(result sandbox.Result) store.Output {
+	if s.replaying() || result.Meter == nil && result.Exit == nil {
+		return s.past // this stretch did not get as far as the last
+	}
+	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct}
+	if result.Meter != nil {
+		output.Usage = s.used.report(result.Usage, s.past.Usage)
+	}
+	if result.Exit != nil && json.Valid(result.Exit.Result) { // the guest can send anything
+		output.Result = bytes.ToValidUTF8(result.Exit.Result, []byte("\ufffd"))
+	}
+	return output
+}
+
+// unreached says why the plan's remaining rows will not run.
+func (s *stretch) unreached(stop store.Stop) string {
+	switch {
+	case stop.Action != nil && stop.Action.File.Replaces != nil:
+		return stop.Action.File.Replaces.Reason + ", so " + stop.Action.File.ID + " took the place of this plan"
+	case s.plan != nil && s.plan.Void() != "":
+		return s.plan.Void() + ", so the rest of the plan did not run"
+	case stop.Failure != nil:
+		return "the run failed before it reached this row: " + clip(stop.Failure.Message, 200)
+	}
+	return "the script ended before it reached this row"
+}
+
+// refuseAction ends a run whose action a limit has kept from being stored.
+func (s *stretch) refuseAction(ctx context.Context, stop store.Stop, limit error) error {
+	if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
+		return err
+	}
+	stop = store.Stop{Status: store.Failed, Failure: failureOf(limit), Output: stop.Output}
+	stop.Unreached = s.unreached(stop)
+	return s.lease.Stop(ctx, stop)
+}

@@ -1,0 +1,179 @@
+package driver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// maxAttempts is how often a row of an idempotent tool is sent before a person is asked.
+const maxAttempts = 3
+
+var errUnsettled = errors.New("a row's outcome is unknown")
+
+func (s *stretch) results(ctx context.Context) actions.Results {
+	return func(n int) (json.RawMessage, error) {
+		row, err := s.Store.Row(ctx, s.run.ActionID, n)
+		if err == nil && (row.Status != actions.Succeeded || row.Result == nil) {
+			err = fmt.Errorf("row %d has no result", n)
+		}
+		return row.Result, err
+	}
+}
+
+func answerOf(row store.Row) guest.Answer {
+	switch {
+	case row.Status == actions.Rejected:
+		return guest.Answer{Kind: string(tool.Rejected), Data: []byte(row.Note)}
+	case row.Status != actions.Succeeded || row.Result == nil:
+		return guest.Answer{Kind: string(cmp.Or(row.ErrorKind, tool.Failed)), Data: []byte(row.Note)}
+	}
+	return guest.Answer{Kind: guest.Value, Data: row.Result, Binary: row.Binary}
+}
+
+// outcome returns a row once it is final, and does what it takes to make it so.
+func (s *stretch) outcome(ctx context.Context, actionID string, n int) (store.Row, error) {
+	if actionID != s.run.ActionID {
+		return s.Store.Row(ctx, actionID, n)
+	}
+	action := s.plan.Action
+	chunk, err := s.unsaved()
+	ledger := &store.Ledger{Lease: s.lease, Action: action, Number: n, Row: store.Row{State: action.States[n-1]}, Journal: chunk}
+	if err == nil && ledger.Row.Status != actions.Approved {
+		ledger.Row, err = s.Store.Row(ctx, actionID, n)
+	}
+	if err == nil {
+		err = s.carryOut(ctx, ledger)
+	}
+	if chunk.Data != nil && ledger.Journal.Data == nil {
+		s.saved = len(s.steps)
+	}
+	if err != nil {
+		return store.Row{}, err
+	}
+	action.States[n-1] = ledger.Row.State
+	action.States[n-1].Result = nil
+	s.plan.Pass(n)
+	return ledger.Row, nil
+}
+
+func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error) {
+	for {
+		before := ledger.Row.State
+		switch before.Status {
+		case actions.Succeeded, actions.Failed, actions.Rejected, actions.Lapsed:
+			return nil
+		case actions.Expired:
+			return failure{store.Expiry(s.run)}
+		case actions.Approved:
+			err = s.send(ctx, ledger)
+		case actions.Unknown:
+			err = s.settle(ctx, ledger)
+		default:
+			return fmt.Errorf("row %d is %s: %w", ledger.Number, before.Status, store.ErrRowChanged)
+		}
+		if errors.Is(err, store.ErrRowChanged) { // it has expired, or a person has settled it
+			if err = s.Store.Sweep(ctx); err == nil {
+				ledger.Row, err = s.Store.Row(ctx, s.run.ActionID, ledger.Number)
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case ledger.Row.Status != before.Status || ledger.Row.Attempts != before.Attempts:
+		case before.Status == actions.Unknown:
+			return errUnsettled
+		default:
+			return fmt.Errorf("row %d could not be claimed: %w", ledger.Number, store.ErrRowChanged)
+		}
+	}
+}
+
+// filled returns the request for a row as it was approved, whatever the script passed.
+func (s *stretch) filled(n int) (bridge.Request, error) {
+	row := s.plan.Action.Rows[n-1]
+	call, err := row.Fill(s.plan.Results, s.plan.MaxFill)
+	return s.request(call, row.Reason, row.Line), err
+}
+
+func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
+	request, err := s.filled(ledger.Number)
+	if err != nil {
+		return err
+	}
+	_, err = s.Bridge.Execute(ctx, request, bridge.Approval{
+		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
+		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
+	})
+	return err
+}
+
+// settle uses what the owner has declared of an unknown row's tool, if anything.
+func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
+	n, action := ledger.Number, s.plan.Action
+	rule := s.Bridge.Rule(action.Rows[n-1].Tool)
+	if rule.Idempotent != nil && ledger.Row.Attempts < maxAttempts {
+		if err := sleep(ctx, time.Duration(ledger.Row.Attempts)*200*time.Millisecond); err != nil {
+			return err
+		}
+		return s.send(ctx, ledger)
+	}
+	if rule.Queryable == nil {
+		return nil
+	}
+	request, err := s.filled(n)
+	if err != nil {
+		return err
+	}
+	settlement, err := s.Bridge.Query(ctx, request, action.Rows[n-1], ledger.Row.FinishedAt)
+	if settlement == nil {
+		return err
+	}
+	by := "the query " + rule.Queryable.Tool
+	settlement.Row, action.States[n-1] = n, ledger.Row.State
+	if err := action.Settle(*settlement, by); err != nil {
+		return err
+	}
+	return ledger.Settle(ctx, action.States[n-1], audit.Record{
+		Event: audit.Settlement, Outcome: string(action.States[n-1].Status), Actor: s.caller.Name, Tenant: s.run.Caller.Tenant, Reason: "settled by " + by,
+		RunID: s.run.ID, ActionID: action.ID, Rows: strconv.Itoa(n), Digest: action.Digest, Tool: request.Tool,
+	})
+}
+
+// runRows carries out an action that has no script. Its result has an item for each row that was reached.
+func (s *stretch) runRows(ctx context.Context) (sandbox.Result, error) {
+	var items [][]byte
+	exit, room := &guest.Exit{How: guest.Returned}, int(s.limits.Output)
+	for n := s.plan.Next(); n != 0; n = s.plan.Next() {
+		row, err := s.outcome(ctx, s.run.ActionID, n)
+		if err != nil {
+			return sandbox.Result{}, err
+		}
+		item := []byte("null")
+		if row.Result != nil {
+			if item, room = row.Result, room-len(row.Result); room < 0 {
+				item = []byte(`"(over the output limit)"`)
+			}
+		}
+		items = append(items, item)
+		if s.plan.Void() != "" {
+			exit.How, exit.Message = guest.Raised, fmt.Sprintf("row %d did not succeed: %s", n, row.Note)
+		}
+	}
+	exit.Result = slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
+	return sandbox.Result{Exit: exit}, nil
+}

@@ -1,0 +1,81 @@
+package driver
+
+import (
+	"slices"
+	"time"
+
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/journal"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+const (
+	// entrySize is about what an entry takes in a journal, besides its name and data.
+	entrySize = 48
+	// maxAccount is how many lines the account of direct calls may have.
+	maxAccount = 20
+)
+
+// usage is what the real run has used up to the script's present place.
+type usage struct {
+	cpu, wall         time.Duration
+	cpuMark, wallMark time.Duration // the meter's readings when those were last right
+	counting          bool
+	calls, replays    int
+	journal           int64
+	direct            []store.Calls
+}
+
+// spend adds the time since it or resume was last called.
+func (u *usage) spend(meter *sandbox.Meter) {
+	if !u.counting {
+		return
+	}
+	cpu, wall := meter.Used()
+	u.cpu, u.wall = u.cpu+cpu-u.cpuMark, u.wall+wall-u.wallMark
+	u.cpuMark, u.wallMark = cpu, wall
+}
+
+// resume passes over the time since then, which went on replay or approved
+// writes, and allows the script what it has left.
+func (u *usage) resume(meter *sandbox.Meter, limits config.Limits) {
+	u.cpuMark, u.wallMark = meter.Used()
+	u.counting = true
+	meter.Allow(limits.CPU-u.cpu, limits.Wall-u.wall)
+}
+
+func (u *usage) count(step journal.Step) {
+	u.calls += len(step.Entries)
+	u.journal += int64(len(step.Ticks)) * journal.TickSize
+	for _, entry := range step.Entries {
+		u.journal += int64(entrySize + len(entry.Tool) + len(entry.Data))
+		if entry.Kind == "" {
+			continue // its row accounts for it
+		}
+		line := store.Calls{Tool: clip(entry.Tool, 200), Status: audit.Failed}
+		if entry.Kind == guest.Value {
+			line.Status = audit.Succeeded
+		}
+		same := func(c store.Calls) bool { return c.Tool == line.Tool && c.Status == line.Status }
+		if len(u.direct) >= maxAccount && !slices.ContainsFunc(u.direct, same) {
+			line.Tool = "(other tools)"
+		}
+		i := slices.IndexFunc(u.direct, same)
+		if i < 0 {
+			i, u.direct = len(u.direct), append(u.direct, line)
+		}
+		u.direct[i].Count++
+	}
+}
+
+func (u *usage) report(peak sandbox.Usage, past *store.Usage) *store.Usage {
+	report := &store.Usage{CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), MemoryBytes: peak.Memory,
+		OutputBytes: peak.Output, FilesBytes: peak.Files, JournalBytes: u.journal, ToolCalls: u.calls, Replays: u.replays}
+	if past != nil {
+		report.Replays += past.Replays
+	}
+	return report
+}

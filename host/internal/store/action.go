@@ -1,0 +1,222 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// repeatWindow is how long a row that ran makes an equal one look like a repeat.
+const repeatWindow = 7 * 24 * time.Hour
+
+// A NewAction is an action that is ready to store.
+type NewAction struct {
+	File actions.File
+	// Records has the audit record of the call behind each row.
+	Records  []audit.Record
+	Forecast []byte
+	// MaxPending is how many actions the caller may have waiting.
+	MaxPending int
+}
+
+func fingerprint(tenant string, call actions.Call) string {
+	return actions.Digest([]byte(call.Fingerprint() + tenant))[:32]
+}
+
+func (t *tx) insertAction(run Run, a *NewAction) {
+	var pending int
+	t.get([]any{&pending}, `SELECT count(*) FROM actions JOIN runs ON runs.id = run_id WHERE actions.status = 'pending' AND caller = $1`, run.Caller.Name)
+	if pending >= a.MaxPending {
+		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
+			Advice: "nothing was put up for review; wait until earlier actions are decided"})
+	}
+	data, err := a.File.Encode()
+	if t.fail(err) {
+		return
+	}
+	id, digest := a.File.ID, actions.Digest(data)
+	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at) VALUES ($1, $2, $3, $4, 'pending', $5, $6)`,
+		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli())
+	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
+	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
+	for i, row := range a.File.Rows {
+		t.exec(`INSERT INTO action_rows (action_id, n, tool, fingerprint, status) VALUES ($1, $2, $3, $4, 'pending')`,
+			id, i+1, row.Tool, fingerprint(run.Caller.Tenant, row.Call))
+		record := a.Records[i]
+		record.RunID, record.ActionID, record.Rows = run.ID, id, strconv.Itoa(i+1)
+		t.audit(record)
+	}
+	t.exec(`UPDATE runs SET status = 'awaiting_approval', action_id = $2 WHERE id = $1`, run.ID, id)
+}
+
+// Submit stores rows that have no script, as a run that waits for their approval.
+// It returns the action's id, which is the original's if the idempotency key is taken.
+func (s *Store) Submit(ctx context.Context, r Run, a *NewAction) (actionID string, err error) {
+	err = s.write(ctx, true, func(t *tx) {
+		if id := t.original(r); id != "" {
+			actionID = t.run(Scope{}, id).ActionID
+			return
+		}
+		t.insertRun(r)
+		t.insertAction(r, a)
+		actionID = a.File.ID
+	})
+	return actionID, err
+}
+
+// file returns an action without its rows or their states, and its unchecked Arrow file.
+func (t *tx) file(scope Scope, id string) (a *actions.Action, data []byte) {
+	a = &actions.Action{}
+	if !t.get([]any{&a.RunID, &a.Digest, millis{&a.CreatedAt}, millis{&a.ExpiresAt}, &data},
+		`SELECT run_id, a.digest, a.created_at, expires_at, data FROM actions a JOIN runs ON runs.id = run_id
+		JOIN action_files f ON f.action_id = a.id AND f.revision = a.revision WHERE a.id = $4 AND `+inScope, scope.and(id)...) {
+		t.fail(actions.Errorf(ErrNotFound, "there is no action %.100q", id))
+	}
+	return a, data
+}
+
+// tryAction returns the error of a damaged file, and leaves the transaction usable.
+func (t *tx) tryAction(scope Scope, id string, results bool) (*actions.Action, error) {
+	a, data := t.file(scope, id)
+	if t.err != nil {
+		return nil, nil
+	}
+	file, err := actions.Decode(data, a.Digest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", id, err)
+	}
+	var s actions.State
+	t.each(append(stateColumns(&s), (*[]byte)(&s.Result)), func() { a.States = append(a.States, s) },
+		`SELECT `+stateNames+`, CASE WHEN $2 THEN result END FROM action_rows WHERE action_id = $1 ORDER BY n`, id, results)
+	if t.err == nil && (file.ID != id || file.RunID != a.RunID || len(file.Rows) != len(a.States)) {
+		return nil, actions.Errorf(actions.ErrDamaged, "%s: the stored Arrow file is another action's, so nothing in it will run", id)
+	}
+	a.File = *file
+	t.flagRepeats(a)
+	return a, nil
+}
+
+func (t *tx) action(scope Scope, id string, results bool) *actions.Action {
+	a, err := t.tryAction(scope, id, results)
+	t.fail(err)
+	return a
+}
+
+func (t *tx) flagRepeats(a *actions.Action) {
+	var n int
+	var repeat actions.Repeat
+	t.each([]any{&n, &repeat.ActionID, &repeat.Row, &repeat.Status}, func() { a.States[n-1].Repeats = new(repeat) },
+		`SELECT r.n, o.action_id, o.n, o.status FROM action_rows r JOIN action_rows o ON (o.action_id, o.n) = (
+			SELECT action_id, n FROM action_rows WHERE fingerprint = r.fingerprint AND status IN ('succeeded', 'unknown') AND started_at > $2
+			ORDER BY started_at DESC LIMIT 1)
+		WHERE r.action_id = $1 AND r.status = 'pending'`, a.ID, t.now.Add(-repeatWindow).UnixMilli())
+}
+
+// Action returns an action, checked against its digest, with or without its rows' results.
+func (s *Store) Action(ctx context.Context, scope Scope, id string, results bool) (a *actions.Action, err error) {
+	err = s.read(ctx, func(t *tx) { a = t.action(scope, id, results) })
+	return a, err
+}
+
+// Export returns an action's Arrow file, checked against its digest.
+func (s *Store) Export(ctx context.Context, scope Scope, id string) (data []byte, err error) {
+	err = s.read(ctx, func(t *tx) {
+		var a *actions.Action
+		a, data = t.file(scope, id)
+		t.fail(actions.Verify(data, a.Digest))
+	})
+	return data, err
+}
+
+// Pending reports whether an action has a row that waits for a decision.
+func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error) {
+	err = s.read(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
+	return pending, err
+}
+
+// An ActionSummary is an action in a list.
+type ActionSummary struct {
+	ID        string         `json:"id"`
+	Status    actions.Status `json:"status"`
+	Digest    string         `json:"digest"`
+	RowCount  int            `json:"row_count"`
+	Tools     map[string]int `json:"tools"`
+	RunID     string         `json:"run_id"`
+	Caller    string         `json:"caller"`
+	Reason    string         `json:"reason,omitempty"`
+	CreatedAt time.Time      `json:"created_at"`
+	ExpiresAt time.Time      `json:"expires_at"`
+}
+
+// Actions lists actions, newest first.
+func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter) ([]ActionSummary, error) {
+	list := []ActionSummary{}
+	err := s.read(ctx, func(t *tx) {
+		var a ActionSummary
+		t.each([]any{&a.ID, &a.Status, &a.Digest, &a.RunID, &a.Caller, &a.Reason, millis{&a.CreatedAt}, millis{&a.ExpiresAt}}, func() { list = append(list, a) },
+			`SELECT a.id, a.status, digest, run_id, caller, reason, a.created_at, expires_at FROM actions a JOIN runs ON runs.id = run_id
+			WHERE `+inScope+` AND ($4 = '' OR a.status = $4) AND ($5 = '' OR run_id = $5) ORDER BY a.created_at DESC LIMIT $6`,
+			scope.and(filter.Status, filter.RunID, filter.limit())...)
+		for i := range list {
+			var tool string
+			var count int
+			a := &list[i]
+			a.Tools = map[string]int{}
+			t.each([]any{&tool, &count}, func() { a.Tools[tool], a.RowCount = count, a.RowCount+count },
+				`SELECT tool, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool`, a.ID)
+		}
+	})
+	return list, err
+}
+
+// A Change is what a person has done to an action.
+type Change struct {
+	// Rows are those whose state has changed.
+	Rows actions.RowSet
+	// File is the next revision, in which Rows are edited; or nil.
+	File   []byte
+	Record audit.Record
+}
+
+// Change lets apply change an action, and stores the change with its audit
+// record. The run becomes ready to go on if it now waits for nobody.
+func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a *actions.Action, now time.Time) (Change, error)) (a *actions.Action, err error) {
+	err = s.write(ctx, true, func(t *tx) {
+		if a = t.action(scope, id, false); t.err != nil {
+			return
+		}
+		before := append([]actions.State(nil), a.States...)
+		change, err := apply(a, t.now.UTC().Truncate(time.Millisecond))
+		if t.fail(err) {
+			return
+		}
+		for _, n := range change.Rows {
+			if row := a.Rows[n-1]; change.File != nil {
+				t.exec(`UPDATE action_rows SET edited_by = $3, fingerprint = $4 WHERE action_id = $1 AND n = $2`, id, n, row.Edit.By, fingerprint(a.Caller.Tenant, row.Call))
+			} else {
+				t.move(id, n, before[n-1], Row{State: a.States[n-1]})
+			}
+		}
+		if change.File != nil {
+			t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.Revision, a.Digest, change.File)
+			t.exec(`UPDATE actions SET revision = $2, digest = $3 WHERE id = $1`, id, a.Revision, a.Digest)
+		}
+		record := change.Record
+		record.Tenant, record.RunID, record.ActionID, record.Rows, record.Digest = a.Caller.Tenant, a.RunID, id, change.Rows.String(), a.Digest
+		t.audit(record)
+		t.refresh(id)
+		if !t.hasRow(id, actions.Pending) && !t.hasRow(id, actions.Unknown) {
+			t.exec(`UPDATE runs SET status = 'running' WHERE id = $1 AND action_id = $2 AND status IN ('awaiting_approval', 'awaiting_resolution')`, a.RunID, id)
+		}
+	})
+	if errors.Is(err, ErrRowChanged) {
+		err = actions.Errorf(actions.ErrConflict, "%s changed meanwhile; look at it again", id)
+	}
+	return a, err
+}

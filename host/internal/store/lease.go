@@ -1,0 +1,184 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+)
+
+const (
+	leaseTime = 30 * time.Second
+	// MaxDeaths is how many hosts may die with a run before it is continued only on request.
+	MaxDeaths = 3
+)
+
+// A Lease is the right to drive a run. Every write that it allows checks its
+// fencing number, so a host that stalls and wakes can do no harm.
+type Lease struct {
+	store *Store
+	RunID string
+	fence int64
+	// hasRows says that a row has changed under the lease.
+	hasRows bool
+}
+
+func (s *Store) take(t *tx, runID string) *Lease {
+	l := &Lease{store: s, RunID: runID}
+	if !t.get([]any{&l.fence}, `UPDATE runs SET holder = $2, fence = fence + 1, lease_until = $3
+		WHERE id = $1 AND status = 'running' AND holder = '' RETURNING fence`, runID, s.holder, t.now.Add(leaseTime).UnixMilli()) {
+		return nil
+	}
+	return l
+}
+
+// Take leases a run that is ready to go on. It returns nil for any other.
+func (s *Store) Take(ctx context.Context, runID string) (lease *Lease, err error) {
+	err = s.write(ctx, false, func(t *tx) { lease = s.take(t, runID) })
+	return lease, err
+}
+
+// Ready lists runs that wait for a host, oldest first.
+func (s *Store) Ready(ctx context.Context, limit int) (ids []string, err error) {
+	err = s.read(ctx, func(t *tx) {
+		ids = t.strings(`SELECT id FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at LIMIT $2`, MaxDeaths, limit)
+	})
+	return ids, err
+}
+
+// Keep renews the lease if that is due. It returns [ErrLeaseLost] if the run must stop.
+func (l *Lease) Keep(ctx context.Context) error {
+	var until time.Time
+	err := l.store.read(ctx, func(t *tx) {
+		if !t.get([]any{millis{&until}}, `SELECT lease_until FROM runs WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence) {
+			t.fail(ErrLeaseLost)
+		}
+	})
+	if err != nil || until.Sub(l.store.now()) > leaseTime*2/3 {
+		return err
+	}
+	return l.store.write(ctx, false, l.renew)
+}
+
+func (l *Lease) renew(t *tx) {
+	if t.exec(`UPDATE runs SET lease_until = $3 WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence, t.now.Add(leaseTime).UnixMilli()) == 0 {
+		t.fail(ErrLeaseLost)
+	}
+}
+
+// A Chunk is consecutive steps of a journal, the first of which is number Step.
+type Chunk struct {
+	Step int
+	Data []byte
+}
+
+// append fails unless the lease stands. The chunk may be empty.
+func (l *Lease) append(t *tx, chunk Chunk) {
+	l.renew(t)
+	if chunk.Data != nil {
+		t.exec(`INSERT INTO journal (run_id, step, data) VALUES ($1, $2, $3)`, l.RunID, chunk.Step, chunk.Data)
+		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)
+	}
+}
+
+// A Past is what a run has left for whoever continues it.
+type Past struct {
+	Output
+	Journal  []Chunk
+	Forecast []byte
+}
+
+// Past returns what earlier stretches of the run have stored.
+func (l *Lease) Past(ctx context.Context) (past Past, err error) {
+	err = l.store.read(ctx, func(t *tx) {
+		past.Output = t.output(l.RunID)
+		var c Chunk
+		t.each([]any{&c.Step, &c.Data}, func() { past.Journal = append(past.Journal, c) }, `SELECT step, data FROM journal WHERE run_id = $1 ORDER BY step`, l.RunID)
+		t.get([]any{&past.Forecast}, `SELECT data FROM forecasts JOIN runs USING (action_id) WHERE id = $1`, l.RunID)
+	})
+	return past, err
+}
+
+// A Stop is how a stretch of a run ends.
+type Stop struct {
+	// Status is Running if the run is only being put down.
+	Status  Status
+	Failure *Failure
+	Output  Output
+	Journal Chunk
+	// Action is the new one, if Status is AwaitingApproval.
+	Action *NewAction
+	// Unreached is why approved rows lapse, if the run ends or has a new action.
+	Unreached string
+}
+
+// Stop stores how a stretch ended, and gives up the lease. A run that was
+// cancelled meanwhile stays so, and gains only its output.
+func (l *Lease) Stop(ctx context.Context, stop Stop) error {
+	return l.store.write(context.WithoutCancel(ctx), stop.Action != nil || l.hasRows, func(t *tx) {
+		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
+			t.fail(ErrLeaseLost)
+		}
+		run, o := t.run(Scope{}, l.RunID), stop.Output
+		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls) VALUES ($1, $2, $3, $4, $5, $6)
+			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6`,
+			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls})
+		t.abandon(run, "its outcome could not be recorded")
+		if run.Status != Running {
+			return
+		}
+		if !stop.Status.Ended() && stop.Journal.Data != nil {
+			t.exec(`INSERT INTO journal (run_id, step, data) VALUES ($1, $2, $3)`, l.RunID, stop.Journal.Step, stop.Journal.Data)
+		}
+		switch {
+		case stop.Action != nil:
+			t.closeRows(run.ActionID, actions.Lapsed, stop.Unreached)
+			t.insertAction(run, stop.Action)
+		case stop.Status.Ended():
+			t.closeRows(run.ActionID, actions.Lapsed, stop.Unreached)
+			t.end(l.RunID, stop.Status, stop.Failure)
+		case stop.Status == AwaitingResolution && t.hasRow(run.ActionID, actions.Unknown): // it may just have been settled
+			t.exec(`UPDATE runs SET status = $2 WHERE id = $1`, l.RunID, stop.Status)
+		}
+		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)
+	})
+}
+
+// end drops the journal, which only a run that can go on has a use for.
+func (t *tx) end(runID string, status Status, failure *Failure) {
+	t.exec(`UPDATE runs SET status = $2, failure = $3 WHERE id = $1`, runID, status, asJSON{failure})
+	t.exec(`DELETE FROM journal WHERE run_id = $1`, runID)
+}
+
+// abandon ends a run's lease. A row that was being sent under it has an unknown outcome.
+func (t *tx) abandon(run Run, why string) {
+	t.exec(`UPDATE runs SET holder = '', fence = fence + 1 WHERE id = $1`, run.ID)
+	if run.ActionID == "" {
+		return
+	}
+	why = "the call may have been sent, but " + why
+	record := audit.Record{Event: audit.Execution, Outcome: string(actions.Unknown), Error: why,
+		Actor: run.Caller.Name, Tenant: run.Caller.Tenant, OSUser: run.OSUser, RunID: run.ID, ActionID: run.ActionID}
+	var records []audit.Record
+	t.each([]any{&record.Rows, &record.Tool, &record.Digest}, func() { records = append(records, record) },
+		`UPDATE action_rows SET status = 'unknown', note = $2, finished_at = $3 WHERE action_id = $1 AND status = 'executing' RETURNING n, tool, digest`,
+		run.ActionID, why, millis{&t.now})
+	t.audit(records...)
+}
+
+// Cancel ends a run and its open rows. A row that is being sent still gets its outcome.
+func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Record) error {
+	return s.write(ctx, true, func(t *tx) {
+		switch run := t.run(scope, id); run.Status {
+		case Cancelled:
+		case Completed, Failed:
+			t.fail(actions.Errorf(actions.ErrConflict, "%s has already %s", id, run.Status))
+		default:
+			by.Event, by.Outcome, by.Tenant, by.RunID, by.ActionID = audit.Decision, string(Cancelled), run.Caller.Tenant, id, run.ActionID
+			t.closeRows(run.ActionID, actions.Cancelled, by.Actor+" cancelled the run")
+			t.end(id, Cancelled, nil)
+			t.audit(by)
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+// A Row is a row's state, with the rest of what its call gives a script.
+type Row struct {
+	actions.State
+	// ErrorKind, if set, is the exception that the call raises, with Note as its message.
+	ErrorKind tool.Kind
+	Binary    []int
+}
+
+const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by`
+
+func stateColumns(s *actions.State) []any {
+	return []any{&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing,
+		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy}
+}
+
+func (t *tx) row(actionID string, n int) (r Row) {
+	if !t.get(append(stateColumns(&r.State), &r.ErrorKind, asJSON{&r.Binary}, (*[]byte)(&r.Result)),
+		`SELECT `+stateNames+`, error_kind, binary_items, result FROM action_rows WHERE action_id = $1 AND n = $2`, actionID, n) {
+		t.fail(actions.Errorf(actions.ErrDamaged, "%s has lost its row %d", actionID, n))
+	}
+	return r
+}
+
+// Row returns one row, with its result.
+func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err error) {
+	err = s.read(ctx, func(t *tx) { r = t.row(actionID, n) })
+	return r, err
+}
+
+// move changes one row, if the state machine allows it and the row is still as it was.
+func (t *tx) move(actionID string, n int, from actions.State, to Row) {
+	if !from.Status.MayBecome(to.Status) {
+		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
+	}
+	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+		WHERE action_id = $14 AND n = $15 AND status = $16 AND attempts = $17`,
+		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, []byte(to.Result), actionID, n, from.Status, from.Attempts)...) == 0 {
+		t.fail(ErrRowChanged)
+	}
+}
+
+func (t *tx) hasRow(actionID string, status actions.RowStatus) bool {
+	return t.exists(`action_rows WHERE action_id = $1 AND status = $2`, actionID, status)
+}
+
+// closeRows moves every row that can still get a final status to it. It does not need the Arrow file.
+func (t *tx) closeRows(actionID string, status actions.RowStatus, note string) {
+	if actionID == "" {
+		return
+	}
+	for _, open := range []actions.RowStatus{actions.Pending, actions.Approved} {
+		if open.MayBecome(status) {
+			t.exec(`UPDATE action_rows SET status = $3, note = $4 WHERE action_id = $1 AND status = $2`, actionID, open, status, note)
+		}
+	}
+	t.refresh(actionID)
+}
+
+// refresh sets an action's status from its rows.
+func (t *tx) refresh(actionID string) {
+	var status actions.RowStatus
+	var count int
+	counts := map[actions.RowStatus]int{}
+	t.each([]any{&status, &count}, func() { counts[status] = count }, `SELECT status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY status`, actionID)
+	t.exec(`UPDATE actions SET status = $2 WHERE id = $1`, actionID, actions.StatusOf(counts))
+}
+
+// A Ledger implements [bridge.Ledger] for one row, under a lease.
+type Ledger struct {
+	Lease  *Lease
+	Action *actions.Action
+	Number int
+	// Row is the row as last read or written.
+	Row Row
+	// Journal is what the run has done since it last stored any. It goes with the
+	// row's first change, and is then emptied.
+	Journal Chunk
+}
+
+// Claim implements [bridge.Ledger]. Once it returns, the claim is on disk.
+func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
+	claimed, a := Row{State: l.Row.State}, l.Action
+	claimed.Status, claimed.Attempts, claimed.Note, claimed.FinishedAt = actions.Executing, claimed.Attempts+1, "", time.Time{}
+	return l.change(ctx, &claimed, func(t *tx) {
+		l.Lease.append(t, l.Journal)
+		if !t.exists(`actions WHERE id = $1 AND run_id = $2 AND digest = $3 AND status = 'decided' AND expires_at > $4`, a.ID, l.Lease.RunID, a.Digest, millis{&t.now}) {
+			t.fail(ErrRowChanged)
+		}
+		if claimed.Attempts == 1 {
+			claimed.StartedAt = t.now
+		}
+		if len(a.Rows[l.Number-1].References) > 0 {
+			t.exec(`UPDATE action_rows SET fingerprint = $3 WHERE action_id = $1 AND n = $2`, a.ID, l.Number, fingerprint(a.Caller.Tenant, call))
+		}
+	})
+}
+
+// Record implements [bridge.Ledger]. The outcome of a claimed row is taken even if its run has been cancelled.
+func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
+	done := Row{State: l.Row.State, Binary: outcome.Value.Binary}
+	done.Status, done.Result = outcome.Status, outcome.Value.JSON
+	if outcome.Err != nil {
+		done.ErrorKind, done.Note = outcome.Err.Kind, outcome.Err.Message
+	}
+	sent := l.Row.Status == actions.Executing
+	err := l.change(ctx, &done, func(t *tx) {
+		if sent {
+			done.FinishedAt = t.now
+		} else {
+			l.Lease.append(t, l.Journal)
+		}
+		t.audit(record)
+	})
+	if err != nil && sent {
+		// The row is unknown by now, or will be. Whoever settles it should have the answer.
+		record.Event = audit.LateAnswer
+		_ = l.Lease.store.Audit(ctx, record) // err already says that the store is at fault
+	}
+	return err
+}
+
+// Settle stores what a query found out about an unknown row.
+func (l *Ledger) Settle(ctx context.Context, settled actions.State, record audit.Record) error {
+	return l.change(ctx, &Row{State: settled}, func(t *tx) {
+		l.Lease.append(t, l.Journal)
+		t.audit(record)
+	})
+}
+
+func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
+	// Only a claim must be on disk at once. An outcome that a power cut takes leaves
+	// the row unknown, and the next claim or the run's stop makes it durable.
+	l.Lease.hasRows = true
+	err := l.Lease.store.write(ctx, to.Status == actions.Executing, func(t *tx) {
+		prepare(t)
+		t.move(l.Action.ID, l.Number, l.Row.State, *to)
+		if to.Status != actions.Executing && !t.hasRow(l.Action.ID, actions.Approved) {
+			t.refresh(l.Action.ID) // counting after every row would make a plan quadratic
+		}
+	})
+	if err == nil {
+		l.Row, l.Journal = *to, Chunk{}
+	}
+	return err
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/config"
+)
+
+// A Status is the state of a run.
+type Status string
+
+// The states of a run. One that is Running may be waiting for a host to take it.
+const (
+	Running            Status = "running"
+	AwaitingApproval   Status = "awaiting_approval"
+	AwaitingResolution Status = "awaiting_resolution"
+	Completed          Status = "completed"
+	Failed             Status = "failed"
+	Cancelled          Status = "cancelled"
+)
+
+// Ended reports whether the run is over.
+func (s Status) Ended() bool { return s == Completed || s == Failed || s == Cancelled }
+
+// Waiting reports whether the run needs a person.
+func (s Status) Waiting() bool { return s == AwaitingApproval || s == AwaitingResolution }
+
+// A Failure says why a run failed.
+type Failure struct {
+	// Kind is "exception", "limit", "crash" or "diverged".
+	Kind      string `json:"kind"`
+	Message   string `json:"message"`
+	Traceback string `json:"traceback,omitempty"`
+	// Limit is the name of the limit that was reached.
+	Limit string `json:"limit,omitempty"`
+}
+
+// A Run is a script, or rows without one, and how far it has got.
+type Run struct {
+	ID             string
+	Caller         actions.Caller
+	OSUser         string
+	IdempotencyKey string
+	// RequestDigest covers the code or rows that the key was used for.
+	RequestDigest string
+	Reason        string
+	Limits        config.Limits
+	CreatedAt     time.Time
+
+	Status Status
+	// ActionID is that of its latest action.
+	ActionID string
+	Failure  *Failure
+	// Held says that a host has the run's lease.
+	Held bool
+	// Deaths counts the hosts in a row that died with the run, and got it no further.
+	Deaths int
+}
+
+// A Script is a run's code, and the seed of its randomness.
+type Script struct {
+	Code string
+	Seed [32]byte
+}
+
+// Usage is what a run has used, over all its stretches. Waiting, replay and look-ahead are not counted.
+type Usage struct {
+	CPUMS        int64 `json:"cpu_ms"`
+	WallMS       int64 `json:"wall_ms"`
+	MemoryBytes  int64 `json:"memory_bytes"`
+	OutputBytes  int64 `json:"output_bytes,omitempty"`
+	FilesBytes   int64 `json:"files_bytes,omitempty"`
+	JournalBytes int64 `json:"journal_bytes,omitempty"`
+	ToolCalls    int   `json:"tool_calls,omitempty"`
+	// Replays counts the times that the script was run again to reach its pause.
+	Replays int `json:"replays,omitempty"`
+}
+
+// Calls are calls to one tool that ended alike.
+type Calls struct {
+	Tool   string `json:"tool_name"`
+	Status string `json:"status"`
+	Count  int    `json:"count"`
+	// These are set for gated calls.
+	ActionID string `json:"action_id,omitempty"`
+	Rows     string `json:"rows,omitempty"`
+	EditedBy string `json:"edited_by,omitempty"`
+}
+
+// Output is what a run had produced when it last stopped.
+type Output struct {
+	Stdout, Stderr []byte
+	Result         json.RawMessage
+	Usage          *Usage
+	// Calls is stored for direct calls. Those that are gated are added from their rows.
+	Calls []Calls
+}
+
+const runColumns = `id, caller, tenant, os_user, COALESCE(idempotency_key, ''), request_digest, reason, limits,
+	created_at, status, action_id, failure, holder <> '', deaths`
+
+func (r *Run) columns() []any {
+	return []any{&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.IdempotencyKey, &r.RequestDigest, &r.Reason, asJSON{&r.Limits},
+		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths}
+}
+
+func (t *tx) run(scope Scope, id string) (r Run) {
+	if !t.get(r.columns(), `SELECT `+runColumns+` FROM runs WHERE id = $4 AND `+inScope, scope.and(id)...) {
+		t.fail(actions.Errorf(ErrNotFound, "there is no run %.100q", id))
+	}
+	return r
+}
+
+// Run returns one run.
+func (s *Store) Run(ctx context.Context, scope Scope, id string) (r Run, err error) {
+	err = s.read(ctx, func(t *tx) { r = t.run(scope, id) })
+	return r, err
+}
+
+// Runs lists runs, newest first.
+func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Run, err error) {
+	err = s.read(ctx, func(t *tx) {
+		var r Run
+		t.each(r.columns(), func() { runs, r = append(runs, r), Run{} },
+			`SELECT `+runColumns+` FROM runs WHERE `+inScope+` AND ($4 = '' OR status = $4) ORDER BY created_at DESC LIMIT $5`,
+			scope.and(filter.Status, filter.limit())...)
+	})
+	return runs, err
+}
+
+// original returns the id of the run that already has r's idempotency key, or "".
+func (t *tx) original(r Run) (id string) {
+	var digest, tenant string
+	found := r.IdempotencyKey != "" && t.get([]any{&id, &digest, &tenant},
+		`SELECT id, request_digest, tenant FROM runs WHERE caller = $1 AND idempotency_key = $2`, r.Caller.Name, r.IdempotencyKey)
+	if found && (digest != r.RequestDigest || tenant != r.Caller.Tenant) {
+		t.fail(actions.Errorf(actions.ErrConflict, "the idempotency_key %q was used for %s, which has other code or rows; use a new key for new work", r.IdempotencyKey, id))
+	}
+	return id
+}
+
+// Original returns the id of the run that already has r's idempotency key, or "".
+// It is an error if that run was for another request.
+func (s *Store) Original(ctx context.Context, r Run) (id string, err error) {
+	if r.IdempotencyKey != "" {
+		err = s.read(ctx, func(t *tx) { id = t.original(r) })
+	}
+	return id, err
+}
+
+func (t *tx) insertRun(r Run) {
+	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, status)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, 'running')`,
+		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now})
+}
+
+// Start stores a new run, and leases it to this host. If r's idempotency key is
+// taken, it returns the original run's id and no lease.
+func (s *Store) Start(ctx context.Context, r Run, script Script) (id string, lease *Lease, err error) {
+	err = s.write(ctx, false, func(t *tx) {
+		if id = t.original(r); id != "" {
+			return
+		}
+		t.insertRun(r)
+		t.exec(`INSERT INTO scripts (run_id, code, seed) VALUES ($1, $2, $3)`, r.ID, []byte(script.Code), script.Seed[:])
+		id, lease = r.ID, s.take(t, r.ID)
+	})
+	return id, lease, err
+}
+
+// Script returns a run's script, or nil if it has none.
+func (s *Store) Script(ctx context.Context, runID string) (script *Script, err error) {
+	err = s.read(ctx, func(t *tx) {
+		var code, seed []byte
+		if t.get([]any{&code, &seed}, `SELECT code, seed FROM scripts WHERE run_id = $1`, runID) {
+			script = &Script{Code: string(code)}
+			copy(script.Seed[:], seed)
+		}
+	})
+	return script, err
+}
+
+func (t *tx) output(runID string) (o Output) {
+	t.get([]any{&o.Stdout, &o.Stderr, (*[]byte)(&o.Result), asJSON{&o.Usage}, asJSON{&o.Calls}},
+		`SELECT stdout, stderr, result, usage, calls FROM outputs WHERE run_id = $1`, runID)
+	return o
+}
+
+// A Snapshot is all that is known of a run at one moment.
+type Snapshot struct {
+	Run
+	Output
+	// Action is nil if the run has none, or if Damage says why it cannot be read.
+	Action *actions.Action
+	Damage error
+}
+
+// Snapshot returns a run with one of its actions: the latest, unless another is
+// named and the latest needs no person.
+func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) (snap Snapshot, err error) {
+	err = s.read(ctx, func(t *tx) {
+		snap.Run, snap.Output = t.run(scope, id), t.output(id)
+		if snap.ActionID == "" {
+			return
+		}
+		if actionID == "" || snap.Status.Waiting() {
+			actionID = snap.ActionID
+		}
+		snap.Calls = append(snap.Calls, t.gatedCalls(id)...)
+		snap.Action, snap.Damage = t.tryAction(Scope{}, actionID, false)
+	})
+	return snap, err
+}
+
+func (t *tx) gatedCalls(runID string) (calls []Calls) {
+	var c Calls
+	var n int
+	rows := map[Calls]actions.RowSet{}
+	t.each([]any{&c.ActionID, &n, &c.Tool, &c.Status, &c.EditedBy}, func() {
+		if rows[c] == nil {
+			calls = append(calls, c)
+		}
+		rows[c] = append(rows[c], n)
+	}, `SELECT a.id, r.n, r.tool, r.status, r.edited_by FROM actions a JOIN action_rows r ON r.action_id = a.id
+		WHERE a.run_id = $1 ORDER BY a.created_at, a.id, r.n`, runID)
+	for i, c := range calls {
+		calls[i].Count, calls[i].Rows = len(rows[c]), rows[c].String()
+	}
+	return calls
+}

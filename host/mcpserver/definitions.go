@@ -1,0 +1,72 @@
+package mcpserver
+
+import (
+	"encoding/json"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const instructions = "Find tools with knowledge_search, then call them from Python with execute_python. " +
+	"A write pauses the script until a person approves it; follow the `next` sentence in each result."
+
+const waitSeconds = `"wait_seconds": {"type": "number", "description": "How long to wait, up to 44. Default 0."}`
+
+var readOnly = &mcp.ToolAnnotations{ReadOnlyHint: true}
+
+func object(required, properties string) json.RawMessage {
+	return json.RawMessage(`{"type": "object", "required": [` + required + `], "properties": {` + properties + `}}`)
+}
+
+var knowledgeSearch = mcp.Tool{
+	Name: "knowledge_search",
+	Description: "Find tools that scripts can call. Each result has the tool_name, its signature, and whether it needs approval. " +
+		"If nothing fits, tell the user; never guess a name.",
+	InputSchema: object(`"query"`, `
+		"query": {"type": "string", "description": "What the tool should do, in a few words."},
+		"limit": {"type": "integer", "description": "Default 5."}`),
+	Annotations: readOnly,
+}
+
+var readDocument = mcp.Tool{
+	Name:        "read_document",
+	Description: "Get a tool's full description, its schema and an example call.",
+	InputSchema: object(`"id"`, `"id": {"type": "string", "description": "From a knowledge_search result."}`),
+	Annotations: readOnly,
+}
+
+var executePython = mcp.Tool{
+	Name: "execute_python",
+	Description: `Run Python 3.12 with the standard library only: no network, packages or host files, and nothing is kept between scripts. The last expression is the result. Print summaries, not whole data.
+With no import:
+- call_tool("mcp:server:tool", {"arg": 1}, reason="why") returns a dict, list or str, or raises ToolError.
+- call_tools([(name, args), ...]) makes independent calls in parallel; each slot is a value or a ToolError.
+Reads run at once. A write pauses the script (status awaiting_approval) until a person decides; it then goes on from that line, or raises ActionRejected there. Never send a paused script again: call get_run.
+Put a task's writes in one script, and they are reviewed together. Passing a write's result to a later write is fine; branching on it costs another review.`,
+	InputSchema: object(`"code"`, `
+		"code": {"type": "string"},
+		"reason": {"type": "string", "description": "Why the script writes, for the reviewer."},
+		"idempotency_key": {"type": "string", "description": "Repeating a key returns the first run."},
+		"limits": {"type": "object", "description": "Lower limits for this run, such as {\"cpu\": \"2s\", \"tool_calls\": 50}."}`),
+}
+
+var executeAction = mcp.Tool{
+	Name: "execute_action",
+	Description: "Wait for a person's decision on an action, and get its outcome. Give action_id; or, to ask for writes with no script, " +
+		"rows and an idempotency_key. It cannot approve, and repeating it repeats nothing.",
+	InputSchema: object(``, `
+		"action_id": {"type": "string"},
+		"rows": {"type": "array", "items": {"type": "object", "required": ["tool_name", "arguments_json"], "properties": {
+			"tool_name": {"type": "string"},
+			"arguments_json": {"type": "string", "description": "A JSON object, as text."},
+			"reason": {"type": "string"}}}},
+		"target": {"type": "string", "description": "Default external_mcp."},
+		"idempotency_key": {"type": "string"},
+		`+waitSeconds),
+}
+
+var getRun = mcp.Tool{
+	Name:        "get_run",
+	Description: "Get a run's status, output and result. With wait_seconds, wait for it to finish or to need a new decision.",
+	InputSchema: object(`"run_id"`, `"run_id": {"type": "string"}, `+waitSeconds),
+	Annotations: readOnly,
+}

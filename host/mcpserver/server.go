@@ -1,0 +1,90 @@
+// Package mcpserver offers a host to an agent as five MCP tools.
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/drawbridge/drawbridge/host"
+)
+
+// maxBlock is how long a call may take, since clients give up at 60 seconds.
+const maxBlock = 44 * time.Second
+
+// New returns a server whose tools act as the session's agent.
+func New(session *host.Session, version string) (*mcp.Server, error) {
+	agent, err := session.Agent()
+	if err != nil {
+		return nil, err
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "drawbridge", Version: version}, &mcp.ServerOptions{
+		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+	})
+	t := tools{agent}
+	add(server, knowledgeSearch, t.knowledgeSearch)
+	add(server, readDocument, t.readDocument)
+	add(server, executePython, t.executePython)
+	add(server, executeAction, t.executeAction)
+	add(server, getRun, t.getRun)
+	return server, nil
+}
+
+// add uses go-sdk's low-level handler, because its typed one rounds large integers.
+func add[In any](server *mcp.Server, definition mcp.Tool, handle func(context.Context, In) (any, error)) {
+	server.AddTool(&definition, func(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult, _ error) {
+		defer func() {
+			if r := recover(); r != nil { // go-sdk recovers nothing
+				result = resultOf(nil, fmt.Errorf("internal error: %v", r))
+			}
+		}()
+		ctx, cancel := context.WithTimeout(ctx, maxBlock)
+		defer cancel()
+		var in In
+		if err := decode(request.Params.Arguments, &in); err != nil {
+			return resultOf(nil, fmt.Errorf("%s: %w", definition.Name, err)), nil
+		}
+		return resultOf(handle(ctx, in)), nil
+	})
+}
+
+func decode(arguments json.RawMessage, into any) error {
+	if len(arguments) == 0 {
+		return nil
+	}
+	dec := json.NewDecoder(bytes.NewReader(arguments))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q cannot be a JSON %s; see the tool's input schema", wrong.Field, wrong.Value)
+	} else if err != nil {
+		return fmt.Errorf("%s; see the tool's input schema", strings.Replace(err.Error(), "json: unknown field", "there is no argument", 1))
+	}
+	return nil
+}
+
+// resultOf makes every failure a tool result, which the model sees, and never a protocol error.
+func resultOf(value any, err error) *mcp.CallToolResult {
+	if refused := host.Refused(err); refused != nil {
+		value, err = refused, nil
+	}
+	var text bytes.Buffer
+	if err == nil {
+		enc := json.NewEncoder(&text)
+		enc.SetEscapeHTML(false)
+		err = enc.Encode(value)
+	}
+	if err != nil {
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}
+	}
+	data := bytes.TrimSpace(text.Bytes())
+	report, _ := value.(*host.Report)
+	return &mcp.CallToolResult{IsError: report != nil && report.Status == host.Failed,
+		Content: []mcp.Content{&mcp.TextContent{Text: string(data)}}, StructuredContent: json.RawMessage(data)}
+}

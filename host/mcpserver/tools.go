@@ -1,0 +1,93 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/config"
+)
+
+var errThreads = errors.New("this host has no threads, so nothing carries over between scripts; leave out `thread`")
+
+type tools struct {
+	agent *host.Session
+}
+
+func seconds(n float64) time.Duration {
+	return time.Duration(min(max(n, 0), maxBlock.Seconds()) * float64(time.Second))
+}
+
+type searchArguments struct {
+	Query, Thread string
+	Limit         int
+}
+
+func (t tools) knowledgeSearch(ctx context.Context, in searchArguments) (any, error) {
+	if in.Thread != "" {
+		return nil, errThreads
+	}
+	return t.agent.Search(ctx, in.Query, in.Limit)
+}
+
+func (t tools) readDocument(ctx context.Context, in struct{ ID string }) (any, error) {
+	return t.agent.Document(ctx, in.ID)
+}
+
+type pythonArguments struct {
+	Code           *string
+	Reason, Thread string
+	IdempotencyKey string `json:"idempotency_key"`
+	Limits         json.RawMessage
+}
+
+func (t tools) executePython(ctx context.Context, in pythonArguments) (any, error) {
+	limits, err := config.ParseLimits(in.Limits)
+	switch {
+	case in.Code == nil:
+		return nil, errors.New("execute_python needs `code`")
+	case in.Thread != "":
+		return nil, errThreads
+	case err != nil:
+		return nil, errors.New("limits: " + err.Error())
+	}
+	return t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
+}
+
+type actionArguments struct {
+	ActionID string `json:"action_id"`
+	Rows     []struct {
+		Tool      string          `json:"tool_name"`
+		Arguments json.RawMessage `json:"arguments_json"`
+		Reason    string
+	}
+	Target         string
+	IdempotencyKey string  `json:"idempotency_key"`
+	WaitSeconds    float64 `json:"wait_seconds"`
+}
+
+func (t tools) executeAction(ctx context.Context, in actionArguments) (any, error) {
+	request := actions.Request{ActionID: in.ActionID, Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: seconds(in.WaitSeconds)}
+	for _, row := range in.Rows {
+		// Models often give the object itself, and not its text.
+		if text := ""; json.Unmarshal(row.Arguments, &text) == nil {
+			row.Arguments = json.RawMessage(text)
+		}
+		request.Rows = append(request.Rows, actions.Row{Call: actions.Call{Tool: row.Tool, Arguments: row.Arguments}, Reason: row.Reason})
+	}
+	return t.agent.ExecuteAction(ctx, request)
+}
+
+type runArguments struct {
+	RunID       string  `json:"run_id"`
+	WaitSeconds float64 `json:"wait_seconds"`
+}
+
+func (t tools) getRun(ctx context.Context, in runArguments) (any, error) {
+	ctx, cancel := context.WithTimeout(ctx, seconds(in.WaitSeconds))
+	defer cancel()
+	return t.agent.Await(ctx, in.RunID)
+}

@@ -1,0 +1,204 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+const maxKey = 256
+
+// A Script is Python to run.
+type Script struct {
+	Code string
+	// Reason is shown to the reviewer for each write that gives none of its own.
+	Reason string
+	// IdempotencyKey, if set, makes a repeat of the request return the original run.
+	IdempotencyKey string
+	// Limits lower the config's. A zero field leaves that limit as it is.
+	Limits config.Limits
+}
+
+func (h *Host) newRun(caller tool.Caller, key string, request []byte) (store.Run, error) {
+	if len(key) > maxKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl) {
+		return store.Run{}, actions.Errorf(ErrInvalid, "an idempotency_key is printable text of at most %d bytes", maxKey)
+	}
+	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser,
+		IdempotencyKey: key, RequestDigest: actions.Digest(request), Limits: h.config.Limits}, nil
+}
+
+// Run runs a script until it ends or waits for a person. If ctx ends first, the
+// run goes on and the report says so. A script that fails is a report, not an
+// error: an error means that no run was started, or that the state cannot be read.
+func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
+	h := s.host
+	caller, err := s.caller()
+	if err != nil {
+		return nil, err
+	}
+	run, err := h.newRun(caller, script.IdempotencyKey, []byte("code "+script.Code))
+	if err != nil {
+		return nil, err
+	}
+	run.Reason = h.bridge.Redact(script.Reason)
+	switch run.Limits, err = run.Limits.Lowered(script.Limits); {
+	case err != nil:
+		return nil, actions.Errorf(ErrInvalid, "%v", err)
+	case len(script.Code) > int(run.Limits.Script):
+		return nil, sandbox.SizeLimit("script", int64(run.Limits.Script), "fetch data with a tool, and do not paste it into the code")
+	case !utf8.ValidString(script.Code):
+		return nil, actions.Errorf(ErrInvalid, "the script is not valid UTF-8; save it in that encoding")
+	}
+	id, err := h.store.Original(ctx, run)
+	if id == "" && err == nil {
+		err = h.queue.add(h.queue.capacity(), func() (lease *store.Lease, err error) {
+			stored := store.Script{Code: script.Code}
+			rand.Read(stored.Seed[:])
+			id, lease, err = h.store.Start(ctx, run, stored)
+			return lease, err
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.await(ctx, id, waiting{swept: id == run.ID, until: stopped})
+}
+
+// Report returns a run as it stands.
+func (s *Session) Report(ctx context.Context, runID string) (*Report, error) {
+	return s.await(ctx, runID, waiting{until: func(store.Run) bool { return true }})
+}
+
+// Await waits until a run ends or needs a person for something new, or until ctx ends.
+func (s *Session) Await(ctx context.Context, runID string) (*Report, error) {
+	var first *store.Run
+	return s.await(ctx, runID, waiting{until: func(run store.Run) bool {
+		if first == nil {
+			first = &run
+		} else if run.Status == store.Running {
+			first.Status = store.Running
+		}
+		return stopped(run) && (run.Status.Ended() || run.Status != first.Status || run.ActionID != first.ActionID)
+	}})
+}
+
+// Resume continues a run whose action is decided, until it ends or waits for a
+// person again. If another host has the run, it waits for that one.
+func (s *Session) Resume(ctx context.Context, runID string) (*Report, error) {
+	if err := s.host.Usable(); err != nil {
+		return nil, err
+	}
+	return s.await(ctx, runID, waiting{until: stopped, insist: true})
+}
+
+// Cancel ends a run. Rows that have not been sent never will be.
+func (s *Session) Cancel(ctx context.Context, runID string) (*Report, error) {
+	h := s.host
+	if err := h.store.Cancel(ctx, s.scope(), runID, audit.Record{Actor: cmp.Or(s.name, h.people.osUser), OSUser: h.people.osUser}); err != nil {
+		return nil, err
+	}
+	h.queue.notify()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // for a write that is under way
+	defer cancel()
+	return s.await(ctx, runID, waiting{until: stopped})
+}
+
+func stopped(run store.Run) bool { return run.Status != store.Running && !run.Held }
+
+// waiting says how to wait for a run.
+type waiting struct {
+	until    func(store.Run) bool
+	swept    bool   // there is no need to sweep before the first look
+	insist   bool   // continue it even if hosts have died with it
+	actionID string // the action to report, if not the latest
+}
+
+// await continues the run whenever it is ready, so that a host needs no [Host.Serve] to make progress.
+func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, error) {
+	h := s.host
+	for swept := w.swept; ; swept = false {
+		changed := h.queue.changes()
+		if !swept {
+			if err := h.store.Sweep(ctx); err != nil {
+				return nil, err
+			}
+		}
+		run, err := h.store.Run(ctx, s.scope(), runID)
+		if err != nil {
+			return nil, err
+		}
+		if w.until(run) {
+			break
+		}
+		if run.Status == store.Running && !run.Held && h.Usable() == nil && (w.insist || run.Deaths < store.MaxDeaths) {
+			if err := h.queue.resume(runID, h.queue.capacity()); err != nil {
+				return nil, err
+			}
+		}
+		if !h.queue.pause(ctx, changed) {
+			break
+		}
+	}
+	snapshot, err := h.store.Snapshot(ctx, s.scope(), runID, w.actionID)
+	if err != nil {
+		return nil, err
+	}
+	return reportOf(snapshot), nil
+}
+
+// Source returns a run's code, or "" if it has none.
+func (s *Session) Source(ctx context.Context, runID string) (string, error) {
+	if _, err := s.host.store.Run(ctx, s.scope(), runID); err != nil {
+		return "", err
+	}
+	script, err := s.host.store.Script(ctx, runID)
+	if script == nil {
+		return "", err
+	}
+	return script.Code, err
+}
+
+// A Filter narrows a list. Its zero value lists everything.
+type Filter = store.Filter
+
+// A RunSummary is a run in a list.
+type RunSummary struct {
+	RunID     string    `json:"run_id"`
+	Status    Status    `json:"status"`
+	Caller    string    `json:"caller"`
+	Reason    string    `json:"reason,omitempty"`
+	ActionID  string    `json:"action_id,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// Runs lists runs, newest first.
+func (s *Session) Runs(ctx context.Context, filter Filter) ([]RunSummary, error) {
+	if err := s.host.store.Sweep(ctx); err != nil {
+		return nil, err
+	}
+	runs, err := s.host.store.Runs(ctx, s.scope(), filter)
+	list := make([]RunSummary, len(runs))
+	for i, r := range runs {
+		list[i] = RunSummary{r.ID, r.Status, r.Caller.Name, r.Reason, r.ActionID, r.CreatedAt}
+	}
+	return list, err
+}
+
+// Audit lists audit records, oldest first.
+func (s *Session) Audit(ctx context.Context, filter Filter) ([]audit.Record, error) {
+	if err := s.host.store.Sweep(ctx); err != nil {
+		return nil, err
+	}
+	return s.host.store.AuditRecords(ctx, s.scope(), filter)
+}

@@ -1,0 +1,199 @@
+// Package mock is an MCP server for tests. It keeps a ledger of the calls that it
+// receives, and speaks the protocol by hand so that it can break it.
+package mock
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// A Call is one tools/call, with the exact text of its arguments.
+type Call struct {
+	Name      string            `json:"name"`
+	Arguments json.RawMessage   `json:"arguments"`
+	Meta      map[string]string `json:"_meta"`
+}
+
+// A Server has these tools, of which the first six are marked read-only:
+//
+//	echo    returns its arguments
+//	reply   answers with its "result" argument as the whole tool result
+//	get     returns {"value": …} for a "key" that was given to Set
+//	slow    sleeps for "ms"
+//	find    says whether a send had the effect key "key"
+//	fill    returns a string of "size" bytes
+//	send    needs "to", and returns {"id": N}. With "result" it answers as reply does
+//	create  takes anything, and returns {"id": N, "url": …, "tags": […]}
+type Server struct {
+	mu       sync.Mutex
+	calls    []Call
+	data     map[string]any
+	tools    []string
+	hook     func(Call) (answer bool)
+	sessions int
+	session  string
+	paging   func(cursor string, count int) (from, to int, next string)
+}
+
+// New returns a server with an empty ledger.
+func New() *Server {
+	s := &Server{data: map[string]any{}}
+	for _, name := range []string{"echo", "reply", "get", "slow", "find", "fill"} {
+		s.Offer(fmt.Sprintf(`{"name":%q,"description":"A read named %[1]s.","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`, name))
+	}
+	s.Offer(`{"name":"send","description":"Send a message to a recipient.","inputSchema":{"type":"object","required":["to"],"properties":{"to":{"type":"string"}}}}`)
+	s.Offer(`{"name":"create","description":"Create a ticket.","inputSchema":{"type":"object"}}`)
+	return s
+}
+
+func (s *Server) locked(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+}
+
+// Offer adds a tool, or replaces the one of that name. A tool that is not listed above acts as echo.
+func (s *Server) Offer(definition string) {
+	name := func(text string) string {
+		var def struct{ Name string }
+		_ = json.Unmarshal([]byte(text), &def)
+		return def.Name
+	}
+	s.locked(func() {
+		s.tools = append(slices.DeleteFunc(s.tools, func(old string) bool { return name(old) == name(definition) }), definition)
+	})
+}
+
+// Set changes what get returns.
+func (s *Server) Set(key string, value any) { s.locked(func() { s.data[key] = value }) }
+
+// OnCall is run after each call is recorded. If it returns false, the connection is dropped with no answer.
+func (s *Server) OnCall(hook func(Call) (answer bool)) { s.locked(func() { s.hook = hook }) }
+
+// Paginate sets which tools a cursor gets.
+func (s *Server) Paginate(f func(cursor string, count int) (from, to int, next string)) {
+	s.locked(func() { s.paging = f })
+}
+
+// Restart forgets the HTTP session.
+func (s *Server) Restart() { s.locked(func() { s.session = "" }) }
+
+// Calls returns the ledger's calls to the named tools, or to all.
+func (s *Server) Calls(names ...string) (calls []Call) {
+	s.locked(func() {
+		calls = slices.DeleteFunc(slices.Clone(s.calls), func(c Call) bool { return names != nil && !slices.Contains(names, c.Name) })
+	})
+	return calls
+}
+
+// Writes returns each send and create, as its name and arguments.
+func (s *Server) Writes() []string {
+	writes := []string{}
+	for _, call := range s.Calls("send", "create") {
+		writes = append(writes, call.Name+" "+string(call.Arguments))
+	}
+	return writes
+}
+
+type request struct {
+	ID     json.RawMessage
+	Method string
+	Params json.RawMessage
+}
+
+// handle returns the reply, which is empty for a notification. ok is false if the connection is to be dropped.
+func (s *Server) handle(r request) (reply string, ok bool) {
+	result := ""
+	switch r.Method {
+	case "initialize":
+		result = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"mock","version":"1"}}`
+	case "tools/list":
+		result = s.list(r.Params)
+	case "tools/call":
+		if result, ok = s.call(r.Params); !ok {
+			return "", false
+		}
+	}
+	switch {
+	case r.ID == nil:
+		return "", true
+	case result == "":
+		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no such method"}}`, r.ID), true
+	}
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, r.ID, result), true
+}
+
+func (s *Server) list(params json.RawMessage) string {
+	var p struct{ Cursor string }
+	_ = json.Unmarshal(params, &p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	from, to, next := 0, len(s.tools), ""
+	if s.paging != nil {
+		from, to, next = s.paging(p.Cursor, len(s.tools))
+	}
+	page := struct {
+		Tools []json.RawMessage `json:"tools"`
+		Next  string            `json:"nextCursor,omitempty"`
+	}{Next: next}
+	for _, definition := range s.tools[from:to] {
+		page.Tools = append(page.Tools, json.RawMessage(definition))
+	}
+	return text(page)
+}
+
+func text(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
+
+func (s *Server) call(params json.RawMessage) (result string, ok bool) {
+	var call Call
+	var args struct {
+		Key      string
+		MS, Size int
+		Result   json.RawMessage
+	}
+	_ = json.Unmarshal(params, &call)
+	_ = json.Unmarshal(call.Arguments, &args)
+	var id int
+	var hook func(Call) bool
+	var value any
+	s.locked(func() {
+		if call.Name == "send" || call.Name == "create" {
+			id, _ = s.data["writes"].(int)
+			id++
+			s.data["writes"] = id
+		}
+		s.calls, hook, value = append(s.calls, call), s.hook, s.data[args.Key]
+	})
+	if hook != nil && !hook(call) {
+		return "", false
+	}
+	structured := string(call.Arguments)
+	switch {
+	case args.Result != nil:
+		return string(args.Result), true
+	case call.Name == "get":
+		structured = text(map[string]any{"value": value})
+	case call.Name == "slow":
+		time.Sleep(time.Duration(args.MS) * time.Millisecond)
+	case call.Name == "find":
+		found := slices.ContainsFunc(s.Calls("send"), func(c Call) bool { return c.Meta["key"] == args.Key })
+		structured = text(map[string]any{"found": found, "message": map[string]string{"id": "found"}})
+	case call.Name == "fill":
+		structured = strconv.Quote(string(slices.Repeat([]byte("x"), args.Size)))
+	case call.Name == "send":
+		structured = text(map[string]any{"id": id})
+	case call.Name == "create":
+		structured = text(map[string]any{"id": id, "url": fmt.Sprint("tickets/", id), "tags": []string{"new", "open"}})
+	}
+	return `{"content":[],"structuredContent":` + structured + `}`, true
+}

@@ -1,0 +1,129 @@
+package mock
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Listen serves streamable HTTP on loopback until the test ends, and returns the URL.
+func (s *Server) Listen(t testing.TB) string {
+	server := httptest.NewServer(s)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var message request
+	if r.Method != http.MethodPost || json.NewDecoder(r.Body).Decode(&message) != nil {
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	known := true
+	s.locked(func() {
+		if message.Method == "initialize" && s.session == "" {
+			s.sessions++
+			s.session = fmt.Sprint("session-", s.sessions)
+		}
+		known = message.Method == "initialize" || r.Header.Get("Mcp-Session-Id") == s.session
+		w.Header().Set("Mcp-Session-Id", s.session)
+	})
+	if !known {
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
+	switch reply, ok := s.handle(message); {
+	case !ok:
+		panic(http.ErrAbortHandler)
+	case reply == "":
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, reply)
+	}
+}
+
+// Mode is the environment variable that makes a test binary a stdio server. Its value is one of:
+//
+//	plain     behaves
+//	banner    first prints a line that is not MCP
+//	silent    never answers
+//	keyless   complains on stderr and exits with status 3
+//	stubborn  stays when its stdin closes, and ignores SIGTERM
+//
+// If Ledger names a file, the server appends its pid and then each call to it. It
+// exits without an answer on a call whose arguments hold "die".
+const (
+	Mode   = "MOCK_MODE"
+	Ledger = "MOCK_LEDGER"
+)
+
+// Main is to be called first in TestMain. It returns unless Mode is set.
+func Main() {
+	mode := os.Getenv(Mode)
+	if mode == "" {
+		return
+	}
+	ledger := io.Discard
+	if file, err := os.OpenFile(os.Getenv(Ledger), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
+		ledger = file
+	}
+	fmt.Fprintln(ledger, "pid", os.Getpid())
+	s := New()
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		s.Set("$"+name, value)
+	}
+	s.OnCall(func(c Call) bool {
+		fmt.Fprintf(ledger, "%s %.200s\n", c.Name, c.Arguments)
+		return !strings.Contains(string(c.Arguments), `"die"`)
+	})
+	switch mode {
+	case "banner":
+		fmt.Println("Welcome to the mock server!")
+	case "silent":
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	case "keyless":
+		fmt.Fprintln(os.Stderr, "missing API key")
+		os.Exit(3)
+	}
+	s.serveStdio()
+	if mode == "stubborn" {
+		signal.Ignore(syscall.SIGTERM)
+		time.Sleep(time.Minute)
+	}
+	os.Exit(0)
+}
+
+func (s *Server) serveStdio() {
+	var writing sync.Mutex
+	for in := bufio.NewReader(os.Stdin); ; {
+		line, err := in.ReadBytes('\n')
+		if err != nil {
+			return
+		}
+		go func() {
+			var message request
+			_ = json.Unmarshal(line, &message)
+			reply, ok := s.handle(message)
+			if !ok {
+				os.Exit(1)
+			}
+			writing.Lock()
+			defer writing.Unlock()
+			if reply != "" {
+				fmt.Println(reply)
+			}
+		}()
+	}
+}
