@@ -36,17 +36,16 @@ func exchangeOf(ctx context.Context) *exchange {
 	return x
 }
 
-// update changes the exchange unless its outcome has been taken, and reports whether it did.
-func (x *exchange) update(change func()) bool {
+// update changes the exchange unless its outcome has been taken.
+func (x *exchange) update(change func()) {
 	if x == nil {
-		return true
+		return
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !x.finished {
 		change()
 	}
-	return !x.finished
 }
 
 func (x *exchange) finish() (reply *jsonrpc.Response, failure *tool.Error, sent bool) {

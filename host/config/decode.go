@@ -84,7 +84,7 @@ func (o *origin) check(node *yaml.Node, t reflect.Type, path string) error {
 		node = node.Alias
 	}
 	if node.ShortTag() == "!!null" {
-		if t.Kind() == reflect.Map || t.Kind() == reflect.Struct || path == "" {
+		if t.Kind() == reflect.Map || t.Kind() == reflect.Struct || path == "" { // an empty section
 			return nil
 		}
 		// An empty `allow:` would otherwise offer every tool.

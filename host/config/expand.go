@@ -97,7 +97,8 @@ func (e *expansion) expand(field, key, text string) string {
 			e.secrets = append(e.secrets, expanded)
 		}
 	}
-	if u, err := url.Parse(expanded); err == nil {
+	if u, err := url.Parse(expanded); err == nil && u.Host != "" {
+		shown += "\x00" + u.Host + u.Path // even if the whole URL is a secret
 		if password, ok := u.User.Password(); ok {
 			e.secrets = append(e.secrets, password)
 		}

@@ -78,7 +78,8 @@ func (l *Limits) fill(o origin) error {
 // ParseLimits reads limits written as in a config file, or as JSON.
 func ParseLimits(text []byte) (Limits, error) {
 	var limits Limits
-	return limits, (&origin{}).decode(text, &limits)
+	err := (&origin{}).decode(text, &limits)
+	return limits, err
 }
 
 // Lowered returns l with each of a run's own limits that is set in place of l's.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,6 +30,8 @@ type Call struct {
 //	send    needs "to", and returns {"id": N}. With "result" it answers as reply does
 //	create  takes anything, and returns {"id": N, "url": …, "tags": […]}
 type Server struct {
+	connections atomic.Int32
+
 	mu       sync.Mutex
 	calls    []Call
 	data     map[string]any

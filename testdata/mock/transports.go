@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,9 +19,27 @@ import (
 
 // Listen serves streamable HTTP on loopback until the test ends, and returns the URL.
 func (s *Server) Listen(t testing.TB) string {
-	server := httptest.NewServer(s)
+	server := httptest.NewUnstartedServer(s)
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		s.connections.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1}[state])
+	}
+	server.Start()
 	t.Cleanup(server.Close)
 	return server.URL
+}
+
+// Drain waits until all that a dead client had sent to url is in the ledger.
+func (s *Server) Drain(url string) error {
+	// Connections are accepted in order, so an answer on a new one means that none is still to come.
+	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	for s.connections.Load() > 0 {
+		time.Sleep(time.Millisecond)
+	}
+	return nil
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {

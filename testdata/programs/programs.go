@@ -3,7 +3,6 @@
 package programs
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"testing"
@@ -15,7 +14,7 @@ func Missing(t testing.TB, format string, args ...any) {
 	if os.Getenv("CI") != "" {
 		t.Fatalf(format, args...)
 	}
-	t.Skip(fmt.Sprintf(format, args...))
+	t.Skipf(format, args...)
 }
 
 // Path returns the path of a program on the PATH.

@@ -144,7 +144,10 @@ def compile_script(text: str) -> CodeType:
             _rewrite_awaits(tree)
         _refuse_plain_calls(tree, text)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
-        tree.body[-1] = _at(last, ast.Assign([_at(last, ast.Name(RESULT, ast.Store()))], last.value))
+        tree.body[-1] = _at(
+            last, ast.Assign([_at(last, ast.Name(RESULT, ast.Store()))], last.value)
+        )
     if "return" in text and any(type(n) is ast.Return for b in _blocks(tree.body) for n in b):
         return _as_function(tree)
-    return compile(tree, FILENAME, "exec", _FLAGS)
+    code: CodeType = compile(tree, FILENAME, "exec", _FLAGS)
+    return code

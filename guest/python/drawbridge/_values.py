@@ -15,7 +15,7 @@ from . import _ahead
 from ._errors import InvalidArguments
 
 _SCALARS = (str, int, float, type(None))
-_ADVICE = {
+_ADVICE: dict[type, str] = {
     set: "use sorted(...)",
     frozenset: "use sorted(...)",
     bytes: "decode it, or use base64.b64encode(...).decode()",

@@ -1,3 +1,5 @@
+from drawbridge import call_tool
+
 orders = call_tool("mcp:shop:list_orders")["orders"]
 late = [order for order in orders if order["days_late"] > 3]
 print(f"{len(late)} of {len(orders)} orders arrived more than 3 days late")

@@ -1,0 +1,52 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestRealSchemasAcceptValidArguments(t *testing.T) {
+	for schema, arguments := range map[string]string{
+		`{"$schema":"http://json-schema.org/draft-04/schema#","properties":{"n":{"minimum":0,"exclusiveMinimum":true}}}`: `{"n":1}`,
+		`{"$schema":"http://json-schema.org/draft-07/schema","properties":{"n":{"type":"integer"}}}`:                     `{"n":9007199254740993}`,
+		`{"$schema":"https://json-schema.org/draft/2019-09/schema","properties":{"n":{"multipleOf":0.01}}}`:              `{"n":19.99}`,
+		`{"properties":{"s":{"pattern":"^(?!x)\\u0041{1,2000}$"}}}`:                                                      `{"s":"A"}`,
+		`{"properties":{"s":{"type":"string","format":"email"}}}`:                                                        `{"s":"me"}`,
+		`{"properties":{"child":{"$ref":"#"}}}`:                                                                          `{"child":{"child":{}}}`,
+	} {
+		s, err := Compile([]byte(schema))
+		if faults := s.Faults([]byte(arguments), nil); err != nil || faults != "" {
+			t.Errorf("%s: %v, %s", schema, err, faults)
+		}
+	}
+}
+
+func TestHostileSchemasAreSetAside(t *testing.T) {
+	var doubling strings.Builder
+	for i := range 60 {
+		fmt.Fprintf(&doubling, `"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]},`, i, i+1)
+	}
+	for _, schema := range []string{
+		`{"$ref":"#"}`, `{"$ref":"file:///etc/passwd"}`, `{"$ref":"#/components/x"}`, `{"required":true}`, `[`,
+		`{"$ref":"#/$defs/d0","$defs":{` + doubling.String() + `"d60":{}}}`,
+	} {
+		if s, err := Compile([]byte(schema)); err == nil || s.Faults([]byte("{}"), nil) != "" {
+			t.Errorf("%.60s was compiled", schema)
+		}
+	}
+}
+
+func TestFaultsNameThePlace(t *testing.T) {
+	s, err := Compile([]byte(`{"required":["to"],"properties":{"items":{"items":{"type":"integer"}}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "at /items/1: got null, want integer; missing property 'to'"
+	if got := s.Faults([]byte(`{"items":[1,null]}`), nil); got != want {
+		t.Errorf("got %q", got)
+	}
+	if got := s.Faults([]byte(`{"to":1,"items":[1,null]}`), []string{"/items/1"}); got != "" {
+		t.Errorf("a place that a reference will fill: %q", got)
+	}
+}

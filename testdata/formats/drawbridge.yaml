@@ -1,0 +1,7 @@
+# The config of every sample in this folder. A sample's approvals name this destination.
+servers:
+  m: {command: mock, cwd: /, env: {MOCK_MODE: plain}, trust_annotations: true}
+identities:
+  agent: {roles: [operator]}
+  lead: {roles: [reviewer]}
+limits: {approval_ttl: 876000h}
