@@ -112,7 +112,7 @@ type State struct {
 	// Result is the JSON value of a row that succeeded. A store may leave it out.
 	Result json.RawMessage
 
-	// Repeats names a recent row with the same call that ran, or may have.
+	// Repeats names a row of another action with the same call, which is open or was recently decided.
 	Repeats *Repeat
 }
 

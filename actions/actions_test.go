@@ -1,7 +1,6 @@
 package actions
 
 import (
-	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -41,8 +40,8 @@ func TestFingerprint(t *testing.T) {
 }
 
 func TestFill(t *testing.T) {
-	results := func(int) (json.RawMessage, error) {
-		return []byte(`{"id":9007199254740993,"name":"a\"b","price":1.5,"list":[1,2]}`), nil
+	results := func(int) (*Result, error) {
+		return &Result{JSON: []byte(`{"id":9007199254740993,"name":"a\"b","price":1.5,"list":[1,2]}`)}, nil
 	}
 	from := func(path ...any) Part { return Part{Row: 1, Path: path} }
 	for _, tt := range []struct {
@@ -80,7 +79,7 @@ func TestAFileKeepsEverythingAndIsBoundToItsDigest(t *testing.T) {
 	call := Call{"mcp:a:b", []byte(`{"x": null, "n": 1.0}`), []Reference{{At: "/x", Parts: []Part{{Text: "<"}, {Row: 1, Path: []any{"a", 0.0}}}}}}
 	file := &File{"act_1", "run_1", Caller{"bot", "acme"}, ExternalMCP, 2, &Plan{Line: 3, Reason: "why"}, &Replaced{"act_0", "because", "1-2"}, []Row{
 		{Call: Call{Tool: "t", Arguments: []byte("{}")}},
-		{call, "reason", 7, 2, "controlled_write", "digest", "key", "argument k", &Edit{"lead", call}, &Change{"changed", 4, "no", &call}},
+		{call, "reason", 7, 2, "controlled_write", "digest", "key", "argument k", &Edit{"lead", call}, &Change{"changed", 4, "no", "lead", &call}},
 	}}
 	data, err := file.Encode()
 	if err != nil {

@@ -20,6 +20,8 @@ type Change struct {
 	// Row is the counterpart in that plan, and Rejected the reason if it was rejected.
 	Row      int    `json:"previous_row,omitempty"`
 	Rejected string `json:"previously_rejected,omitempty"`
+	// EditedBy is set if a reviewer had edited the counterpart. That edit does not carry over.
+	EditedBy string `json:"previously_edited_by,omitempty"`
 	// Was is the counterpart's call, if it differs.
 	Was *Call `json:"was,omitempty"`
 }
@@ -78,6 +80,9 @@ func (a *Action) counterpart(kind string, n int) *Change {
 	change := &Change{Kind: kind, Row: n}
 	if kind != "same" {
 		change.Was = &a.Rows[n-1].Call
+	}
+	if edit := a.Rows[n-1].Edit; edit != nil {
+		change.EditedBy = edit.By
 	}
 	if state := a.States[n-1]; state.Status == Rejected {
 		change.Rejected = state.Note

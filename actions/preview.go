@@ -38,13 +38,15 @@ type RowPreview struct {
 	Note       string            `json:"note,omitempty"`
 	DecidedBy  string            `json:"decided_by,omitempty"`
 	Line       int               `json:"line,omitempty"`
-	Class      string            `json:"class,omitempty"`
-	EffectKey  string            `json:"effect_key,omitempty"`
-	KeyPlace   string            `json:"effect_key_place,omitempty"`
-	Edit       *Edit             `json:"edit,omitempty"`
-	Change     *Change           `json:"change,omitempty"`
-	Repeats    *Repeat           `json:"repeats,omitempty"`
-	Receipt    *Receipt          `json:"receipt,omitempty"`
+	// Batch is the first of the rows that were asked for together, and run whether or not one of them fails.
+	Batch     int      `json:"batch,omitempty"`
+	Class     string   `json:"class,omitempty"`
+	EffectKey string   `json:"effect_key,omitempty"`
+	KeyPlace  string   `json:"effect_key_place,omitempty"`
+	Edit      *Edit    `json:"edit,omitempty"`
+	Change    *Change  `json:"change,omitempty"`
+	Repeats   *Repeat  `json:"repeats,omitempty"`
+	Receipt   *Receipt `json:"receipt,omitempty"`
 }
 
 // A Receipt is the record of a row that was claimed for sending.
@@ -93,7 +95,7 @@ func (a *Action) Preview() *Preview {
 	p := a.header()
 	for i, state := range a.States {
 		row := a.rowPreview(i)
-		row.Class, row.EffectKey, row.KeyPlace = a.Rows[i].Class, a.Rows[i].EffectKey, a.Rows[i].KeyPlace
+		row.Batch, row.Class, row.EffectKey, row.KeyPlace = a.Rows[i].Batch, a.Rows[i].Class, a.Rows[i].EffectKey, a.Rows[i].KeyPlace
 		if state.Attempts > 0 {
 			row.Receipt = &Receipt{
 				ApprovedBy: state.DecidedBy, ApprovedAt: state.DecidedAt, Digest: state.Digest, StartedAt: state.StartedAt,

@@ -32,8 +32,8 @@ type Part struct {
 	Path []any `json:"path,omitempty"`
 }
 
-// Results returns the JSON result of a row, or an error if it did not succeed.
-type Results func(row int) (json.RawMessage, error)
+// Results returns the result of a row, or an error if it did not succeed.
+type Results func(row int) (*Result, error)
 
 var plainName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
@@ -168,31 +168,12 @@ func (r Reference) value(results Results, room *int64) ([]byte, error) {
 }
 
 func (p Part) lookup(results Results) (json.RawMessage, error) {
-	value, err := results(p.Row)
+	result, err := results(p.Row)
 	if err != nil {
 		return nil, err
 	}
-	if value = Lookup(value, p.Path); value == nil {
-		return nil, fmt.Errorf("there is no %s", p)
+	if value := result.At(p.Path); value != nil {
+		return value, nil
 	}
-	return value, nil
-}
-
-// Lookup returns the JSON at a path such as a [Part] has, or nil.
-func Lookup(value json.RawMessage, path []any) json.RawMessage {
-	for _, step := range path {
-		var object map[string]json.RawMessage
-		var list []json.RawMessage
-		name, isName := step.(string)
-		index, _ := step.(float64)
-		switch {
-		case isName && json.Unmarshal(value, &object) == nil:
-			value = object[name]
-		case !isName && json.Unmarshal(value, &list) == nil && -float64(len(list)) <= index && index < float64(len(list)):
-			value = list[(int(index)+len(list))%len(list)]
-		default:
-			return nil
-		}
-	}
-	return bytes.TrimSpace(value)
+	return nil, fmt.Errorf("there is no %s", p)
 }

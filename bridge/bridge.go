@@ -3,86 +3,74 @@
 package bridge
 
 import (
-	"cmp"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
-	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/internal/redact"
-	"github.com/drawbridge/drawbridge/bridge/internal/search"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// A Mount puts a source behind the bridge.
-type Mount struct {
-	// Kind and Name make its tools "<kind>:<name>:<tool>". Neither may hold ":".
-	Kind, Name string
-	Source     tool.Source
-	// Destination says where calls go. An approval is void once it changes.
-	Destination string
-	Rules       tool.Rules
-	// StartTimeout bounds connecting and listing. Zero means 30 seconds.
-	StartTimeout time.Duration
-}
-
-// Options configure [New]. Audit and Logger must be set.
-type Options struct {
-	Mounts []Mount
-	// Secrets are values to redact wherever they turn up.
-	Secrets []string
-	// CallsPerMinute limits each caller. Zero means no limit.
-	CallsPerMinute int
-	Audit          audit.Log
-	Logger         *slog.Logger
+// A Store keeps what a bridge must remember.
+type Store interface {
+	audit.Log
+	tool.Memory
 }
 
 // A Bridge is safe for concurrent use.
 type Bridge struct {
-	sources   []*catalog.Source // by name
-	redactor  *redact.Redactor
-	audit     audit.Log
-	index     search.Index
-	perMinute int
-	limiters  sync.Map // caller's name → *rate.Limiter
+	store    Store
+	log      *slog.Logger
+	setup    atomic.Pointer[setup]
+	redactor atomic.Pointer[redact.Redactor]
+	shapes   shapes
+	limiters sync.Map // caller's name → *rate.Limiter
+
+	mu              sync.Mutex // held while the setup or the secrets change
+	secrets, tokens []string
+	stopping        sync.WaitGroup
 }
 
-// New returns a bridge that owns the sources. It connects to each when first needed.
-func New(opts Options) *Bridge {
-	b := &Bridge{redactor: redact.New(opts.Secrets), audit: opts.Audit, perMinute: opts.CallsPerMinute}
-	for _, m := range opts.Mounts {
-		source := &catalog.Source{Source: m.Source, Kind: m.Kind, Name: m.Name, Destination: m.Destination,
-			Rules: m.Rules, Timeout: cmp.Or(m.StartTimeout, 30*time.Second)}
-		source.Start(func(warning string) { opts.Logger.Warn(b.Redact(warning)) })
-		b.sources = append(b.sources, source)
-	}
-	slices.SortFunc(b.sources, func(a, b *catalog.Source) int { return strings.Compare(a.Name, b.Name) })
+// New returns a bridge with no sources.
+func New(store Store, log *slog.Logger) *Bridge {
+	b := &Bridge{store: store, log: log, shapes: shapes{memory: store, seen: map[string]int{}}}
+	b.setup.Store(&setup{})
+	b.redactor.Store(redact.New(nil))
 	return b
 }
 
-// Close stops every source. No call may be under way.
+// Close stops every source, once the calls under way have ended.
 func (b *Bridge) Close() {
-	var stopping sync.WaitGroup
-	for _, source := range b.sources {
-		stopping.Go(source.Stop)
-	}
-	stopping.Wait()
-	b.index.Close()
+	b.Configure(Config{})
+	b.stopping.Wait()
+}
+
+// maxTokens is how many short-lived secrets are remembered.
+const maxTokens = 32
+
+// Conceal adds a short-lived secret, such as an access token, to those that are redacted.
+func (b *Bridge) Conceal(token string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tokens = append(b.tokens[max(len(b.tokens)-maxTokens+1, 0):], token)
+	b.redactor.Store(redact.New(slices.Concat(b.secrets, b.tokens)))
 }
 
 // maxText bounds an error message, or a field of an audit record.
 const maxText = 4096
 
 // Redact makes text fit for a message or the audit log.
-func (b *Bridge) Redact(text string) string { return cut(b.redactor.Text(text), maxText) }
+func (b *Bridge) Redact(text string) string { return cut(b.redactor.Load().Text(text), maxText) }
 
 // RedactJSON redacts a value that is to reach a script by some way other than a call.
-func (b *Bridge) RedactJSON(value []byte) []byte { return b.redactor.JSON(value) }
+func (b *Bridge) RedactJSON(value []byte) []byte { return b.redactor.Load().JSON(value) }
+
+func (b *Bridge) warn(text string) { b.log.Warn(b.Redact(text)) }
 
 // cut also removes what a database's text column cannot hold.
 func cut(text string, limit int) string {
@@ -92,10 +80,15 @@ func cut(text string, limit int) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
 }
 
-func (b *Bridge) withinRate(caller tool.Caller) bool {
-	if b.perMinute == 0 {
+func (b *Bridge) withinRate(caller tool.Caller, perMinute int) bool {
+	if perMinute == 0 {
 		return true
 	}
-	limiter, _ := b.limiters.LoadOrStore(caller.Name, rate.NewLimiter(rate.Limit(b.perMinute)/60, b.perMinute))
-	return limiter.(*rate.Limiter).Allow()
+	stored, _ := b.limiters.LoadOrStore(caller.Name, rate.NewLimiter(rate.Limit(perMinute)/60, perMinute))
+	limiter := stored.(*rate.Limiter)
+	if limiter.Burst() != perMinute {
+		limiter.SetLimit(rate.Limit(perMinute) / 60)
+		limiter.SetBurst(perMinute)
+	}
+	return limiter.Allow()
 }

@@ -64,6 +64,9 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	if err == nil && !p.sent {
 		err = context.Cause(ctx) // being interrupted is no reason to give up an approval
 	}
+	if err == nil && p.unlisted { // nor is a server that is down for now
+		err = fmt.Errorf("%w. Its approval stands until it expires", response.Err)
+	}
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -86,28 +89,10 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	record := response.Record
 	record.Event, record.Outcome = audit.Execution, string(outcome.Status)
 	record.ActionID, record.Rows, record.Digest = approval.ActionID, strconv.Itoa(approval.Number), approval.Digest
-	return outcome, approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record)
-}
-
-// Rule returns what the owner says of a tool, without asking its source.
-func (b *Bridge) Rule(name string) tool.Rule {
-	for _, source := range b.sources {
-		if short, ok := strings.CutPrefix(name, source.Prefix()); ok {
-			return source.Rules.Tools[short]
-		}
+	if err = approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record); err == nil && response.Err == nil {
+		b.shapes.learn(ctx, p, response.Value)
 	}
-	return tool.Rule{}
-}
-
-// Gated reports whether a tool needed approval when its source last listed it. It is only a hint.
-func (b *Bridge) Gated(name string) bool {
-	for _, source := range b.sources {
-		if short, ok := strings.CutPrefix(name, source.Prefix()); ok {
-			entry := source.Latest().Find(short)
-			return entry != nil && entry.Class.Gated()
-		}
-	}
-	return false
+	return outcome, err
 }
 
 // Query asks a queryable tool's query whether a write took effect. write is the

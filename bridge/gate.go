@@ -49,6 +49,8 @@ type passage struct {
 	entry *catalog.Entry
 	key   string // the effect key
 	sent  bool
+	// unlisted says that the source could not be asked for its tools.
+	unlisted bool
 }
 
 // pass is the one path to a source. An error is the host's own: the call's is in the Response.
@@ -88,12 +90,16 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 // Call makes a direct call, holds a gated one, or refuses. If the call cannot be
 // audited, its result is withheld and the error says why.
 func (b *Bridge) Call(ctx context.Context, request Request) (Response, error) {
-	response, err := b.pass(ctx, &passage{Request: request, key: uuid.NewString()})
+	p := &passage{Request: request, key: uuid.NewString()}
+	response, err := b.pass(ctx, p)
 	if err == nil && response.Held == nil {
-		err = b.audit.Audit(context.WithoutCancel(ctx), response.Record)
+		err = b.store.Audit(context.WithoutCancel(ctx), response.Record)
 	}
 	if err != nil {
 		return Response{}, err
+	}
+	if response.Value.JSON != nil {
+		b.shapes.learn(ctx, p, response.Value)
 	}
 	return response, nil
 }
@@ -115,7 +121,7 @@ func (b *Bridge) Check(ctx context.Context, request Request) Response {
 func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
 	response := Response{Err: tool.Errorf(tool.Failed, tool.NotSent, "%v", why)}
 	b.conclude(&passage{Request: request}, &response, time.Now())
-	return b.audit.Audit(context.WithoutCancel(ctx), response.Record)
+	return b.store.Audit(context.WithoutCancel(ctx), response.Record)
 }
 
 func (p *passage) row() *actions.Row {

@@ -6,9 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -22,23 +20,17 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// How old a source's list of tools may be.
-const (
-	maxAge        = 30 * time.Second
-	maxAgeAtClaim = 2 * time.Second
-	maxAgeOnMiss  = 2 * time.Second
-)
-
 func refusal(kind tool.Kind, format string, args ...any) *tool.Error {
 	return tool.Errorf(kind, tool.NotSent, format, args...)
 }
 
 // limit lets an approved row by: it was counted when it was held.
 func (b *Bridge) limit(_ context.Context, p *passage) *tool.Error {
-	if p.approval != nil || p.dry || b.withinRate(p.Caller) {
+	perMinute := b.setup.Load().CallsPerMinute
+	if p.approval != nil || p.dry || b.withinRate(p.Caller, perMinute) {
 		return nil
 	}
-	return refusal(tool.RateLimited, "%s has reached the calls_per_minute limit (%d); sleep for a few seconds, then try again", p.Caller.Name, b.perMinute)
+	return refusal(tool.RateLimited, "%s has reached the calls_per_minute limit (%d); sleep for a few seconds, then try again", p.Caller.Name, perMinute)
 }
 
 func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
@@ -47,40 +39,19 @@ func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
 	since := time.Now().Add(-maxAge)
 	if p.approval != nil {
 		// Asking again also replaces a connection that died while the action waited.
-		if since = time.Now().Add(-maxAgeAtClaim); since.Before(p.approval.ResumedAt) {
+		if since = time.Now().Add(-maxAgeInDoubt); since.Before(p.approval.ResumedAt) {
 			since = p.approval.ResumedAt
 		}
 	}
-	var err *tool.Error
-	p.entry, err = b.find(ctx, p.Caller, p.Tool, since)
-	return err
-}
-
-func (b *Bridge) find(ctx context.Context, caller tool.Caller, name string, since time.Time) (*catalog.Entry, *tool.Error) {
-	for _, source := range b.sources {
-		short, ok := strings.CutPrefix(name, source.Prefix())
-		if !ok || !policy.MayUse(caller, source.Name) {
-			continue
-		}
-		listing := source.Since(ctx, since)
-		if listing.Err == nil && listing.Find(short) == nil {
-			listing = source.Since(ctx, time.Now().Add(-maxAgeOnMiss))
-		}
-		switch entry := listing.Find(short); {
-		case errors.Is(listing.Err, context.DeadlineExceeded):
-			return nil, refusal(tool.Timeout, "%s was not called within the call_timeout limit: %v", name, listing.Err)
-		case listing.Err != nil:
-			return nil, refusal(tool.Failed, "%s was not called: %v", name, listing.Err)
-		case entry != nil:
-			return entry, nil
-		}
+	var err error
+	switch p.entry, err = b.setup.Load().entryOf(ctx, p.Caller, p.Tool, since); {
+	case err != nil:
+		p.unlisted = true
+		return unlisted(p.Tool, err)
+	case p.entry == nil:
+		return b.notFound(ctx, p.Caller, p.Tool)
 	}
-	message := fmt.Sprintf("there is no tool named %q.", cut(name, 200))
-	entries, _ := b.offered(ctx, caller, 2*time.Second)
-	if near := catalog.Nearest(name, entries); len(near) > 0 {
-		message += " Did you mean " + strings.Join(near, " or ") + "?"
-	}
-	return nil, refusal(tool.NotFound, "%s Search once with knowledge_search. If that finds nothing, tell the user that the tool isn't available; do not guess names.", message)
+	return nil
 }
 
 func authorize(_ context.Context, p *passage) *tool.Error { return denial(p.Caller, p.entry) }
@@ -158,7 +129,7 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 	record := audit.Record{
 		Time: start.UTC(), Event: audit.Call, Actor: p.Caller.Name, OSUser: p.Caller.OSUser, Tenant: p.Caller.Tenant, RunID: p.RunID,
 		Tool: b.Redact(p.Tool), Line: p.Line, Reason: b.Redact(p.Reason), LookAhead: p.LookAhead,
-		Arguments: cut(string(b.redactor.JSON(p.Arguments)), maxText), ArgumentsDigest: actions.Digest(p.Arguments),
+		Arguments: cut(string(b.RedactJSON(p.Arguments)), maxText), ArgumentsDigest: actions.Digest(p.Arguments),
 		DurationMS: float64(time.Since(start).Microseconds()) / 1000,
 	}
 	if p.entry != nil {
@@ -183,7 +154,8 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 // redactValue looks for configured secrets inside binary blocks, and not for
 // shapes, which base64 can have by chance.
 func (b *Bridge) redactValue(value tool.Value, rule tool.Rule) json.RawMessage {
-	redactor, secrets := b.redactor, b.redactor.SecretsOnly()
+	redactor := b.redactor.Load()
+	secrets := redactor.SecretsOnly()
 	if rule.KeepPatterns {
 		redactor = secrets
 	}

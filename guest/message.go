@@ -23,6 +23,9 @@ type Ready struct {
 	Entry, NoArguments uint32
 }
 
+// SearchTool is the Tool of a [Call] that is a search, with the arguments "query" and "limit".
+const SearchTool = "search_tools"
+
 // A Call is one of a batch of independent tool calls.
 type Call struct {
 	Tool      string

@@ -56,6 +56,23 @@ send({"to": ticket["url"], "all": ticket, "joined": "/".join(["x", ticket["url"]
 		`send {"to":"tickets/1","all":{"id":1,"tags":["new","open"],"url":"tickets/1"},"joined":"x/tickets/1","old":"1!","fmt":"1"}`)
 }
 
+func TestOneReviewForAScriptThatLogsItsResults(t *testing.T) {
+	oneReview(t, `import json, logging, pprint
+logging.basicConfig(level=logging.INFO)
+for i in range(3):
+    r = create({"i": i})
+    print(json.dumps(r), json.dumps({"made": r}, indent=2))
+    logging.info("made %s", r)
+    logging.info("made %s", r["id"])
+    pprint.pprint(r)`, 3)
+}
+
+func TestManyReferencesIntoALargeResult(t *testing.T) {
+	f, _ := oneReview(t, `r = create({"result": {"structuredContent": [{"id": i, "text": "x" * 200} for i in range(3000)]}})
+create({"ids": [r[i]["id"] for i in range(3000)]})`, 2)
+	contains(t, f.server.Writes()[1], "[0,1,2,", ",2999]")
+}
+
 func TestOneReviewForClockAndRandomness(t *testing.T) {
 	oneReview(t, `import asyncio, datetime, random, time, uuid
 for i in range(5):
@@ -186,7 +203,7 @@ func TestChangedDataGivesAReviewOfTheDifference(t *testing.T) {
 	rows := f.action(second).Rows
 	equal(t, rows[0].Change.Kind+" "+string(rows[0].Change.Was.Arguments), `changed {"to":"b","amount":10}`)
 	equal(t, *rows[1].Change, actions.Change{Kind: "same", Row: 3})
-	f.approve(second, host.Completed)
+	equal(t, f.approve(second, host.Completed).Next, "The run is complete.")
 	f.wantWrites(`send {"to":"a","amount":10}`, `send {"to":"b","amount":99}`, `send {"to":"c","amount":10}`)
 }
 

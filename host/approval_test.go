@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -163,17 +165,55 @@ func TestAServingHostContinuesByItself(t *testing.T) {
 	f := start(t, "")
 	report := f.run("create()", host.AwaitingApproval)
 	arrived, release := f.hold()
-	ctx, stop := context.WithCancel(t.Context())
-	var serving sync.WaitGroup
-	server := f.host
-	serving.Go(func() { f.check(server.Serve(ctx)) })
+	f.serve()
 	f.open("")
 	f.decide(report, actions.Decision{Approve: true})
 	<-arrived
 	release()
 	f.resume(report, host.Completed)
-	stop()
-	serving.Wait()
+}
+
+func TestAServerThatIsDownCostsNoApproval(t *testing.T) {
+	var down atomic.Bool
+	f := start(t, "")
+	f.url = listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		f.server.ServeHTTP(w, r)
+	})
+	f.restart("")
+	report := f.run("create()", host.AwaitingApproval)
+	down.Store(true)
+	contains(t, f.approve(report, host.Running).Warning, "server m", "approval stands")
+	f.wantRows(report, "approved")
+	down.Store(false)
+	f.restart("")
+	f.resume(report, host.Completed)
+	f.wantWrites("create {}")
+}
+
+func TestAStoreThatFailsCostsNoApproval(t *testing.T) {
+	f := start(t, "")
+	report := f.run("create(); create({'n': 2})", host.AwaitingApproval)
+	f.tamper("CREATE TRIGGER full BEFORE UPDATE ON action_rows WHEN NEW.status = 'succeeded' BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+	contains(t, f.approve(report, host.Running).Warning, "disk full")
+	f.wantRows(report, "unknown approved")
+	f.tamper("DROP TRIGGER full")
+	f.restart("")
+	_, err := f.Settle(t.Context(), report.Action.ID, actions.Settlement{Row: 1, Succeeded: true})
+	f.check(err)
+	f.resume(report, host.Completed)
+	f.wantWrites("create {}", `create {"n":2}`)
+}
+
+func TestARepeatIsFlaggedWhateverBecameOfTheFirst(t *testing.T) {
+	f := start(t, "")
+	first := f.run("for _ in 'ab':\n    try: create(); break\n    except ToolError: pass", host.AwaitingApproval)
+	second := f.run("create()", host.AwaitingApproval)
+	equal(t, *second.Action.Rows[0].Repeats, actions.Repeat{ActionID: first.Action.ID, Row: 1, Status: actions.Pending})
+	f.decide(first, actions.Decision{Reason: "no"})
+	equal(t, f.resume(first, host.AwaitingApproval).Action.Rows[0].Repeats.Status, actions.Rejected)
 }
 
 func TestChangesDuringTheWaitVoidAnApproval(t *testing.T) {

@@ -1,33 +1,21 @@
 package host
 
 import (
+	"cmp"
 	"context"
-	"strings"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-const (
-	defaultResults = 5
-	maxResults     = 50
-	maxQuery       = 4096
-)
-
-// Search ranks the tools that the session may use. A limit of 0 means 5, and at most 50 are returned.
+// Search ranks the tools, documents and skills that the session may use. A limit of 0 means 5, and at most 50 are returned.
 func (s *Session) Search(ctx context.Context, query string, limit int) (bridge.Results, error) {
 	caller, err := s.caller()
-	switch {
-	case err != nil:
+	if err != nil {
 		return bridge.Results{}, err
-	case strings.TrimSpace(query) == "" || len(query) > maxQuery:
-		return bridge.Results{}, actions.Errorf(ErrInvalid, "the query must say in a few words what the tool should do, in at most %d bytes", maxQuery)
-	case limit < 0:
-		return bridge.Results{}, actions.Errorf(ErrInvalid, "the limit must be above zero")
-	case limit == 0:
-		limit = defaultResults
 	}
-	return s.host.bridge.Search(ctx, caller, query, min(limit, maxResults))
+	return s.host.bridge.Search(ctx, caller, query, limit)
 }
 
 // Document returns the document that a search result names.
@@ -48,15 +36,41 @@ func (s *Session) Tools(ctx context.Context) (bridge.Results, error) {
 	return s.host.bridge.Tools(ctx, caller), nil
 }
 
-// Inspect connects to the session's servers, and says how each tool is treated and why.
-// The owner's session covers every server, with the roles of all the identities together.
-func (s *Session) Inspect(ctx context.Context) ([]bridge.SourceReport, error) {
-	caller := s.host.people.caller(s.name)
-	if s.name == "" {
-		caller = s.host.people.anyone()
+// inspector is the session's own caller. The owner's has every source and role,
+// and the plugins of the identity that it runs scripts as, if there is just one.
+func (s *Session) inspector() (tool.Caller, error) {
+	people := s.host.now().people
+	if s.name != "" {
+		return people.caller(s.name), s.host.Usable()
 	}
-	if err := s.host.Usable(); err != nil {
-		return nil, err
+	caller, _ := s.caller()
+	return people.widened(caller), s.host.Usable()
+}
+
+// Inspect connects to the session's sources, and says how each tool is treated and why.
+func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
+	caller, err := s.inspector()
+	if err != nil {
+		return bridge.Inspection{}, err
 	}
-	return s.host.bridge.Inspect(ctx, caller), nil
+	inspection, err := s.host.bridge.Inspect(ctx, caller)
+	if caller.Name == "" && len(s.host.now().Gateways) > 0 {
+		inspection.Warnings = append(inspection.Warnings, "the gateways were not asked, since plugins belong to an identity; choose one with --as")
+	}
+	return inspection, err
+}
+
+// Accept pins a tool's changed definition, which makes it direct again. digest is
+// the one that [Session.Inspect] gave. This is the owner's act, so offer it to no agent:
+// the session only says whose plugins are meant.
+func (s *Session) Accept(ctx context.Context, name, digest string) error {
+	h, people := s.host, s.host.now().people
+	caller, err := s.inspector()
+	if err != nil {
+		return err
+	}
+	return h.bridge.Accept(ctx, caller, name, digest, func(source, short string, pin tool.Pin) error {
+		return h.store.Repin(ctx, source, short, pin, audit.Record{Event: audit.Acceptance, Outcome: "accepted",
+			Actor: cmp.Or(s.name, people.osUser), OSUser: people.osUser, Tenant: caller.Tenant, Tool: name, Digest: digest})
+	})
 }

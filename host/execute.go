@@ -23,7 +23,7 @@ func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*
 	if err != nil {
 		return nil, err
 	}
-	size, limits := 0, h.config.Limits
+	size, limits := 0, h.now().Limits
 	for _, row := range request.Rows {
 		size += len(row.Tool) + len(row.Arguments) + len(row.Reason)
 	}
@@ -52,8 +52,8 @@ func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*
 
 // check asks the bridge what it would do with a row.
 func (h *Host) check(ctx context.Context, caller actions.Caller, row actions.Row) bridge.Response {
-	limits := h.config.Limits
-	return h.bridge.Check(ctx, bridge.Request{Call: row.Call, Caller: h.people.callerOf(store.Run{Caller: caller, OSUser: h.people.osUser}),
+	limits := h.now().Limits
+	return h.bridge.Check(ctx, bridge.Request{Call: row.Call, Caller: h.now().people.callerOf(store.Run{Caller: caller, OSUser: h.now().people.osUser}),
 		Reason: row.Reason, Timeout: limits.CallTimeout, MaxResult: int64(limits.Result)})
 }
 
@@ -82,7 +82,8 @@ func (e *execution) Continue(ctx context.Context, action *actions.Action) error 
 	if err != nil || run.Status != store.Running || run.Deaths >= store.MaxDeaths {
 		return err
 	}
-	return e.queue.resume(run.ID, e.queue.capacity())
+	_ = e.queue.resume(run.ID, e.queue.capacity()) // the wait that follows reports any failure
+	return nil
 }
 
 func (e *execution) Load(ctx context.Context, caller actions.Caller, id string) (*actions.Action, error) {
@@ -118,7 +119,7 @@ func (e *execution) Submit(ctx context.Context, request actions.Request, checked
 		return "", err
 	}
 	run.Reason = e.records[0].Reason
-	id, err := e.store.Submit(ctx, run, &store.NewAction{Records: e.records, MaxPending: e.config.Limits.PendingActions,
+	id, err := e.store.Submit(ctx, run, &store.NewAction{Records: e.records, MaxPending: e.now().Limits.PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: run.ID, Caller: run.Caller, Target: request.Target, Revision: 1, Rows: checked}})
 	if err == nil || errors.Is(err, ErrConflict) {
 		e.records = nil

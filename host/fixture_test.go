@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -33,10 +34,11 @@ const prelude = `import functools; echo, reply, get, slow, fill, send, create = 
 type fixture struct {
 	testing.TB
 	*host.Session
-	host   *host.Host
-	server *mock.Server
-	url    string
-	dir    string
+	host    *host.Host
+	server  *mock.Server
+	url     string
+	dir     string
+	options host.Options
 }
 
 // start takes more YAML. Lines indented by four spaces at its start belong to the server.
@@ -55,16 +57,43 @@ func (f *fixture) check(err error) {
 	}
 }
 
+func (f *fixture) write(name, text string) (path string) {
+	f.Helper()
+	path = filepath.Join(f.dir, name)
+	f.check(os.MkdirAll(filepath.Dir(path), 0o700))
+	f.check(os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func (f *fixture) configure(yaml string) (path string) {
+	return f.write("drawbridge.yaml", fmt.Sprintf("servers:\n  m:\n    url: %s\n    trust_annotations: true\n%s\n", f.url, yaml))
+}
+
+// serve runs Serve on the present host until the test ends.
+func (f *fixture) serve() {
+	var serving sync.WaitGroup
+	h := f.host
+	serving.Go(func() { _ = h.Serve(f.Context()) })
+	f.Cleanup(serving.Wait)
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
 // open starts another host on the same state, and leaves the last one as it is.
 func (f *fixture) open(yaml string) {
 	f.Helper()
-	path := filepath.Join(f.dir, "drawbridge.yaml")
-	f.check(os.WriteFile(path, fmt.Appendf(nil, "servers:\n  m:\n    url: %s\n    trust_annotations: true\n%s\n", f.url, yaml), 0o600))
-	cfg, err := config.Load(path)
+	cfg, err := config.Load(f.configure(yaml))
 	f.check(err)
-	shared, err := python()
+	f.options.Sandbox, err = python()
 	f.check(err)
-	h, err := host.Open(f.Context(), cfg, host.Options{Sandbox: shared})
+	h, err := host.Open(f.Context(), cfg, f.options)
 	f.check(err)
 	f.Cleanup(func() { f.check(h.Close()) })
 	f.host = h

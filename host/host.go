@@ -6,15 +6,17 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/upstream"
+	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/driver"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -41,19 +43,25 @@ type Options struct {
 	Logger *slog.Logger
 	// Sandbox, if not nil, is used and not closed, so that several hosts can share an interpreter.
 	Sandbox *sandbox.Sandbox
+	// Functions are tools written in Go.
+	Functions []Function
+	// Follow reloads the config when the file that it was loaded from changes: before
+	// each run and each approved row, and all the time under [Host.Serve].
+	Follow bool
 }
 
 // A Host is safe for concurrent use.
 type Host struct {
-	config config.Config
-	people people
+	settings  atomic.Pointer[settings]
+	reloading sync.Mutex
+	follower  *follower // nil unless the config's file is followed
+	functions []Function
+
 	log    *slog.Logger
 	store  *store.Store
 	bridge *bridge.Bridge
 	python *lazySandbox
 	queue  *queue
-	// unresolved is why the servers cannot be used, if a variable is not set.
-	unresolved error
 }
 
 // Open opens the state. It starts no server and no interpreter until one is needed.
@@ -61,41 +69,33 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	if cfg, err = cfg.Checked(); err != nil {
 		return nil, err
 	}
-	h := &Host{config: cfg, people: peopleOf(cfg), log: opts.Logger}
-	if h.log == nil {
-		h.log = slog.New(slog.DiscardHandler)
+	if err := checkFunctions(opts.Functions); err != nil {
+		return nil, err
+	}
+	h := &Host{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), functions: slices.Clone(opts.Functions)}
+	if opts.Follow && cfg.File() != "" {
+		h.follower = &follower{file: cfg.Stamp(), knowledge: cfg.KnowledgeStamp()}
 	}
 	if h.store, err = store.Open(ctx, cfg.State); err != nil {
 		return nil, err
 	}
-	h.bridge = bridge.New(h.bridgeOptions())
+	h.bridge = bridge.New(h.store, h.log)
+	sources, unusable := h.bridgeConfig(cfg)
+	h.bridge.Configure(sources)
+	h.settings.Store(&settings{cfg, peopleOf(cfg), unusable})
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Progress: func(step string) { h.log.Info(step) }})
-	h.queue = newQueue(h.store, cfg.Limits, h.log,
-		&driver.Driver{Store: h.store, Bridge: h.bridge, Config: cfg, Sandbox: h.python.get, Caller: h.people.callerOf})
+	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
+		Config: func() *config.Config { return &h.now().Config },
+		Caller: func(run store.Run) tool.Caller { return h.now().people.callerOf(run) },
+	})
 	return h, nil
 }
 
-func (h *Host) bridgeOptions() bridge.Options {
-	opts := bridge.Options{CallsPerMinute: h.config.Limits.CallsPerMinute, Audit: h.store, Logger: h.log}
-	for _, name := range slices.Sorted(maps.Keys(h.config.Servers)) {
-		s, err := h.config.Resolve(name)
-		if opts.Secrets = append(opts.Secrets, s.Secrets...); err != nil {
-			h.unresolved = errors.Join(h.unresolved, err)
-			continue
-		}
-		source := upstream.New(upstream.Config{
-			Name: name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir, URL: s.URL, Headers: s.Headers,
-			// A server may send its result twice: as structured content, and escaped as text.
-			MaxReply: 3*int64(h.config.Limits.Result) + 1<<20,
-		})
-		opts.Mounts = append(opts.Mounts, bridge.Mount{Kind: "mcp", Name: name, Source: source, Destination: s.Destination, Rules: s.Rules, StartTimeout: s.StartTimeout})
-	}
-	return opts
-}
+func (h *Host) now() *settings { return h.settings.Load() }
 
-// Usable returns an error if the config's servers need a variable that is not
-// set. Such a host can still list, review and decide, so a reviewer needs no secrets.
-func (h *Host) Usable() error { return h.unresolved }
+// Usable returns an error if the config's sources need a variable that is not set,
+// or an overlay is faulty. Such a host can still list, review and decide, so a reviewer needs no secrets.
+func (h *Host) Usable() error { return h.now().unusable }
 
 // Prepare makes the interpreter ready, which the first script otherwise does.
 func (h *Host) Prepare(ctx context.Context) error {
@@ -110,7 +110,14 @@ func (h *Host) Serve(ctx context.Context) error {
 		return err
 	}
 	h.python.start()
-	h.bridge.Warm(ctx)
+	if caller, err := (&Session{host: h}).caller(); err == nil {
+		h.bridge.Warm(ctx, caller)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel()
+	watching.Go(func() { h.watch(ctx) })
 	h.queue.serve(ctx)
 	return nil
 }
@@ -119,6 +126,8 @@ func (h *Host) Serve(ctx context.Context) error {
 // servers. A write that has been sent gets a few seconds for its answer.
 func (h *Host) Close() error {
 	h.queue.close()
+	h.reloading.Lock()
+	defer h.reloading.Unlock()
 	h.bridge.Close()
 	return errors.Join(h.python.close(), h.store.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,16 +27,16 @@ const (
 type queue struct {
 	store  *store.Store
 	driver *driver.Driver
-	limits config.Limits
 	log    *slog.Logger
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	slots   chan struct{}
 	driving sync.WaitGroup
 
 	mu       sync.Mutex
 	admitted int // running, or waiting for a slot
+	running  int
+	line     []chan struct{} // of those that wait
 	stalls   map[string]stall
 	changed  chan struct{}
 }
@@ -45,9 +46,8 @@ type stall struct {
 	at  time.Time
 }
 
-func newQueue(s *store.Store, limits config.Limits, log *slog.Logger, d *driver.Driver) *queue {
-	q := &queue{store: s, driver: d, limits: limits, log: log,
-		slots: make(chan struct{}, limits.ConcurrentRuns), stalls: map[string]stall{}, changed: make(chan struct{})}
+func newQueue(log *slog.Logger, d *driver.Driver) *queue {
+	q := &queue{store: d.Store, driver: d, log: log, stalls: map[string]stall{}, changed: make(chan struct{})}
 	q.ctx, q.cancel = context.WithCancelCause(context.Background())
 	return q
 }
@@ -71,6 +71,7 @@ func (q *queue) notify() {
 	defer q.mu.Unlock()
 	close(q.changed)
 	q.changed = make(chan struct{})
+	q.grant() // the limit may have been raised
 }
 
 // add drives the run that take leases, if there is room among so many. take may return no lease.
@@ -87,7 +88,7 @@ func (q *queue) add(room int, take func() (*store.Lease, error)) error {
 		defer q.notify()
 		defer q.leave()
 		if err := q.drive(lease); err != nil {
-			q.log.Error("could not drive "+lease.RunID, "error", err)
+			q.log.Error(lease.RunID+" cannot go on for now", "error", err)
 			q.mu.Lock()
 			defer q.mu.Unlock()
 			q.stalls[lease.RunID] = stall{err, time.Now()}
@@ -96,7 +97,9 @@ func (q *queue) add(room int, take func() (*store.Lease, error)) error {
 	return nil
 }
 
-func (q *queue) capacity() int { return q.limits.ConcurrentRuns + q.limits.QueuedRuns }
+func (q *queue) limits() config.Limits { return q.driver.Config().Limits }
+
+func (q *queue) capacity() int { return q.limits().ConcurrentRuns + q.limits().QueuedRuns }
 
 func (q *queue) admit(room int) error {
 	q.mu.Lock()
@@ -105,7 +108,7 @@ func (q *queue) admit(room int) error {
 	case q.ctx.Err() != nil:
 		return ErrClosed
 	case q.admitted >= room:
-		return &sandbox.LimitError{Limit: "concurrent_runs", Value: fmt.Sprintf("%d, with %d more as queued_runs", q.limits.ConcurrentRuns, q.limits.QueuedRuns),
+		return &sandbox.LimitError{Limit: "concurrent_runs", Value: fmt.Sprintf("%d, with %d more as queued_runs", q.limits().ConcurrentRuns, q.limits().QueuedRuns),
 			Advice: "nothing was started; try again in a few seconds"}
 	}
 	q.admitted++
@@ -132,12 +135,39 @@ func (q *queue) drive(lease *store.Lease) error {
 			}
 		}
 	})
+	defer q.slot(ctx)()
+	return q.driver.Drive(ctx, lease) // which only puts the run down, if ctx has ended
+}
+
+// slot waits until a run may start, in the order of asking, or until ctx ends.
+func (q *queue) slot(ctx context.Context) (release func()) {
+	turn := make(chan struct{})
+	q.mu.Lock()
+	q.line = append(q.line, turn)
+	q.grant()
+	q.mu.Unlock()
 	select {
-	case q.slots <- struct{}{}:
-		defer func() { <-q.slots }()
-	case <-ctx.Done(): // Drive then only puts the run down
+	case <-turn:
+	case <-ctx.Done():
 	}
-	return q.driver.Drive(ctx, lease)
+	return func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if i := slices.Index(q.line, turn); i >= 0 {
+			q.line = slices.Delete(q.line, i, i+1)
+		} else {
+			q.running--
+		}
+		q.grant()
+	}
+}
+
+// grant needs the lock.
+func (q *queue) grant() {
+	for ; len(q.line) > 0 && q.running < q.limits().ConcurrentRuns; q.line = q.line[1:] {
+		close(q.line[0])
+		q.running++
+	}
 }
 
 // pause waits for a change, or until it is time to look for one. It returns false if ctx has ended.
@@ -174,9 +204,12 @@ func (q *queue) serve(ctx context.Context) {
 	reported := ""
 	for changed := q.changes(); ; changed = q.changes() {
 		err := q.store.Sweep(ctx)
-		ready, readyErr := q.store.Ready(ctx, q.capacity())
-		for _, id := range ready {
-			_ = q.resume(id, q.limits.ConcurrentRuns) // a failure was logged when it happened
+		ready, readyErr := q.store.Ready(ctx)
+		for _, run := range ready {
+			// A host with another config on the same state would only spoil the approval.
+			if run.NextTool == "" || q.driver.Bridge.Knows(run.NextTool) {
+				_ = q.resume(run.ID, q.limits().ConcurrentRuns) // a failure was logged when it happened
+			}
 		}
 		if err = errors.Join(err, readyErr); err != nil && err.Error() != reported && q.ctx.Err() == nil {
 			reported = err.Error()

@@ -87,7 +87,12 @@ func next(s store.Snapshot) string {
 	some := func(statuses ...actions.RowStatus) bool {
 		return slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.ActionID != "" && slices.Contains(statuses, actions.RowStatus(c.Status)) })
 	}
-	edited := slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.EditedBy != "" })
+	edited := slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.EditedBy != "" && c.Status == string(actions.Succeeded) })
+	// The unreached rows of an earlier plan were taken up by the one that replaced it.
+	unreached := slices.ContainsFunc(s.Calls, func(c Calls) bool {
+		return c.ActionID == s.ActionID && (c.Status == string(actions.Lapsed) || c.Status == string(actions.Expired))
+	})
+	missed := unreached || some(actions.Failed)
 	switch {
 	case s.Status == AwaitingApproval:
 		return fmt.Sprintf("Tell the user that %s needs a person's review, then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again.", s.ActionID)
@@ -103,12 +108,16 @@ func next(s store.Snapshot) string {
 		return "A reviewer rejected a write: tell the user the reason and which rows ran (see calls), and do not ask for the same write again."
 	case s.Status == Failed && some(actions.Succeeded):
 		return "Some writes ran before the failure (see calls), so leave those out of any new script."
+	case s.Status == Failed && some(actions.Failed):
+		return "A write was sent and its server reported a failure, so read the error before you ask for it again."
 	case s.Status == Failed:
-		return "No write succeeded, so it is safe to fix the cause and send a new script."
+		return "No write was sent, so it is safe to fix the cause and send a new script."
+	case edited && missed:
+		return "The run is complete, but a reviewer edited some arguments and not every write succeeded, so check action and calls before you tell the user what was done."
 	case edited:
 		return "The run is complete, but a reviewer edited some arguments, so tell the user what was really sent (see action and calls)."
-	case some(actions.Failed, actions.Lapsed, actions.Expired):
-		return "The run is complete, but not every planned write ran, so check calls before you tell the user what was done."
+	case missed:
+		return "The run is complete, but not every planned write succeeded, so check calls before you tell the user what was done."
 	}
 	return "The run is complete."
 }

@@ -68,7 +68,7 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 	}
 	seen, err := reviewer.Action(ctx, id)
 	if err == nil {
-		err = h.people.mayDecide(reviewer.name, seen.Caller)
+		err = h.now().people.mayDecide(reviewer.name, seen.Caller)
 	}
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 // Settle records what really became of a row whose outcome is unknown. The script then goes on with that.
 func (s *Session) Settle(ctx context.Context, id string, settlement actions.Settlement) (*actions.Action, error) {
 	h := s.host
-	if limit := h.config.Limits.Result; len(settlement.Result) > int(limit) {
+	if limit := h.now().Limits.Result; len(settlement.Result) > int(limit) {
 		return nil, actions.Errorf(ErrInvalid, "the result is over the result limit (%s)", limit)
 	}
 	if settlement.Note = h.bridge.Redact(settlement.Note); json.Valid(settlement.Result) {
@@ -127,11 +127,11 @@ func (s *Session) change(ctx context.Context, id string, apply func(a *actions.A
 		return nil, err
 	}
 	action, err := h.store.Change(ctx, reviewer.scope(), id, func(a *actions.Action, now time.Time) (store.Change, error) {
-		if err := h.people.mayDecide(reviewer.name, a.Caller); err != nil {
+		if err := h.now().people.mayDecide(reviewer.name, a.Caller); err != nil {
 			return store.Change{}, err
 		}
 		change, err := apply(a, reviewer.name, now)
-		change.Record.Actor, change.Record.OSUser = reviewer.name, h.people.osUser
+		change.Record.Actor, change.Record.OSUser = reviewer.name, h.now().people.osUser
 		return change, err
 	})
 	if err != nil {

@@ -35,7 +35,7 @@ func (h *Host) newRun(caller tool.Caller, key string, request []byte) (store.Run
 		return store.Run{}, actions.Errorf(ErrInvalid, "an idempotency_key is printable text of at most %d bytes", maxKey)
 	}
 	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser,
-		IdempotencyKey: key, RequestDigest: actions.Digest(request), Limits: h.config.Limits}, nil
+		IdempotencyKey: key, RequestDigest: actions.Digest(request), Limits: h.now().Limits}, nil
 }
 
 // Run runs a script until it ends or waits for a person. If ctx ends first, the
@@ -83,7 +83,7 @@ func (s *Session) Report(ctx context.Context, runID string) (*Report, error) {
 // Await waits until a run ends or needs a person for something new, or until ctx ends.
 func (s *Session) Await(ctx context.Context, runID string) (*Report, error) {
 	var first *store.Run
-	return s.await(ctx, runID, waiting{until: func(run store.Run) bool {
+	return s.await(ctx, runID, waiting{patient: true, until: func(run store.Run) bool {
 		if first == nil {
 			first = &run
 		} else if run.Status == store.Running {
@@ -105,7 +105,7 @@ func (s *Session) Resume(ctx context.Context, runID string) (*Report, error) {
 // Cancel ends a run. Rows that have not been sent never will be.
 func (s *Session) Cancel(ctx context.Context, runID string) (*Report, error) {
 	h := s.host
-	if err := h.store.Cancel(ctx, s.scope(), runID, audit.Record{Actor: cmp.Or(s.name, h.people.osUser), OSUser: h.people.osUser}); err != nil {
+	if err := h.store.Cancel(ctx, s.scope(), runID, audit.Record{Actor: cmp.Or(s.name, h.now().people.osUser), OSUser: h.now().people.osUser}); err != nil {
 		return nil, err
 	}
 	h.queue.notify()
@@ -121,12 +121,14 @@ type waiting struct {
 	until    func(store.Run) bool
 	swept    bool   // there is no need to sweep before the first look
 	insist   bool   // continue it even if hosts have died with it
+	patient  bool   // go on waiting if the run cannot be continued for now
 	actionID string // the action to report, if not the latest
 }
 
 // await continues the run whenever it is ready, so that a host needs no [Host.Serve] to make progress.
 func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, error) {
 	h := s.host
+	var stalled error
 	for swept := w.swept; ; swept = false {
 		changed := h.queue.changes()
 		if !swept {
@@ -142,8 +144,8 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 			break
 		}
 		if run.Status == store.Running && !run.Held && h.Usable() == nil && (w.insist || run.Deaths < store.MaxDeaths) {
-			if err := h.queue.resume(runID, h.queue.capacity()); err != nil {
-				return nil, err
+			if stalled = h.queue.resume(runID, h.queue.capacity()); stalled != nil && !w.patient {
+				break
 			}
 		}
 		if !h.queue.pause(ctx, changed) {
@@ -154,7 +156,11 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 	if err != nil {
 		return nil, err
 	}
-	return reportOf(snapshot), nil
+	report := reportOf(snapshot)
+	if stalled != nil && report.Status == Running {
+		report.Warning = "The run cannot go on for now, and a serving host will try again: " + h.bridge.Redact(stalled.Error())
+	}
+	return report, nil
 }
 
 // Source returns a run's code, or "" if it has none.

@@ -46,9 +46,9 @@ func (p people) caller(name string) tool.Caller {
 	return tool.Caller{Name: name, Tenant: identity.Tenant, Roles: identity.Roles, Sources: identity.Servers, OSUser: p.osUser}
 }
 
-// anyone has every role that some identity has.
-func (p people) anyone() tool.Caller {
-	caller := tool.Caller{Name: "the config"}
+// widened gives a caller every source, and every role that some identity has.
+func (p people) widened(caller tool.Caller) tool.Caller {
+	caller.Roles, caller.Sources = nil, nil
 	for _, identity := range p.Identities {
 		caller.Roles = append(caller.Roles, identity.Roles...)
 	}
@@ -86,8 +86,8 @@ type Session struct {
 // The empty name is the state's owner, who sees everything. The owner runs scripts
 // as "agent" or else the only identity that can, and reviews as the OS user or else the only reviewer.
 func (h *Host) As(name string) (*Session, error) {
-	if _, known := h.people.Identities[name]; name != "" && !known {
-		return nil, actions.Errorf(ErrInvalid, "there is no identity %q; the config has %s", name, strings.Join(slices.Sorted(maps.Keys(h.people.Identities)), ", "))
+	if _, known := h.now().people.Identities[name]; name != "" && !known {
+		return nil, actions.Errorf(ErrInvalid, "there is no identity %q; the config has %s", name, strings.Join(slices.Sorted(maps.Keys(h.now().people.Identities)), ", "))
 	}
 	return &Session{h, name}, nil
 }
@@ -98,11 +98,11 @@ func (s *Session) Agent() (*Session, error) {
 }
 
 func (s *Session) reviewer() (*Session, error) {
-	return s.acting("decide actions", s.host.people.osUser, tool.Reviewer)
+	return s.acting("decide actions", s.host.now().people.osUser, tool.Reviewer)
 }
 
 func (s *Session) acting(task, usual string, roles ...tool.Role) (*Session, error) {
-	p := s.host.people
+	p := s.host.now().people
 	able := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Identities)), func(name string) bool { return !p.has(name, roles...) })
 	switch {
 	case slices.Contains(able, s.name):
@@ -121,16 +121,17 @@ func (s *Session) acting(task, usual string, roles ...tool.Role) (*Session, erro
 
 // caller is who the session calls tools as.
 func (s *Session) caller() (tool.Caller, error) {
+	s.host.follow(false)
 	agent, err := s.Agent()
 	if err != nil {
 		return tool.Caller{}, err
 	}
-	return s.host.people.caller(agent.name), s.host.Usable()
+	return s.host.now().people.caller(agent.name), s.host.Usable()
 }
 
 // scope is what the session may see: a reviewer or admin its tenant, and anyone else its own.
 func (s *Session) scope() store.Scope {
-	p := s.host.people
+	p := s.host.now().people
 	switch {
 	case s.name == "":
 		return store.Scope{}

@@ -15,6 +15,7 @@ const (
 	Decision   Event = "decision"   // one for each approval, rejection, edit or cancellation
 	Execution  Event = "execution"  // one for each attempt to send an approved row
 	Settlement Event = "settlement" // one for each unknown outcome that is settled
+	Acceptance Event = "acceptance" // one for each changed definition that an owner accepts
 	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.
 	LateAnswer Event = "late_answer"
 )

@@ -32,11 +32,13 @@ type Error struct {
 	Kind    Kind
 	Fate    Fate
 	Message string
+	// Cold says that the source answered that it is not ready yet.
+	Cold bool
 }
 
 func (e *Error) Error() string { return e.Message }
 
 // Errorf returns a new Error.
 func Errorf(kind Kind, fate Fate, format string, args ...any) *Error {
-	return &Error{kind, fate, fmt.Sprintf(format, args...)}
+	return &Error{Kind: kind, Fate: fate, Message: fmt.Sprintf(format, args...)}
 }

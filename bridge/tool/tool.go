@@ -2,8 +2,12 @@
 package tool
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Definition is a tool as its source describes it. All of it is untrusted.
@@ -13,6 +17,8 @@ type Definition struct {
 	InputSchema  json.RawMessage `json:"inputSchema,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 	Annotations  json.RawMessage `json:"annotations,omitempty"`
+	// Destination is where this tool's calls go, if its source's tools differ in that. It comes from the owner.
+	Destination string `json:"-"`
 }
 
 // A Request is one call to a source.
@@ -33,6 +39,15 @@ type Value struct {
 	Binary []int
 }
 
+// ValueOf is a text as a script gets it: parsed if it is a JSON object or array, and otherwise a string.
+func ValueOf(text string) json.RawMessage {
+	if data := bytes.TrimSpace([]byte(text)); len(data) > 0 && (data[0] == '{' || data[0] == '[') && json.Valid(data) {
+		return data
+	}
+	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
+	return quoted
+}
+
 // A Source offers tools. Its methods may be called concurrently.
 type Source interface {
 	// List asks for the tools afresh. Warnings are faults that cost only some of them.
@@ -41,4 +56,28 @@ type Source interface {
 	Call(ctx context.Context, request Request) (Value, *Error)
 	// Close stops all that the source started.
 	Close()
+}
+
+// ErrCold matches an error from List which means that the source is starting, and is worth a few more tries.
+var ErrCold = errors.New("the source is warming up")
+
+// A Watched source says when its list of tools has changed.
+type Watched interface {
+	// OnChange is called once, before any other method. changed must not block.
+	OnChange(changed func())
+}
+
+// A Provider gives each caller sources of its own.
+type Provider interface {
+	// Plugins asks which sources are enabled for a caller.
+	Plugins(ctx context.Context, caller Caller) (plugins []Plugin, warnings []string, err error)
+	// Open returns a plugin's source for that caller, not yet connected.
+	Open(caller Caller, plugin Plugin) Source
+}
+
+// A Plugin is one of a provider's sources.
+type Plugin struct {
+	Name string `json:"name"`
+	// Address is for the provider to read. An approval is void once it changes.
+	Address string `json:"address"`
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -18,15 +20,25 @@ import (
 // "initialize" says so at once.
 const handshakeVersion = "2025-11-25"
 
-// A transport is one of the two ways to reach a server.
+// timeoutCodes are what the TypeScript and Python SDKs answer when a proxy gives up on the server behind it.
+var timeoutCodes = []int64{-32001, http.StatusRequestTimeout}
+
+// A transport is one of the ways to reach a server.
 type transport interface {
 	mcp.Transport
 	// broken reports whether the transport is known to be of no further use.
 	broken() bool
 	// diagnose adds what else is known of a failure, as a clause or "".
 	diagnose() string
+	// cold reports whether the server last answered that it is not ready.
+	cold() bool
 	stop()
 }
+
+// A coldError reads as its cause, and matches [tool.ErrCold] alone.
+type coldError struct{ error }
+
+func (coldError) Is(target error) bool { return target == tool.ErrCold }
 
 type connection struct {
 	name      string
@@ -47,10 +59,14 @@ func (s *Server) connect(ctx context.Context) (*connection, error) {
 
 func (s *Server) handshake(ctx context.Context, version string) (*connection, error) {
 	c := &connection{name: s.config.Name}
-	if s.config.URL != "" {
-		c.transport = newHTTP(s.config)
-	} else {
-		child, err := startStdio(s.config)
+	r := &router{maxReply: s.config.MaxReply, screen: newScreen(s.changed), waiting: map[jsonrpc.ID]*exchange{}}
+	switch {
+	case s.config.SSE:
+		c.transport = newSSE(s.config, r)
+	case s.config.URL != "":
+		c.transport = newHTTP(s.config, r.screen)
+	default:
+		child, err := startStdio(s.config, r)
 		if err != nil {
 			return nil, fmt.Errorf("server %s could not be started: %w", c.name, err)
 		}
@@ -59,6 +75,8 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 	client := mcp.NewClient(&mcp.Implementation{Name: "drawbridge", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:   &mcp.ClientCapabilities{},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // it would send a call up to ten times
+		// This makes go-sdk subscribe on a newer server. The notices themselves end at the screen.
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
 	client.AddSendingMiddleware(uncached)
 	err := guarded(func() (err error) {
@@ -71,12 +89,21 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("server %s did not answer within its start_timeout%s", c.name, diagnosis)
 		}
+		if c.transport.cold() {
+			err = coldError{err}
+		}
 		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, err, diagnosis)
 	}
+	listening, stop := context.WithCancel(context.Background())
 	s.closing.Go(func() {
 		_ = c.session.Wait() // the calls that it fails report the cause
 		c.spent.Store(true)
+		stop()
+		s.changed() // what is started next may be another version
 	})
+	if t, ok := c.transport.(*httpTransport); ok {
+		s.closing.Go(func() { t.listen(listening, c.session) })
+	}
 	return c, nil
 }
 
@@ -122,11 +149,16 @@ func (c *connection) do(ctx context.Context, x *exchange, send func(context.Cont
 	}
 	switch {
 	case reply != nil && reply.Error != nil:
-		return nil, tool.Errorf(tool.Failed, tool.Declined, "server %s answered with an error: %v", c.name, reply.Error)
+		fate := tool.Declined
+		if e, ok := errors.AsType[*jsonrpc.Error](reply.Error); ok && slices.Contains(timeoutCodes, e.Code) {
+			fate = tool.Uncertain
+		}
+		return nil, tool.Errorf(tool.Failed, fate, "server %s answered with an error: %v", c.name, reply.Error)
 	case reply != nil: // even if ctx has ended since
 		return reply.Result, nil
 	case failure != nil:
-		return nil, tool.Errorf(failure.Kind, failure.Fate, "server %s %s", c.name, failure.Message)
+		failure.Message = "server " + c.name + " " + failure.Message
+		return nil, failure
 	case !sent:
 		return nil, tool.Errorf(tool.Failed, tool.NotSent, "server %s could not be reached: %v%s", c.name, err, c.transport.diagnose())
 	}

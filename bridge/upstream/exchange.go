@@ -17,7 +17,8 @@ import (
 // An exchange is what a transport learns of one request. It travels in the
 // request's context, because go-sdk's errors do not say whether a call was sent.
 type exchange struct {
-	abort func() // ends the wait for the reply
+	abort      func() // ends the wait for the reply
+	repeatable bool
 
 	mu       sync.Mutex
 	request  *jsonrpc.Request
@@ -88,14 +89,20 @@ func (x *exchange) tooLarge(limit int64) {
 // A screen stands between go-sdk and the messages that a server starts.
 type screen struct {
 	requests *rate.Limiter
+	changed  func()
 }
 
-func newScreen() screen { return screen{rate.NewLimiter(rate.Every(100*time.Millisecond), 100)} }
+func newScreen(changed func()) screen {
+	return screen{rate.NewLimiter(rate.Every(100*time.Millisecond), 100), changed}
+}
 
 // admit returns nil for a message to drop. Nothing but ping is offered to a
 // server, so any other request is turned into one that go-sdk simply refuses.
 func (s screen) admit(request *jsonrpc.Request) jsonrpc.Message {
 	switch {
+	case request.Method == "notifications/tools/list_changed":
+		s.changed()
+		return nil
 	case !request.IsCall() || !s.requests.Allow():
 		return nil
 	case request.Method == "ping":

@@ -68,7 +68,7 @@ func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
 			continue
 		}
 		if b.Type == "text" && b.Text != nil {
-			if items[i] = textValue(*b.Text); len(items) == 1 {
+			if items[i] = tool.ValueOf(*b.Text); len(items) == 1 {
 				return tool.Value{JSON: items[i]}, nil
 			}
 			continue
@@ -88,20 +88,11 @@ func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
 	return value, nil
 }
 
-func textValue(text string) json.RawMessage {
-	if trimmed := strings.TrimSpace(text); trimmed != "" && (trimmed[0] == '{' || trimmed[0] == '[') {
-		if data := []byte(trimmed); json.Valid(data) {
-			return data
-		}
-	}
-	return encode(text)
-}
-
-func encode[T string | item](value T) json.RawMessage {
+func encode(value item) json.RawMessage {
 	var out bytes.Buffer
 	enc := json.NewEncoder(&out)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // these types cannot fail
+	_ = enc.Encode(value) // an item cannot fail
 	return bytes.TrimSpace(out.Bytes())
 }
 

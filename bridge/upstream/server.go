@@ -1,4 +1,4 @@
-// Package upstream is the source for MCP servers, over stdio or streamable HTTP.
+// Package upstream is the source for MCP servers, over stdio, streamable HTTP or legacy SSE.
 //
 // go-sdk speaks the protocol, but never parses a tool's result: it would round
 // large integers, fail on a new kind of content, and panic on some replies. The
@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/bridge/web"
 )
 
 // Limits on a server's list of tools.
@@ -36,8 +37,11 @@ type Config struct {
 	Env map[string]string
 	Dir string
 
-	URL     string
-	Headers map[string]string
+	URL string
+	// SSE says that the URL speaks the legacy HTTP+SSE transport.
+	SSE bool
+	// Client adds the credentials. Nil means none.
+	Client *web.Client
 
 	// MaxReply is the most bytes in one message from the server.
 	MaxReply int64
@@ -50,10 +54,19 @@ type Server struct {
 	turn    chan struct{} // held while current is read or replaced
 	current *connection
 	closing sync.WaitGroup
+	changed func()
 }
 
 // New returns a server that is not yet connected.
-func New(config Config) *Server { return &Server{config: config, turn: make(chan struct{}, 1)} }
+func New(config Config) *Server {
+	if config.Client == nil {
+		config.Client = web.New(web.Options{})
+	}
+	return &Server{config: config, turn: make(chan struct{}, 1), changed: func() {}}
+}
+
+// OnChange implements [tool.Watched].
+func (s *Server) OnChange(changed func()) { s.changed = changed }
 
 // connection returns a live connection, and whether it is new.
 func (s *Server) connection(ctx context.Context) (c *connection, fresh bool, err error) {
@@ -93,9 +106,9 @@ func (s *Server) request(ctx context.Context, repeatable bool, send func(context
 	for retried := false; ; retried = true {
 		c, fresh, err := s.connection(ctx)
 		if err != nil {
-			return nil, tool.Errorf(tool.Failed, tool.NotSent, "%v", err)
+			return nil, &tool.Error{Kind: tool.Failed, Fate: tool.NotSent, Message: err.Error(), Cold: errors.Is(err, tool.ErrCold)}
 		}
-		x := &exchange{}
+		x := &exchange{repeatable: repeatable}
 		result, failure := c.do(ctx, x, send)
 		if failure == nil || fresh || retried || ctx.Err() != nil || c.usable() {
 			return result, failure
@@ -164,10 +177,13 @@ func (s *Server) page(ctx context.Context, cursor string) (p page, size int, err
 		return err
 	}
 	result, failure := s.request(ctx, true, list)
-	if failure != nil && failure.Fate == tool.Uncertain && ctx.Err() == nil {
+	if failure != nil && failure.Fate == tool.Uncertain && !failure.Cold && ctx.Err() == nil {
 		result, failure = s.request(ctx, true, list) // a kept connection may have died unnoticed
 	}
 	if failure != nil {
+		if failure.Cold {
+			return p, 0, coldError{errors.New(failure.Message)}
+		}
 		return p, 0, errors.New(failure.Message)
 	}
 	if err := json.Unmarshal(result, &p); err != nil {

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -83,7 +82,7 @@ func (a *app) path() string {
 }
 
 func (a *app) open(ctx context.Context) (_ *host.Session, err error) {
-	if a.host, err = host.Open(ctx, a.config, host.Options{Logger: slog.New(render.Log{Out: os.Stderr})}); err != nil {
+	if a.host, err = host.Open(ctx, a.config, host.Options{Follow: true, Logger: slog.New(render.Log{Out: os.Stderr})}); err != nil {
 		return nil, err
 	}
 	return a.host.As(a.as)
@@ -100,8 +99,6 @@ func (a *app) print(value any, text func(w io.Writer)) error {
 	return out.Flush()
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // invocation returns how to call this program again on the same config, ready to paste into a shell.
 func (a *app) invocation(sameIdentity bool) string {
 	words := []string{"drawbridge"}
@@ -111,12 +108,7 @@ func (a *app) invocation(sameIdentity bool) string {
 	if a.as != "" && sameIdentity {
 		words = append(words, "--as", a.as)
 	}
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return render.Command(words...)
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -56,7 +56,11 @@ func (a *app) runsCommand() *cobra.Command {
 	return group("runs", "List, continue and cancel runs",
 		listFlags(list, &filter, "running", "awaiting_approval", "awaiting_resolution", "completed", "failed", "cancelled"), show,
 		a.command("resume ID", "Continue a run whose action is decided", func(ctx context.Context, s *host.Session, args []string) error {
-			return a.finish(s.Resume(ctx, args[0]))
+			report, err := s.Resume(ctx, args[0])
+			if ctx.Err() != nil { // a report now would miss the answer to a write that is under way
+				return errors.New("interrupted; the run can be resumed again")
+			}
+			return a.finish(report, err)
 		}),
 		a.command("cancel ID", "End a run; rows not yet sent never will be", func(ctx context.Context, s *host.Session, args []string) error {
 			return a.describe(s.Cancel(ctx, args[0]))

@@ -79,15 +79,18 @@ func (a *app) initialize(from string) error {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	return a.command("check", "Connect to each server, and show each tool's class and why", func(ctx context.Context, s *host.Session, _ []string) error {
+	return a.command("check", "Connect to each source, and show each tool's class and why", func(ctx context.Context, s *host.Session, _ []string) error {
 		var report struct {
-			Servers []bridge.SourceReport `json:"servers"`
+			bridge.Inspection
 			// Python is "ready", or why it is not.
 			Python string `json:"python"`
 		}
 		var status, err error
-		if report.Servers, err = s.Inspect(ctx); err != nil {
+		if report.Inspection, err = s.Inspect(ctx); err != nil {
 			return err
+		}
+		if len(report.Warnings) > 0 {
+			status = exitFailed
 		}
 		for _, server := range report.Servers {
 			if server.Error != "" || len(server.Warnings) > 0 {
@@ -99,7 +102,7 @@ func (a *app) checkCommand() *cobra.Command {
 			report.Python, status = err.Error(), exitFailed
 		}
 		return errors.Join(a.print(report, func(w io.Writer) {
-			render.Servers(w, report.Servers)
+			render.Inspection(w, report.Inspection, a.invocation(true))
 			fmt.Fprintln(w, "Python:", render.Output(report.Python))
 		}), status)
 	})

@@ -9,9 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/mcpserver"
 )
 
 func (a *app) searchCommand() *cobra.Command {
@@ -25,9 +27,38 @@ func (a *app) searchCommand() *cobra.Command {
 }
 
 func (a *app) toolsCommand() *cobra.Command {
-	return a.command("tools", "List the tools that scripts can call", func(ctx context.Context, s *host.Session, _ []string) error {
+	tools := a.command("tools", "List the tools that scripts can call", func(ctx context.Context, s *host.Session, _ []string) error {
 		return a.printTools(s.Tools(ctx))
 	})
+	show := a.command("show ID", "Print a document, as an agent would read it", func(ctx context.Context, s *host.Session, args []string) error {
+		document, err := s.Document(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return render.JSON(os.Stdout, document)
+	})
+
+	var digest string
+	accept := a.command("accept TOOL", "Accept a changed definition, which makes its tool direct again", func(ctx context.Context, s *host.Session, args []string) error {
+		if err := s.Accept(ctx, args[0], digest); err != nil {
+			return err
+		}
+		return a.print(map[string]string{"accepted": args[0], "digest": digest}, func(w io.Writer) { fmt.Fprintf(w, "Accepted %s.\n", render.Line(args[0])) })
+	})
+	accept.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that \"check\" printed")
+
+	var format string
+	export := a.plain("export", "Print Drawbridge's five tools for a model provider's API", func(context.Context, []string) error {
+		exported, err := mcpserver.Export(format)
+		if err != nil {
+			return actions.Errorf(host.ErrInvalid, "%w", err)
+		}
+		return render.JSON(os.Stdout, exported)
+	})
+	export.Flags().StringVar(&format, "format", "", "one `FORMAT` of "+strings.Join(mcpserver.Formats, ", "))
+
+	tools.AddCommand(show, require(accept, "digest"), require(export, "format"))
+	return tools
 }
 
 func (a *app) printTools(tools bridge.Results, err error) error {

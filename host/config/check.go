@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,32 +12,136 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-func (c Config) checkServer(name string) error {
-	s, at := c.Servers[name], "servers."+name
-	switch {
-	case name == "" || strings.Contains(name, ":") || strings.ContainsFunc(name, unicode.IsControl):
-		return c.origin.errorf(at, `a server's name must be printable and cannot hold ":", which separates the parts of a tool's name`)
-	case (s.Command == "") == (s.URL == ""):
-		return c.origin.errorf(at, "give either command or url")
-	case s.Command != "" && len(s.Headers) > 0:
-		return c.origin.errorf(at+".headers", "headers go with url; give a command its settings in env")
-	case s.URL != "" && (len(s.Args)+len(s.Env) > 0 || s.Dir != ""):
-		return c.origin.errorf(at, "args, env and cwd go with command, not url")
-	}
-	for header := range s.Headers {
-		switch {
-		case !httpguts.ValidHeaderFieldName(header):
-			return c.origin.errorf(at+".headers."+header, "this is not a valid name for a header")
-		case strings.HasSuffix(strings.ToLower(header), "idempotency-key"):
-			return c.origin.errorf(at+".headers."+header, "this header invites proxies to send a call twice; declare the tool idempotent instead")
-		}
-	}
-	for _, toolName := range slices.Sorted(maps.Keys(s.Tools)) {
-		if err := c.checkRule(at+".tools."+toolName, s.Tools[toolName]); err != nil {
+// checkEach returns the first fault, in the order of names.
+func checkEach[T any](at string, all map[string]T, check func(at string, one T) error) error {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if err := check(at+"."+name, all[name]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c Config) check() error {
+	err := cmp.Or(c.checkNames(),
+		checkEach("servers", c.Servers, c.checkServer), checkEach("gateways", c.Gateways, c.checkGateway),
+		checkEach("http", c.HTTP, c.checkHTTP), checkEach("cli", c.CLI, c.checkCLI),
+		checkEach("identities", c.Identities, c.checkIdentity))
+	switch e := c.Embeddings; {
+	case err != nil || e == nil:
+		return err
+	case e.URL == "" || e.Model == "":
+		return c.origin.errorf("embeddings", "url and model are required")
+	}
+	return c.checkAccess("embeddings", c.Embeddings.Access)
+}
+
+// sourceNames returns each source's section, by its name.
+func (c Config) sourceNames() map[string][]string {
+	sections := map[string][]string{}
+	add := func(section string, names []string) {
+		for _, name := range names {
+			sections[name] = append(sections[name], section)
+		}
+	}
+	add("servers", slices.Collect(maps.Keys(c.Servers)))
+	add("gateways", slices.Collect(maps.Keys(c.Gateways)))
+	add("http", slices.Collect(maps.Keys(c.HTTP)))
+	add("cli", slices.Collect(maps.Keys(c.CLI)))
+	return sections
+}
+
+// gatewayOf returns the gateway to whose plugins a name would belong, or "".
+func (c Config) gatewayOf(name string) string {
+	for gateway := range c.Gateways {
+		if strings.HasPrefix(name, gateway+".") {
+			return gateway
+		}
+	}
+	return ""
+}
+
+func (c Config) checkNames() error {
+	sections := c.sourceNames()
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		switch at := sections[name][0] + "." + name; {
+		case name == "" || strings.Contains(name, ":") || strings.ContainsFunc(name, unicode.IsControl):
+			return c.origin.errorf(at, `a source's name must be printable and cannot hold ":", which separates the parts of a tool's name`)
+		case len(sections[name]) > 1:
+			return c.origin.errorf(at, "%s has a source of this name too", sections[name][1])
+		case c.gatewayOf(name) != "":
+			return c.origin.errorf(at, "this name could be that of a plugin of the gateway %s", c.gatewayOf(name))
+		}
+	}
+	return nil
+}
+
+func (c Config) checkServer(at string, s Server) error {
+	switch {
+	case (s.Command == "") == (s.URL == ""):
+		return c.origin.errorf(at, "give either command or url")
+	case s.Command != "" && (len(s.Headers) > 0 || s.OAuth != nil || s.Transport != ""):
+		return c.origin.errorf(at, "headers, oauth and transport go with url; give a command its settings in env")
+	case s.URL != "" && (len(s.Args)+len(s.Env) > 0 || s.Dir != ""):
+		return c.origin.errorf(at, "args, env and cwd go with command, not url")
+	case s.Transport != "" && !slices.Contains(s.Transport.Choices(), string(s.Transport)):
+		return c.origin.errorf(at+".transport", "%s", unknown("transport", string(s.Transport), s.Transport.Choices()))
+	}
+	return cmp.Or(c.checkAccess(at, s.Access), checkEach(at+".tools", s.Tools, c.checkRule))
+}
+
+func (c Config) checkAccess(at string, a Access) error {
+	if o := a.OAuth; o != nil && (o.TokenURL == "" || o.ClientID == "" || o.ClientSecret == "") {
+		return c.origin.errorf(at+".oauth", "token_url, client_id and client_secret are required")
+	}
+	for header := range a.Headers {
+		switch at := at + ".headers." + header; {
+		case !httpguts.ValidHeaderFieldName(header):
+			return c.origin.errorf(at, "this is not a valid name for a header")
+		case strings.HasSuffix(strings.ToLower(header), "idempotency-key"):
+			return c.origin.errorf(at, "this header invites proxies to send a call twice; declare the tool idempotent instead")
+		case a.OAuth != nil && strings.EqualFold(header, "Authorization"):
+			return c.origin.errorf(at, "oauth sets this header; give one or the other")
+		}
+	}
+	return nil
+}
+
+func (c Config) checkGateway(at string, g Gateway) error {
+	if g.Inventory == "" {
+		return c.origin.errorf(at, "inventory is required")
+	}
+	return cmp.Or(c.checkAccess(at, g.Access), checkEach(at+".plugins", g.Plugins, func(at string, rules tool.Rules) error {
+		return checkEach(at+".tools", rules.Tools, c.checkRule)
+	}))
+}
+
+func (c Config) checkHTTP(at string, s HTTPSource) error {
+	return cmp.Or(c.checkAccess(at, s.Access), checkEach(at+".tools", s.Tools, func(at string, t HTTPTool) error {
+		if t.URL == "" {
+			return c.origin.errorf(at, "url is required")
+		}
+		return c.checkDeclaration(at, t.Declaration)
+	}))
+}
+
+func (c Config) checkCLI(at string, s CLISource) error {
+	return checkEach(at+".tools", s.Tools, func(at string, t CLITool) error {
+		if len(t.Command) == 0 || t.Command[0] == "" {
+			return c.origin.errorf(at, "command is required, as a list of the program and its arguments")
+		}
+		return c.checkDeclaration(at, t.Declaration)
+	})
+}
+
+func (c Config) checkDeclaration(at string, d Declaration) error {
+	switch {
+	case d.Description == "":
+		return c.origin.errorf(at, "description is required, since agents find a tool by it")
+	case d.Key().Meta != "":
+		return c.origin.errorf(at, "only MCP calls have _meta; put the effect key in an argument")
+	}
+	return c.checkRule(at, d.Rule)
 }
 
 func (c Config) checkRule(at string, rule tool.Rule) error {
@@ -70,8 +175,8 @@ func (c Config) checkRule(at string, rule tool.Rule) error {
 	return nil
 }
 
-func (c Config) checkIdentity(name string) error {
-	identity, at := c.Identities[name], "identities."+name
+func (c Config) checkIdentity(at string, identity Identity) error {
+	name, sources := strings.TrimPrefix(at, "identities."), c.sourceNames()
 	if name == "" || len(identity.Roles) == 0 {
 		return c.origin.errorf(at, "an identity needs a name and roles")
 	}
@@ -81,8 +186,8 @@ func (c Config) checkIdentity(name string) error {
 		}
 	}
 	for _, server := range identity.Servers {
-		if _, ok := c.Servers[server]; !ok {
-			return c.origin.errorf(at+".servers", "%s", unknown("server", server, slices.Sorted(maps.Keys(c.Servers))))
+		if sources[server] == nil && c.gatewayOf(server) == "" && !strings.HasPrefix(server, "go:") {
+			return c.origin.errorf(at+".servers", "%s", unknown("server", server, slices.Sorted(maps.Keys(sources))))
 		}
 	}
 	manager, ok := c.Identities[identity.Manager]

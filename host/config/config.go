@@ -4,12 +4,11 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,8 +25,18 @@ type Config struct {
 	// State is the folder that holds the database. Empty means ".drawbridge".
 	State string `yaml:"state,omitempty"`
 	// Python is the path of an interpreter to use in place of the default.
-	Python  string            `yaml:"python,omitempty"`
-	Servers map[string]Server `yaml:"servers,omitempty"`
+	Python string `yaml:"python,omitempty"`
+
+	// These are the sources of tools. No two have the same name.
+	Servers  map[string]Server     `yaml:"servers,omitempty"`
+	Gateways map[string]Gateway    `yaml:"gateways,omitempty"`
+	HTTP     map[string]HTTPSource `yaml:"http,omitempty"`
+	CLI      map[string]CLISource  `yaml:"cli,omitempty"`
+
+	Knowledge Knowledge `yaml:"knowledge,omitempty"`
+	// Embeddings is nil if search is by words alone.
+	Embeddings *Embeddings `yaml:"embeddings,omitempty"`
+
 	// Identities may be empty. Scripts then run as the operator "agent", and the OS user reviews.
 	Identities map[string]Identity `yaml:"identities,omitempty"`
 	Limits     Limits              `yaml:"limits,omitempty"`
@@ -37,22 +46,7 @@ type Config struct {
 	Dir string `yaml:"-"`
 
 	origin origin
-}
-
-// A Server is an upstream MCP server, reached by Command or by URL.
-type Server struct {
-	Command string            `yaml:"command,omitempty"`
-	Args    []string          `yaml:"args,omitempty"`
-	Env     map[string]string `yaml:"env,omitempty"`
-	// Dir is the command's working folder. Empty means the config's.
-	Dir string `yaml:"cwd,omitempty"`
-
-	URL     string            `yaml:"url,omitempty"`
-	Headers map[string]string `yaml:"headers,omitempty"`
-
-	// StartTimeout bounds connecting and listing tools. Zero means 30 seconds.
-	StartTimeout time.Duration `yaml:"start_timeout,omitempty"`
-	tool.Rules   `yaml:",inline"`
+	stamp  string
 }
 
 // An Identity is an agent or a person.
@@ -61,7 +55,7 @@ type Identity struct {
 	Tenant string      `yaml:"tenant,omitempty"`
 	// Manager, if set, limits who may decide this identity's actions to those above it.
 	Manager string `yaml:"manager,omitempty"`
-	// Servers names those that it may use. Nil means all.
+	// Servers names the sources that it may use; a Go source as "go:NAME". Nil means all.
 	Servers []string `yaml:"servers,omitempty"`
 }
 
@@ -77,15 +71,30 @@ type LookAhead struct {
 
 // Load reads and checks a YAML file.
 func Load(path string) (Config, error) {
+	c := Config{Dir: filepath.Dir(path), origin: origin{file: path}, stamp: StampOf(path)}
 	data, err := readFile(path)
 	if err != nil {
 		return Config{}, err
 	}
-	c := Config{Dir: filepath.Dir(path), origin: origin{file: path}}
 	if err := c.origin.decode(data, &c); err != nil {
 		return Config{}, err
 	}
 	return c.Checked()
+}
+
+// File returns the path that the config was loaded from, or "".
+func (c Config) File() string { return c.origin.file }
+
+// Stamp is what [StampOf] gave for that file just before it was read.
+func (c Config) Stamp() string { return c.stamp }
+
+// StampOf returns a text that changes when a file does.
+func StampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err.Error()
+	}
+	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
 func readFile(path string) ([]byte, error) {
@@ -111,6 +120,10 @@ func (c Config) Checked() (_ Config, err error) {
 	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
 		return c, err
 	}
+	// A folder is part of a command's destination, and must be the same by whichever link it is reached.
+	if dir, err := filepath.EvalSymlinks(c.Dir); err == nil {
+		c.Dir = dir
+	}
 	if strings.Contains(c.State, "://") {
 		return c, c.origin.errorf("state", "must be a folder; this release stores its state in SQLite only")
 	}
@@ -123,17 +136,7 @@ func (c Config) Checked() (_ Config, err error) {
 	}
 	ahead := c.LookAhead
 	c.LookAhead = LookAhead{cmp.Or(ahead.Enabled, new(true)), cmp.Or(ahead.Rows, 5000), cmp.Or(ahead.Reads, 5000), cmp.Or(ahead.Time, 30*time.Second)}
-	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
-		if err := c.checkServer(name); err != nil {
-			return c, err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Identities)) {
-		if err := c.checkIdentity(name); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
+	return c, c.check()
 }
 
 func (c Config) path(path string) string {

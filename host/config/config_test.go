@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
 func file(t *testing.T, name, text string) string {
@@ -36,31 +38,38 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	const server = "servers:\n  a:\n    command: x\n"
 	for text, want := range map[string]string{
 		"\nservres: {}": `:2: unknown key "servres"; did you mean "servers"?`,
-		server + "    tools: {t: {class: readonly}}":            `:4: servers.a.tools.t.class: unknown class "readonly"; did you mean "read_only"?`,
-		server + "    trust_annotation: true":                   `:4: servers.a: unknown key "trust_annotation"; did you mean "trust_annotations"?`,
-		server + "    trust_annotations: maybe":                 `"maybe" is not true or false`,
-		server + "    allow:":                                   ":4: servers.a.allow: has no value",
-		server + "    deny: edit_*":                             "must be a list",
-		server + "    deny: []\n    deny: [a]":                  `line 5: mapping key "deny" already defined`,
-		server + "    url: http://a":                            ":2: servers.a: give either command or url",
-		server + "    tools: {t: {idempotent: {}}}":             "name one place",
-		server + "    tools: {t: {idempotent: }}":               "has no value",
-		server + "    tools: {t: {queryable: {tool: q}}}":       "tool and happened are required",
-		server + "    args: [${T}]":                             "put quotes around",
-		server + "---\nlimits: {}":                              "second document",
-		"servers:\n\ta: {}":                                     "not tabs",
-		`servers: {"a:b": {command: x}}`:                        `cannot hold ":"`,
-		"servers: {a: {url: u, headers: {Idempotency-Key: k}}}": "twice",
-		"limits: {cpu: 10}":                                     "with its unit",
-		"limits: {cpu: 0s}":                                     "above zero",
-		"limits: {tool_calls: 1.5}":                             "whole number",
-		`limits: {memory: "1,5GiB"}`:                            "not a size",
-		"limits: {memory: 8GiB}":                                "at most 4.0 GiB",
-		"identities: {a: {roles: [opertor]}}":                   `did you mean "operator"?`,
-		"identities: {a: {roles: [admin], servers: [x]}}":       `unknown server "x"`,
-		"identities: {a: {roles: [admin], manager: a}}":         "leads back to a",
-		"state: postgres://db/x":                                "SQLite only",
-		"just text":                                             "keys and values",
+		server + "    tools: {t: {class: readonly}}":               `:4: servers.a.tools.t.class: unknown class "readonly"; did you mean "read_only"?`,
+		server + "    trust_annotation: true":                      `:4: servers.a: unknown key "trust_annotation"; did you mean "trust_annotations"?`,
+		server + "    trust_annotations: maybe":                    `"maybe" is not true or false`,
+		server + "    allow:":                                      ":4: servers.a.allow: has no value",
+		server + "    deny: edit_*":                                "must be a list",
+		server + "    deny: []\n    deny: [a]":                     `line 5: mapping key "deny" already defined`,
+		server + "    url: http://a":                               ":2: servers.a: give either command or url",
+		server + "    tools: {t: {idempotent: {}}}":                "name one place",
+		server + "    tools: {t: {idempotent: }}":                  "has no value",
+		server + "    tools: {t: {queryable: {tool: q}}}":          "tool and happened are required",
+		server + "    args: [${T}]":                                "put quotes around",
+		server + "---\nlimits: {}":                                 "second document",
+		"servers:\n\ta: {}":                                        "not tabs",
+		`servers: {"a:b": {command: x}}`:                           `cannot hold ":"`,
+		"servers: {a: {url: u, headers: {Idempotency-Key: k}}}":    "twice",
+		"limits: {cpu: 10}":                                        "with its unit",
+		"limits: {cpu: 0s}":                                        "above zero",
+		"limits: {tool_calls: 1.5}":                                "whole number",
+		`limits: {memory: "1,5GiB"}`:                               "not a size",
+		"limits: {memory: 8GiB}":                                   "at most 4.0 GiB",
+		"identities: {a: {roles: [opertor]}}":                      `did you mean "operator"?`,
+		"identities: {a: {roles: [admin], servers: [x]}}":          `unknown server "x"`,
+		"identities: {a: {roles: [admin], manager: a}}":            "leads back to a",
+		"state: postgres://db/x":                                   "SQLite only",
+		server + "cli: {a: {tools: {}}}":                           "cli has a source of this name too",
+		"gateways: {g: {inventory: u}}\nhttp: {g.x: {}}":           "could be that of a plugin",
+		"cli: {a: {tools: {t: {command: ls -l, description: d}}}}": "must be a list",
+		"http: {a: {tools: {t: {url: u}}}}":                        "description is required",
+		"http: {a: {tools: {t: {input_schema: &s {a: *s}}}}}":      "must be a JSON Schema",
+		"servers: {a: {url: u, oauth: {client_id: c}}}":            "token_url, client_id and client_secret",
+		"servers: {a: {url: u, transport: see}}":                   `did you mean "sse"`,
+		"just text":                                                "keys and values",
 	} {
 		if _, err := Load(file(t, "c.yaml", text)); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
@@ -73,7 +82,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), utf16, "---\n" + text + "---\n"} {
 		c := load(t, saved)
-		b, err := c.Resolve("b")
+		r, err := c.Resolve()
+		b := r.Servers["b"]
 		got := fmt.Sprint(b.Args, b.Deny, c.Limits.CPU, int(c.Limits.Memory), c.Limits.Wall, err)
 		if got != "[--port 8080] [é] 2s 64000000 10m0s <nil>" || b.Dir != filepath.Join(c.Dir, "sub") || c.State != filepath.Join(c.Dir, ".drawbridge") {
 			t.Errorf("%q: %s in %s", saved, got, b.Dir)
@@ -87,33 +97,32 @@ const variables = `servers:
 
 func TestVariables(t *testing.T) {
 	c := load(t, variables)
-	if _, err := c.Resolve("remote"); err == nil || !strings.Contains(err.Error(), "c.yaml:3: servers.remote.url: the environment variable T is not set") {
+	if _, err := c.Resolve(); err == nil || !strings.Contains(err.Error(), "c.yaml:3: servers.remote.url: the environment variable T is not set") {
 		t.Errorf("unset: %v", err)
 	}
-	resolve := func(host, secret string) (local, remote Resolved) {
+	resolve := func(host, secret string) Resolved {
 		t.Setenv("T", host)
 		t.Setenv("KEY", secret)
-		t.Setenv("DRAWBRIDGE_SECRET_MY_CRM", secret)
-		local, err1 := c.Resolve("local")
-		remote, err2 := c.Resolve("remote")
-		if err := errors.Join(err1, err2); err != nil {
+		t.Setenv("DRAWBRIDGE_SECRET_MY_CRM", secret+"!")
+		r, err := c.Resolve()
+		if err != nil {
 			t.Fatal(err)
 		}
-		return local, remote
+		return r
 	}
-	local, remote := resolve("staging", "${first}")
-	const want = "[--at=staging pa$word ${T}] map[A:staging API_KEY:${first}] https://staging/mcp map[Authorization:Bearer ${first} X-Team:staging]"
+	r := resolve("staging", "${first}")
+	local, remote := r.Servers["local"], r.Servers["remote"]
+	const want = "[--at=staging pa$word ${T}] map[A:staging API_KEY:${first}] https://staging/mcp map[Authorization:Bearer ${first}! X-Team:staging]"
 	if got := strings.TrimSpace(fmt.Sprintln(local.Args, local.Env, remote.URL, remote.Headers)); got != want {
 		t.Errorf("got %s", got)
 	}
-	if !slices.Contains(local.Secrets, "${first}") || !slices.Contains(remote.Secrets, "${first}") {
-		t.Errorf("secrets: %q and %q", local.Secrets, remote.Secrets)
+	if !slices.Contains(r.Secrets, "${first}") || !slices.Contains(r.Secrets, "${first}!") {
+		t.Errorf("secrets: %q", r.Secrets)
 	}
-	if l, r := resolve("staging", "rotated"); l.Destination != local.Destination || r.Destination != remote.Destination {
-		t.Error("rotating a secret changes the destination")
-	}
-	if l, r := resolve("production", "${first}"); l.Destination == local.Destination || r.Destination == remote.Destination {
-		t.Error("another host is the same destination")
+	for at, destination := range r.Destinations {
+		if resolve("staging", "rotated").Destinations[at] != destination || resolve("production", "${first}").Destinations[at] == destination {
+			t.Errorf("%s: the destination must follow the host, and not the secret", at)
+		}
 	}
 }
 
@@ -121,23 +130,63 @@ func TestASecretURLIsStillADestination(t *testing.T) {
 	c, destinations := load(t, `servers: {a: {url: "${secret:url}"}}`), map[string]bool{}
 	for _, address := range []string{"https://staging/mcp?token=1", "https://staging/mcp?token=2", "https://production/mcp?token=1"} {
 		t.Setenv("DRAWBRIDGE_SECRET_URL", address)
-		r, _ := c.Resolve("a")
-		destinations[r.Destination] = true
+		r, _ := c.Resolve()
+		destinations[r.Destinations["servers.a"]] = true
 	}
 	if len(destinations) != 2 {
 		t.Errorf("%d destinations, want one for each host", len(destinations))
 	}
 }
 
+func TestALinkToTheFolderIsTheSameDestination(t *testing.T) {
+	path, link := file(t, "c.yaml", "servers: {a: {command: x}}"), filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(filepath.Dir(path), link); err != nil {
+		programs.Missing(t, "%v", err)
+	}
+	destination := func(path string) string {
+		c, _ := Load(path)
+		r, _ := c.Resolve()
+		return r.Destinations["servers.a"]
+	}
+	if direct := destination(path); direct == "" || destination(filepath.Join(link, "c.yaml")) != direct {
+		t.Error("the link is another destination")
+	}
+}
+
+func TestASchemaKeepsItsOrderAndDigits(t *testing.T) {
+	c := load(t, `cli: {a: {tools: {t: {command: [x], description: d, input_schema:
+  {properties: {z: &n {maximum: 123456789012345678901234567890}, a: *n, 5: {default: 2030-01-31, enum: [~, True, 0x10, "1"]}}}}}}}`)
+	const want = `{"properties":{"z":{"maximum":123456789012345678901234567890},"a":{"maximum":123456789012345678901234567890},` +
+		`"5":{"default":"2030-01-31","enum":[null,true,16,"1"]}}}`
+	if got := string(c.CLI["a"].Tools["t"].InputSchema); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestFaultsInOverlays(t *testing.T) {
+	for text, want := range map[string]string{
+		"- tool: mcp:a:b\n  note: x": `o.yaml:2: 1: unknown key "note"; did you mean "notes"?`,
+		"- id: a\n- id: a":           "o.yaml:2: an earlier document",
+		"- notes: x":                 "o.yaml:1: give either tool",
+		"- tool: send":               "not a tool's full name",
+		"tool: mcp:a:b":              `start each item with "- "`,
+	} {
+		if _, err := (Config{Knowledge: Knowledge{Overlays: []string{file(t, "o.yaml", text)}}}).ReadKnowledge(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
 func TestImport(t *testing.T) {
 	path := file(t, ".vscode/mcp.json", "\ufeff"+`{"inputs": [], "servers": { /* VS Code */
 		"a": {"type": "stdio", "command": "npx", "args": ["${workspaceFolder}", 8], "env": {"K": "${input:key}", "H": "${env:HOME}"},},
-		"b": {"type": "http", "url": "http://crm.example.com//mcp"}, // a comment
+		"b": {"type": "sse", "url": "http://crm.example.com//mcp"}, // a comment
 		"off": {"command": "x", "disabled": true}}}`)
 	servers, notes, err := Import(path)
+	none := Access{Headers: map[string]string{}}
 	want := map[string]Server{
-		"a": {Command: "npx", Args: []string{filepath.Dir(filepath.Dir(path)), "8"}, Env: map[string]string{"K": "${secret:key}", "H": "${HOME}"}, Headers: map[string]string{}},
-		"b": {URL: "http://crm.example.com//mcp", Env: map[string]string{}, Headers: map[string]string{}},
+		"a": {Command: "npx", Args: []string{filepath.Dir(filepath.Dir(path)), "8"}, Env: map[string]string{"K": "${secret:key}", "H": "${HOME}"}, Access: none},
+		"b": {URL: "http://crm.example.com//mcp", Transport: SSE, Env: map[string]string{}, Access: none},
 	}
 	if diff := cmp.Diff(want, servers); diff != "" || len(notes) != 2 {
 		t.Errorf("%v, notes %q\n%s", err, notes, diff)
@@ -172,7 +221,13 @@ func TestEveryExampleInTheDocsLoads(t *testing.T) {
 		}
 		for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 			found++
-			t.Run(filepath.Base(page), func(t *testing.T) { load(t, example[1]) })
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				if !strings.HasPrefix(example[1], "- ") {
+					load(t, example[1])
+				} else if _, err := (Config{Knowledge: Knowledge{Overlays: []string{file(t, "o.yaml", example[1])}}}).ReadKnowledge(); err != nil {
+					t.Error(err)
+				}
+			})
 		}
 	}
 	if found == 0 {

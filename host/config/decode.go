@@ -67,7 +67,7 @@ func (o *origin) decode(data []byte, into any) error {
 			return nil
 		}
 	}
-	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
+	message := trimmed(err)
 	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
 		message += "; indent with spaces, not tabs, and put quotes around a value that starts with @, ` or %"
 	} else if strings.Contains(message, "did not find expected ','") && bytes.Contains(data, []byte("${")) {
@@ -93,19 +93,16 @@ func (o *origin) check(node *yaml.Node, t reflect.Type, path string) error {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	switch t.Kind() {
-	case reflect.Struct, reflect.Map:
-		return o.checkMapping(node, t, path)
-	case reflect.Slice:
-		if node.Kind != yaml.SequenceNode {
-			return o.errorf(path, "must be a list, such as [a, b]")
-		}
-		for _, item := range node.Content {
-			if err := o.check(item, t.Elem(), path); err != nil {
-				return err
-			}
+	switch {
+	case t == reflect.TypeFor[Schema]():
+		if err := node.Decode(new(Schema)); err != nil {
+			return o.errorf(path, "must be a JSON Schema, written as keys and values: %s", trimmed(err))
 		}
 		return nil
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return o.checkMapping(node, t, path)
+	case t.Kind() == reflect.Slice:
+		return o.checkList(node, t.Elem(), path)
 	}
 	value := reflect.New(t)
 	switch {
@@ -120,6 +117,31 @@ func (o *origin) check(node *yaml.Node, t reflect.Type, path string) error {
 		return o.errorf(path, "%s", unknown(strings.ToLower(t.Name()), node.Value, choice.Choices()))
 	}
 	return nil
+}
+
+// checkList numbers the items of a list of mappings from 1, in their paths.
+func (o *origin) checkList(node *yaml.Node, item reflect.Type, path string) error {
+	switch {
+	case node.Kind != yaml.SequenceNode && item.Kind() == reflect.Struct:
+		return o.errorf(path, `must be a list; start each item with "- "`)
+	case node.Kind != yaml.SequenceNode:
+		return o.errorf(path, "must be a list, such as [a, b]")
+	}
+	for i, child := range node.Content {
+		at := path
+		if item.Kind() == reflect.Struct {
+			at = strings.TrimPrefix(fmt.Sprint(path, ".", i+1), ".")
+			o.lines[at] = child.Line
+		}
+		if err := o.check(child, item, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func trimmed(err error) string {
+	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
 }
 
 func (o *origin) checkMapping(node *yaml.Node, t reflect.Type, path string) error {

@@ -11,16 +11,9 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-)
 
-// A Resolved is a server with its variables filled in and its paths absolute.
-type Resolved struct {
-	Server
-	// Destination says where its calls go. It stays the same when a secret is rotated.
-	Destination string
-	// Secrets are the values to redact.
-	Secrets []string
-}
+	"github.com/drawbridge/drawbridge/bridge/web"
+)
 
 var (
 	variable  = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
@@ -29,26 +22,7 @@ var (
 	notWord   = regexp.MustCompile(`\W`)
 )
 
-// Resolve fills in a server's ${VARIABLE} and ${secret:name} references from the environment.
-func (c Config) Resolve(name string) (Resolved, error) {
-	s := c.Servers[name]
-	e := &expansion{origin: c.origin, at: "servers." + name + "."}
-	r := Resolved{Server: s}
-	r.Command, r.Dir, r.URL = e.expand("command", "", s.Command), e.expand("cwd", "", s.Dir), e.expand("url", "", s.URL)
-	r.Args = nil
-	for _, arg := range s.Args {
-		r.Args = append(r.Args, e.expand("args", "", arg))
-	}
-	r.Env, r.Headers = e.expandAll("env", s.Env), e.expandAll("headers", s.Headers)
-	if s.URL != "" {
-		e.checkHTTP(r.URL, r.Headers)
-	} else if r.Dir = c.path(r.Dir); strings.ContainsAny(r.Command, `/\`) {
-		r.Command = c.path(r.Command)
-	}
-	r.Secrets, r.Destination = e.secrets, strings.Join(append(e.destination, r.Dir), "\n")
-	return r, e.err
-}
-
+// An expansion fills in the variables of one part of a config.
 type expansion struct {
 	origin      origin
 	at          string
@@ -59,11 +33,11 @@ type expansion struct {
 
 func (e *expansion) fail(field, format string, args ...any) {
 	if e.err == nil {
-		e.err = e.origin.errorf(e.at+field, format, args...)
+		e.err = e.origin.errorf(e.at+"."+field, format, args...)
 	}
 }
 
-func (e *expansion) expandAll(field string, values map[string]string) map[string]string {
+func (e *expansion) expandMap(field string, values map[string]string) map[string]string {
 	expanded := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		expanded[key] = e.expand(field+"."+key, key, values[key])
@@ -133,14 +107,35 @@ func secretVariable(name string) string {
 	return "DRAWBRIDGE_SECRET_" + strings.ToUpper(notWord.ReplaceAllString(name, "_"))
 }
 
-// checkHTTP quotes no value, since any may hold a secret.
-func (e *expansion) checkHTTP(address string, headers map[string]string) {
+// url and access quote no value in an error, since any may hold a secret.
+func (e *expansion) url(field, address string) string {
+	address = e.expand(field, "", address)
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		e.fail("url", "must be an http:// or https:// URL")
+		e.fail(field, "must be an http:// or https:// URL")
 	}
-	for name, value := range headers {
+	return address
+}
+
+func (e *expansion) access(a Access) Access {
+	a.Headers = e.expandMap("headers", a.Headers)
+	for name, value := range a.Headers {
 		if !httpguts.ValidHeaderFieldValue(value) {
 			e.fail("headers."+name, "holds a line break or another control character")
 		}
 	}
+	if o := a.OAuth; o != nil {
+		a.OAuth = &web.OAuth{
+			TokenURL: e.url("oauth.token_url", o.TokenURL), ClientID: e.expand("oauth.client_id", "", o.ClientID),
+			ClientSecret: e.expand("oauth.client_secret", "secret", o.ClientSecret), Scopes: e.expandList("oauth.scopes", o.Scopes),
+			Resource: e.expand("oauth.resource", "", o.Resource), Audience: e.expand("oauth.audience", "", o.Audience),
+		}
+	}
+	return a
+}
+
+func (e *expansion) expandList(field string, values []string) (expanded []string) {
+	for _, value := range values {
+		expanded = append(expanded, e.expand(field, "", value))
+	}
+	return expanded
 }

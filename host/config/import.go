@@ -97,8 +97,6 @@ func (in *importer) add(name string, value hujson.Value) error {
 	case entry.Disabled:
 		in.notes = append(in.notes, fmt.Sprintf("%s is disabled, and was left out", name))
 		return nil
-	case cmp.Or(entry.Type, entry.Transport) == "sse":
-		return in.origin.errorf(at, "the legacy SSE transport is not supported; use the server's streamable HTTP URL")
 	}
 	for _, member := range members(&value) {
 		if key := member.Name.Value.(hujson.Literal).String(); !slices.Contains(importedKeys, key) {
@@ -106,12 +104,16 @@ func (in *importer) add(name string, value hujson.Value) error {
 		}
 	}
 	s := Server{Command: in.translate(entry.Command), Dir: in.translate(entry.Cwd), URL: in.translate(cmp.Or(entry.URL, entry.ServerURL)),
-		Env: in.translateAll(entry.Env), Headers: in.translateAll(entry.Headers)}
+		Env: in.translateAll(entry.Env), Access: Access{Headers: in.translateAll(entry.Headers)}}
+	// Cursor's lists name no transport, and these servers' paths end so by convention.
+	if kind := cmp.Or(entry.Type, entry.Transport); kind == string(SSE) || kind == "" && strings.HasSuffix(s.URL, "/sse") {
+		s.Transport = SSE
+	}
 	for _, arg := range entry.Args {
 		s.Args = append(s.Args, in.translate(string(arg)))
 	}
 	in.Servers[name] = s
-	return in.checkServer(name)
+	return cmp.Or(in.checkNames(), in.checkServer(at, s))
 }
 
 func (in *importer) translateAll(values map[string]scalar) map[string]string {

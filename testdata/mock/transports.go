@@ -78,6 +78,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	banner    first prints a line that is not MCP
 //	silent    never answers
 //	keyless   complains on stderr and exits with status 3
+//	filter    is no server, but a program that answers JSON on stdin with its arguments and that JSON
 //	stubborn  stays when its stdin closes, and ignores SIGTERM
 //
 // If Ledger names a file, the server appends its pid and then each call to it. It
@@ -110,6 +111,8 @@ func Main() {
 	switch mode {
 	case "banner":
 		fmt.Println("Welcome to the mock server!")
+	case "filter":
+		filter(ledger)
 	case "silent":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "keyless":
@@ -122,6 +125,18 @@ func Main() {
 		time.Sleep(time.Minute)
 	}
 	os.Exit(0)
+}
+
+// filter obeys "exit", "ms" and "size" in its input.
+func filter(ledger io.Writer) {
+	input, _ := io.ReadAll(os.Stdin)
+	var args struct{ Exit, MS, Size int }
+	_ = json.Unmarshal(input, &args)
+	fmt.Fprintf(ledger, "filter %s", input)
+	time.Sleep(time.Duration(args.MS) * time.Millisecond)
+	fmt.Println(text(map[string]any{"argv": os.Args[1:], "input": json.RawMessage(input)}) + strings.Repeat(" ", args.Size))
+	fmt.Fprintln(os.Stderr, "on stderr")
+	os.Exit(args.Exit)
 }
 
 func (s *Server) serveStdio() {

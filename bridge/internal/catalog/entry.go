@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/policy"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -25,6 +25,8 @@ type Entry struct {
 	Class      tool.Class
 	Why        string // it has that class
 	Hidden     string // why it is not offered, or ""
+	// Changed says that the tool would be direct, but for a difference from its pin.
+	Changed bool
 	// Digest covers the definition, the destination and where the effect key goes.
 	Digest string
 
@@ -33,20 +35,21 @@ type Entry struct {
 	Parameters func() []schema.Parameter
 }
 
-func (s *Source) entry(def tool.Definition) *Entry {
-	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: s.Rules.Tools[def.Name], Hidden: s.filter.Hides(def.Name)}
-	e.Class, e.Why = policy.Classify(s.Rules, def)
-
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q", e.Name, def.Description, s.Destination, e.Rule.Key())
-	for _, part := range [][]byte{def.InputSchema, def.OutputSchema, def.Annotations} {
-		// Some servers write names in a different order each time.
-		if sorted, err := jsontext.AppendFormat(nil, part, jsontext.ReorderRawObjects(true)); err == nil {
-			part = sorted
-		}
-		fmt.Fprintf(hash, " %q", part)
+// ordered sorts the names in JSON, which some servers write in a different order each time.
+func ordered(text []byte) []byte {
+	if sorted, err := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true)); err == nil {
+		return sorted
 	}
-	e.Digest = fmt.Sprintf("%x", hash.Sum(nil))
+	return text
+}
+
+func (s *Source) entry(def tool.Definition, rules tool.Rules, filter policy.Filter, pinned map[string]string) *Entry {
+	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: rules.Tools[def.Name], Hidden: filter.Hides(def.Name)}
+	own := PinOf(def).Digest
+	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q", e.Name, own, s.Destination, def.Destination, e.Rule.Key()))
+	if e.Class, e.Why = policy.Classify(rules, def); !e.Class.Gated() && e.Rule.Class == "" && pinned[def.Name] != own {
+		e.Changed, e.Class, e.Why = true, tool.ControlledWrite, "the server marks it read-only, but its definition has changed since it was pinned"
+	}
 
 	e.Schema = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(def.InputSchema) })
 	e.Parameters = sync.OnceValue(func() []schema.Parameter {

@@ -4,192 +4,192 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// retryAfter is how long a failure stands, so that a loop of calls cannot start a process each.
-const retryAfter = 2 * time.Second
+// A source that says it is warming up is asked again after each of these pauses, within its timeout.
+var warmUp = []time.Duration{200 * time.Millisecond, 400 * time.Millisecond, 800 * time.Millisecond, 1600 * time.Millisecond, 3200 * time.Millisecond}
 
-// A Source is a tool.Source with the owner's rules and its latest listing.
-// The exported fields are set before Start and not changed.
-type Source struct {
-	tool.Source
+// Settings describe a source.
+type Settings struct {
 	Kind, Name  string
 	Destination string
-	Rules       tool.Rules
 	Timeout     time.Duration // for connecting and listing
-
-	filter policy.Filter
-	warn   func(string)
-	ctx    context.Context
-	cancel context.CancelFunc
-	work   sync.WaitGroup
-
-	mu      sync.Mutex
-	latest  *Listing // nil before the first has finished
-	loading *Listing
-}
-
-// A Listing is the outcome of asking a source for its tools.
-type Listing struct {
-	Entries  []*Entry // by name, hidden ones too
-	Warnings []string
-	Err      error
-
-	started, finished time.Time
-	done              chan struct{}
-}
-
-// Start makes the source ready, and connects to nothing. warn is told of each new warning.
-func (s *Source) Start(warn func(string)) {
-	s.filter, s.warn = policy.NewFilter(s.Rules), warn
-	s.ctx, s.cancel = context.WithCancel(context.Background())
-}
-
-// Stop ends any listing, and closes the source.
-func (s *Source) Stop() {
-	s.mu.Lock()
-	s.cancel()
-	s.mu.Unlock()
-	s.work.Wait()
-	s.Close()
+	// Group is the provider's name, and Owner the caller's, if the source is a plugin.
+	Group, Owner string
+	// Declared says that the owner wrote the definitions, so they are neither stored nor pinned.
+	Declared bool
+	Memory   tool.Memory
+	// Warn is told of each new warning.
+	Warn func(string)
 }
 
 // Prefix is how the names of the source's tools begin.
-func (s *Source) Prefix() string { return s.Kind + ":" + s.Name + ":" }
+func (s Settings) Prefix() string { return s.Kind + ":" + s.Name + ":" }
 
-// Find returns the entry with the source's own name, or nil.
-func (l *Listing) Find(name string) *Entry {
-	i, found := slices.BinarySearchFunc(l.Entries, name, func(e *Entry, name string) int { return strings.Compare(e.Definition.Name, name) })
-	if !found {
-		return nil
-	}
-	return l.Entries[i]
+// PinKey names the source's pins.
+func (s Settings) PinKey() string { return s.Prefix() + s.Owner }
+
+// A Source is a tool.Source with the owner's rules and its latest listing.
+type Source struct {
+	Settings
+	source tool.Source
+	feed   feed[answer]
+
+	mu      sync.Mutex
+	rules   *tool.Rules
+	listing *Listing // the last that was built
+
+	calling sync.WaitGroup
+	stopMu  sync.Mutex
+	stopped bool
 }
 
-// Latest returns the last listing that finished, or an empty one.
-func (s *Source) Latest() *Listing {
+// An answer is what a source lists, before any rule is applied.
+type answer struct {
+	Tools    []tool.Definition `json:"tools"` // by name
+	Warnings []string          `json:"warnings,omitempty"`
+	// Pinned has the digest of each tool's pin, if the source's annotations are trusted.
+	Pinned map[string]string `json:"pinned,omitempty"`
+}
+
+// NewSource takes a source over, and connects to nothing.
+func NewSource(source tool.Source, settings Settings, rules tool.Rules) *Source {
+	s := &Source{Settings: settings, source: source, rules: &rules, listing: &Listing{}}
+	s.feed = feed[answer]{label: "server " + s.Name, timeout: s.Timeout, fetch: s.fetch,
+		kind: "tools/1", key: actions.Digest(fmt.Appendf(nil, "%q %q", s.PinKey(), s.Destination))}
+	if !s.Declared {
+		s.feed.memory = s.Memory
+	}
+	s.feed.start()
+	if watched, ok := source.(tool.Watched); ok {
+		watched.OnChange(s.Invalidate)
+	}
+	return s
+}
+
+// Stop ends any listing, waits for the calls under way, and closes the source.
+func (s *Source) Stop() {
+	s.stopMu.Lock()
+	s.stopped = true
+	s.stopMu.Unlock()
+	s.feed.stop()
+	s.calling.Wait()
+	s.source.Close()
+}
+
+// Call passes on one call.
+func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+	s.stopMu.Lock()
+	if s.stopped {
+		s.stopMu.Unlock()
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.NotSent, "nothing was sent, because the config of %s has just changed", s.Name)
+	}
+	s.calling.Add(1)
+	s.stopMu.Unlock()
+	defer s.calling.Done()
+	value, err := s.source.Call(ctx, request)
+	if err != nil && err.Fate == tool.NotSent {
+		s.Invalidate() // the next call then meets the listing's backoff
+	}
+	return value, err
+}
+
+// Invalidate says that the list of tools, or a pin, may have changed.
+func (s *Source) Invalidate() { s.feed.invalidate() }
+
+// Rules returns the owner's rules.
+func (s *Source) Rules() tool.Rules {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.latest == nil {
-		return &Listing{}
-	}
-	return s.latest
+	return *s.rules
 }
 
-// Since returns a listing that was asked for after a given time. If ctx ends
-// first, the result has that error and the work goes on.
-func (s *Source) Since(ctx context.Context, since time.Time) *Listing {
-	for {
-		listing := s.begin(since)
-		select {
-		case <-listing.done:
-		case <-ctx.Done():
-			return &Listing{Err: fmt.Errorf("server %s has not answered yet: %w", s.Name, ctx.Err())}
-		}
-		if !listing.started.Before(since) {
-			return listing
-		}
-	}
-}
-
-// Within is Since for a caller that waits only until a listing has taken the given
-// time, and then makes do with the one before. So a silent source costs that wait once.
-func (s *Source) Within(ctx context.Context, since time.Time, patience time.Duration) *Listing {
-	listing := s.begin(since)
-	s.mu.Lock()
-	before := s.latest
-	s.mu.Unlock()
-	if before != nil && before.Err != nil {
-		patience = min(patience, time.Second)
-	}
-	ctx, cancel := context.WithDeadline(ctx, listing.started.Add(patience))
-	defer cancel()
-	select {
-	case <-listing.done:
-	case <-ctx.Done():
-	}
+// SetRules applies other rules from the next call on, and keeps the connection.
+func (s *Source) SetRules(rules tool.Rules) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.latest == nil {
-		return &Listing{Err: fmt.Errorf("server %s is still starting, so its tools are not listed yet", s.Name)}
-	}
-	return s.latest
-}
-
-// begin returns the latest listing if that will do, or else one that is under way.
-func (s *Source) begin(since time.Time) *Listing {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if l := s.latest; l != nil && !l.started.Before(since) && (l.Err == nil || time.Since(l.finished) < retryAfter) {
-		return l
-	}
-	if s.loading != nil {
-		return s.loading
-	}
-	l := &Listing{started: time.Now(), done: make(chan struct{})}
-	if s.ctx.Err() != nil {
-		l.Err = fmt.Errorf("server %s has been stopped", s.Name)
-		close(l.done)
-		return l
-	}
-	before := s.latest
-	s.loading = l
-	s.work.Go(func() {
-		s.load(l, before)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		l.finished, s.latest, s.loading = time.Now(), l, nil
-		close(l.done)
-	})
-	return l
-}
-
-func (s *Source) load(l, before *Listing) {
-	ctx, cancel := context.WithTimeout(s.ctx, s.Timeout)
-	defer cancel()
-	var defs []tool.Definition
-	if defs, l.Warnings, l.Err = s.List(ctx); l.Err != nil {
+	if reflect.DeepEqual(rules, *s.rules) {
 		return
 	}
-	slices.SortStableFunc(defs, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
-	var names []string
-	for _, def := range defs {
-		e := s.entry(def)
-		if n := len(names); n > 0 && names[n-1] == def.Name {
-			if first := l.Entries[n-1]; first.Digest != e.Digest {
-				l.Warnings = append(l.Warnings, fmt.Sprintf("server %s lists %q twice, differently; it is not offered", s.Name, def.Name))
-				l.Entries[n-1], e.Hidden = e, "the server lists it twice"
-			}
-			continue
+	if rules.TrustAnnotations && !s.rules.TrustAnnotations {
+		s.Invalidate() // for the pins
+	}
+	s.rules = &rules
+}
+
+// Fresh returns a listing that was asked for after a given time.
+func (s *Source) Fresh(ctx context.Context, since time.Time) (*Listing, error) {
+	a, err := s.feed.fresh(ctx, since)
+	return s.listingOf(a), err
+}
+
+// Best returns the newest listing that patience allows, which may be empty, and why there is none better.
+func (s *Source) Best(ctx context.Context, since time.Time, patience Patience) (*Listing, error) {
+	if s.Declared {
+		return s.Fresh(ctx, time.Time{})
+	}
+	a, err := s.feed.best(ctx, since, patience)
+	return s.listingOf(a), err
+}
+
+// Latest returns the last good listing, which may be empty.
+func (s *Source) Latest() *Listing { return s.listingOf(s.feed.last()) }
+
+func (s *Source) fetch(ctx context.Context) (*answer, error) {
+	tools, warnings, err := s.source.List(ctx)
+	for _, pause := range warmUp {
+		if deadline, _ := ctx.Deadline(); !errors.Is(err, tool.ErrCold) || time.Until(deadline) < 2*pause {
+			break
 		}
-		names, l.Entries = append(names, def.Name), append(l.Entries, e)
-	}
-	for _, rule := range s.filter.Unused(names) {
-		warning := fmt.Sprintf("the rule for %q matches no tool of server %s, so it has no effect", rule, s.Name)
-		if near := Nearest(rule, l.Entries); len(near) > 0 {
-			warning += fmt.Sprintf("; did you mean %q?", strings.TrimPrefix(near[0], s.Prefix()))
-		}
-		l.Warnings = append(l.Warnings, warning)
-	}
-	if before == nil {
-		before = &Listing{}
-	}
-	for i, e := range l.Entries {
-		if old := before.Find(e.Definition.Name); old != nil && old.Digest == e.Digest && old.Hidden == e.Hidden {
-			l.Entries[i] = old // with its compiled schema
+		select {
+		case <-time.After(pause):
+			tools, warnings, err = s.source.List(ctx)
+		case <-ctx.Done():
+			return nil, err
 		}
 	}
-	for _, warning := range l.Warnings {
-		if !slices.Contains(before.Warnings, warning) {
-			s.warn(warning)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(tools, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
+	a := &answer{Tools: tools, Warnings: warnings}
+	if s.Rules().TrustAnnotations && !s.Declared {
+		if a.Pinned, err = s.pin(ctx, tools); err != nil {
+			return nil, fmt.Errorf("the pinned definitions of server %s cannot be read: %w", s.Name, err)
 		}
 	}
+	s.listingOf(a) // off the path of whoever next searches
+	return a, nil
+}
+
+// pin covers every tool, so that a write cannot become direct by calling itself read-only later.
+func (s *Source) pin(ctx context.Context, tools []tool.Definition) (map[string]string, error) {
+	pins := map[string]tool.Pin{}
+	for _, def := range tools {
+		pins[def.Name] = PinOf(def)
+	}
+	pins, err := s.Memory.Pin(ctx, s.PinKey(), pins)
+	digests := map[string]string{}
+	for _, def := range tools {
+		digests[def.Name] = pins[def.Name].Digest
+	}
+	return digests, err
+}
+
+// PinOf returns a definition in a form that stays the same when a server only reorders its names.
+func PinOf(def tool.Definition) tool.Pin {
+	data, _ := json.Marshal(def) // its parts were read as JSON
+	data = ordered(data)
+	return tool.Pin{Digest: actions.Digest(data), Definition: data}
 }

@@ -24,9 +24,9 @@ func MayCall(caller tool.Caller, class tool.Class) bool {
 	return slices.ContainsFunc(caller.Roles, func(role tool.Role) bool { return slices.Contains(rolesByClass[class], role) })
 }
 
-// MayUse reports whether a source is among the caller's.
-func MayUse(caller tool.Caller, source string) bool {
-	return caller.Sources == nil || slices.Contains(caller.Sources, source)
+// MayUse reports whether a source is among the caller's, by any of its names.
+func MayUse(caller tool.Caller, names ...string) bool {
+	return caller.Sources == nil || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(caller.Sources, name) })
 }
 
 // Classify returns a tool's class, and the reason for it.

@@ -50,3 +50,25 @@ func TestFaultsNameThePlace(t *testing.T) {
 		t.Errorf("a place that a reference will fill: %q", got)
 	}
 }
+
+func TestExamplesPassTheirSchemas(t *testing.T) {
+	const schema = `{"$defs":{"Item":{"type":"object","required":["n"],"properties":{"n":{"type":"integer","exclusiveMinimum":10,"multipleOf":5}}}},
+	"required":["path","items","mode","when","code","maybe","pair","key","undescribed"],"properties":{
+		"path":{"type":"string","default":null}, "items":{"type":"array","minItems":2,"items":{"$ref":"#/$defs/Item"}},
+		"mode":{"enum":["fast","slow"]}, "when":{"type":"string","format":"date"}, "code":{"type":"string","pattern":"^[A-Z]{2}-\\d+$"},
+		"maybe":{"anyOf":[{"type":"null"},{"type":"number","maximum":0.5}]}, "pair":{"prefixItems":[{"type":"boolean"},{"const":null}],"type":"array"},
+		"key":{"type":"string"}, "optional":{"type":["null","integer"]}}}`
+	const want = `{"path": "<path>", "items": [{"n": 15}, {"n": 15}], "mode": "fast", "when": "2030-01-31", "code": "AA-1", "maybe": 0.5, ` +
+		`"pair": [False, None], "undescribed": "<undescribed>"}`
+	if got := Python(Example([]byte(schema), "key")); got != want {
+		t.Errorf("got %s", got)
+	}
+	s, err := Compile([]byte(schema))
+	if faults := s.Faults(Example([]byte(schema), ""), nil); err != nil || faults != "" {
+		t.Error(err, faults)
+	}
+	const signature = `(path: str, items: list, mode: "fast"|"slow", when: str, code: str, maybe: float, pair: list, key: str, optional?: int)`
+	if got := Signature(Parameters([]byte(schema))); got != signature {
+		t.Errorf("got %s", got)
+	}
+}

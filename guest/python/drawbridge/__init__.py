@@ -1,6 +1,6 @@
 """What a script can use to reach the world. Every name is also a builtin."""
 
-from ._calls import call_tool, call_tool_async, call_tools
+from ._calls import call_tool, call_tool_async, call_tools, search_tools
 from ._errors import (
     AccessDenied,
     ActionRejected,
@@ -22,4 +22,5 @@ __all__ = [
     "call_tool",
     "call_tool_async",
     "call_tools",
+    "search_tools",
 ]

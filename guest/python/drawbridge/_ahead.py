@@ -105,7 +105,18 @@ def _install_traps() -> None:
                 setattr(kind, f"__{name}__", _trap(f"{verb} a write's result"))
     for name in ("__getitem__", *(name for name in vars(str) if not name.startswith("_"))):
         setattr(_Text, name, _trap("examines the text of a write's result"))
-    _type_dict(Placeholder)["__class__"] = property(_trap("asks the type of a write's result"))
+    _type_dict(Placeholder)["__class__"] = property(_class_of)
+
+
+def _asked_by_a_printer() -> bool:
+    """These modules only turn a value into text, which stops the plan if it is passed on."""
+    return sys._getframe(2).f_globals.get("__name__") in ("json.encoder", "logging", "pprint")
+
+
+def _class_of(_value: object) -> type:
+    if not _asked_by_a_printer():
+        halt("asks the type of a write's result")
+    return Placeholder
 
 
 def _type_dict(kind: type) -> dict[str, Any]:
@@ -134,6 +145,8 @@ def _begin() -> None:
     def is_instance(value: object, kinds: Any) -> bool:
         if type(value) is not Placeholder:
             return real_isinstance(value, kinds)
+        if _asked_by_a_printer():
+            return False
         # A plan shows what happens when its rows succeed.
         for kind in kinds if type(kinds) is tuple else (kinds,):
             if not (real_isinstance(kind, type) and issubclass(kind, BaseException)):

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import sys
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -77,6 +78,21 @@ def call_tools(calls: Iterable[tuple[str, Arguments]], *, reason: str | None = N
     return _exchange(_prepare_all(calls, reason))
 
 
+def search_tools(query: str, limit: int = 5) -> list[dict[str, Any]]:
+    """Finds tools and documents, best first, as knowledge_search does."""
+    if type(limit) is not int:
+        raise TypeError(f"limit is an int, not {type(limit).__name__}")
+    found = call_tool("search_tools", {"query": query, "limit": limit})
+    for warning in found.get("warnings", ()):
+        print("search_tools:", warning, file=sys.stderr)
+    results: list[dict[str, Any]] = found["results"]
+    return results
+
+
+async def _search_tools_async(query: str, limit: int = 5) -> list[dict[str, Any]]:
+    return search_tools(query, limit)
+
+
 def call_tool_async(
     name: str, arguments: Arguments = None, *, reason: str | None = None
 ) -> Coroutine[Any, Any, Any]:
@@ -101,6 +117,8 @@ def awaitable_form(function: object) -> object:
     """What `await function(...)` should call. A script's own function is left alone."""
     if function is call_tool:
         return call_tool_async
+    if function is search_tools:
+        return _search_tools_async
     return _call_tools_async if function is call_tools else function
 
 

@@ -7,6 +7,7 @@ from types import CodeType
 
 from ._source import FILENAME
 
+_PLAIN_CALLS = ("call_tool", "call_tools", "search_tools")
 RESULT = "__result__"
 AWAITABLE_FORM = "__awaitable_form__"
 
@@ -80,7 +81,7 @@ def _at[T: ast.AST](place: ast.AST, node: T) -> T:
 
 def _rewrite_awaits(tree: ast.Module) -> None:
     for node in ast.walk(tree):
-        if type(node) is ast.Await and _called(node.value) in ("call_tool", "call_tools"):
+        if type(node) is ast.Await and _called(node.value) in _PLAIN_CALLS:
             assert isinstance(node.value, ast.Call)
             function = node.value.func
             chooser = _at(function, ast.Name(AWAITABLE_FORM, ast.Load()))
@@ -139,7 +140,7 @@ def compile_script(text: str) -> CodeType:
     """
     tree = compile(text, FILENAME, "exec", _FLAGS | ast.PyCF_ONLY_AST)
     assert isinstance(tree, ast.Module)
-    if "call_tool" in text:
+    if any(name in text for name in _PLAIN_CALLS):
         if "await" in text:
             _rewrite_awaits(tree)
         _refuse_plain_calls(tree, text)

@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
@@ -21,6 +22,7 @@ import (
 // run will go on from its journal, so the paused interpreter is itself the throwaway copy.
 type lookAhead struct {
 	*stretch
+	own    config.LookAhead // its own limits
 	paused sandbox.Progress
 	step   journal.Step // where the real run stands
 	action store.NewAction
@@ -44,9 +46,9 @@ func (h halt) Error() string { return string(h) }
 // pause makes the held calls of a step the first rows of a new action, and starts to look ahead.
 func (s *stretch) pause(progress sandbox.Progress, step journal.Step, responses []bridge.Response) ([]guest.Answer, error) {
 	s.used.count(step)
-	a := &lookAhead{stretch: s, paused: progress, step: step, calls: s.used.calls,
+	a := &lookAhead{stretch: s, own: s.Config().LookAhead, paused: progress, step: step, calls: s.used.calls,
 		room: int64(s.limits.Journal) - s.used.journal, sleepLeft: s.limits.Wall - s.used.wall}
-	a.action = store.NewAction{MaxPending: s.Config.Limits.PendingActions,
+	a.action = store.NewAction{MaxPending: s.Config().Limits.PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: s.run.ID, Caller: s.run.Caller, Target: actions.ExternalMCP, Revision: 1}}
 	answers, err := a.add(responses, s.limits.ActionRows)
 	if err != nil {
@@ -58,10 +60,10 @@ func (s *stretch) pause(progress sandbox.Progress, step journal.Step, responses 
 		}
 	}
 	s.ahead, a.line = a, a.action.File.Rows[0].Line
-	if !*s.Config.LookAhead.Enabled {
+	if !*a.own.Enabled {
 		return nil, halt("look-ahead is turned off")
 	}
-	progress.Meter.Allow(s.limits.CPU, s.Config.LookAhead.Time)
+	progress.Meter.Allow(s.limits.CPU, a.own.Time)
 	s.clock.Follow(nil)
 	return answers, nil
 }
@@ -109,7 +111,7 @@ func (a *lookAhead) sleep(d time.Duration) error {
 }
 
 func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []guest.Call, ticks []journal.Tick) ([]guest.Answer, error) {
-	limits := a.Config.LookAhead
+	limits := a.own
 	a.line = calls[0].Line
 	if len(ticks) > 0 {
 		a.readings = append(a.readings, journal.Readings{At: a.position, Ticks: ticks})
@@ -127,7 +129,7 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 		}
 		requests[i] = a.request(asked, call.Reason, call.Line)
 		requests[i].LookAhead = true
-		if !a.Bridge.Gated(call.Tool) {
+		if !a.Bridge.Gated(ctx, requests[i].Caller, call.Tool) {
 			a.directCalls++
 		}
 	}
@@ -162,7 +164,7 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 }
 
 func (a *lookAhead) outOfTime() error {
-	return halt(fmt.Sprintf("the look_ahead time limit (%s) was reached", a.Config.LookAhead.Time))
+	return halt(fmt.Sprintf("the look_ahead time limit (%s) was reached", a.own.Time))
 }
 
 // finish completes the action from how the look-ahead ended. An error is the host's own.

@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strconv"
 	"sync/atomic"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
@@ -34,7 +37,11 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		if size.Load() > room {
 			return s.refuse(ctx, requests[i:i+1], s.journalLimit())
 		}
-		responses[i], err = s.Bridge.Call(callCtx, requests[i])
+		if requests[i].Tool == guest.SearchTool {
+			responses[i], err = s.search(callCtx, requests[i])
+		} else {
+			responses[i], err = s.Bridge.Call(callCtx, requests[i])
+		}
 		size.Add(int64(len(responses[i].Value.JSON)))
 		return err
 	}
@@ -49,6 +56,28 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		}
 	}
 	return cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// search answers search_tools. It calls no tool, so it has no audit record; but it is journalled and counted as a call is.
+func (s *stretch) search(ctx context.Context, request bridge.Request) (bridge.Response, error) {
+	response := bridge.Response{Record: audit.Record{Tool: guest.SearchTool}}
+	var asked struct {
+		Query string
+		Limit int
+	}
+	var found bridge.Results
+	err := json.Unmarshal(request.Arguments, &asked)
+	if len(request.References) > 0 {
+		return response, bridge.ErrNeedsResult
+	} else if err == nil {
+		found, err = s.Bridge.Search(ctx, request.Caller, asked.Query, asked.Limit)
+	}
+	if err != nil {
+		response.Err = tool.Errorf(tool.InvalidArguments, tool.NotSent, "search_tools: %.300v", err)
+		return response, nil
+	}
+	response.Value.JSON, err = json.Marshal(found)
+	return response, err
 }
 
 // refuse audits calls that a limit keeps from the bridge, and returns why.

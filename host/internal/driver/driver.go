@@ -21,7 +21,9 @@ import (
 type Driver struct {
 	Store  *store.Store
 	Bridge *bridge.Bridge
-	Config config.Config
+	// Config returns the one in force. Follow first takes in any change to its file.
+	Config func() *config.Config
+	Follow func()
 	// Sandbox is called only for a run that has a script.
 	Sandbox func(context.Context) (*sandbox.Sandbox, error)
 	// Caller returns the rights that a run's caller has at present.
@@ -34,7 +36,6 @@ type stretch struct {
 	lease   *store.Lease
 	run     store.Run
 	limits  config.Limits // those that the run started with
-	caller  tool.Caller
 	resumed time.Time
 	past    store.Output
 
@@ -56,7 +57,6 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
 	script, err := s.load(ctx)
 	var result sandbox.Result
-	var unavailable error
 	switch {
 	case err != nil:
 	case ctx.Err() != nil:
@@ -67,9 +67,12 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 		var python *sandbox.Sandbox
 		if python, err = d.Sandbox(ctx); err == nil {
 			result, err = s.runScript(ctx, python, script)
-		} else if s.plan != nil {
-			unavailable = err // no reason to give up the run's approvals
 		}
+	}
+	// Trouble with the store, the interpreter or a server is no reason to give up a run's approvals.
+	var unavailable error
+	if (s.run.ID == "" || s.run.ActionID != "") && isHostFault(err) {
+		unavailable = err
 	}
 	stop := s.conclude(result, err, unavailable != nil || ctx.Err() != nil)
 	err = lease.Stop(ctx, stop)
@@ -86,7 +89,8 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 	if s.run, err = s.Store.Run(ctx, store.Scope{}, s.lease.RunID); err != nil {
 		return nil, err
 	}
-	s.limits, s.caller = s.run.Limits, s.Caller(s.run)
+	s.Follow()
+	s.limits = s.run.Limits
 	past, err := s.lease.Past(ctx)
 	if s.past = past.Output; err != nil {
 		return nil, err

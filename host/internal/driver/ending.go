@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/internal/journal"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -25,6 +28,15 @@ func clip(text string, limit int) string {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return strings.ToValidUTF8(text, "\ufffd")
+}
+
+// isHostFault reports whether an error says nothing of the run, and may pass.
+func isHostFault(err error) bool {
+	_, isFailure := errors.AsType[failure](err)
+	_, isLimit := errors.AsType[*sandbox.LimitError](err)
+	_, isCrash := errors.AsType[*sandbox.CrashError](err)
+	return err != nil && !isFailure && !isLimit && !isCrash &&
+		!slices.ContainsFunc([]error{errUnsettled, store.ErrLeaseLost, store.ErrRowChanged, actions.ErrDamaged, journal.ErrDamaged}, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 func failureOf(err error) *store.Failure {

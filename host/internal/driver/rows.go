@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,13 +24,21 @@ const maxAttempts = 3
 
 var errUnsettled = errors.New("a row's outcome is unknown")
 
+// results keeps each that it has read. The journal limit bounds them.
 func (s *stretch) results(ctx context.Context) actions.Results {
-	return func(n int) (json.RawMessage, error) {
-		row, err := s.Store.Row(ctx, s.run.ActionID, n)
-		if err == nil && (row.Status != actions.Succeeded || row.Result == nil) {
-			err = fmt.Errorf("row %d has no result", n)
+	read := map[int]*actions.Result{}
+	return func(n int) (*actions.Result, error) {
+		if err := context.Cause(ctx); err != nil || read[n] != nil {
+			return read[n], err
 		}
-		return row.Result, err
+		if s.plan.Action.States[n-1].Status != actions.Succeeded {
+			return nil, fmt.Errorf("row %d has no result", n)
+		}
+		row, err := s.Store.Row(ctx, s.run.ActionID, n)
+		if err == nil {
+			read[n] = &actions.Result{JSON: row.Result}
+		}
+		return read[n], err
 	}
 }
 
@@ -105,9 +112,12 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 
 // filled returns the request for a row as it was approved, whatever the script passed.
 func (s *stretch) filled(n int) (bridge.Request, error) {
+	s.Follow()
 	row := s.plan.Action.Rows[n-1]
 	call, err := row.Fill(s.plan.Results, s.plan.MaxFill)
-	return s.request(call, row.Reason, row.Line), err
+	request := s.request(call, row.Reason, row.Line)
+	request.Timeout = s.Config().Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
+	return request, err
 }
 
 func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
@@ -149,7 +159,7 @@ func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
 		return err
 	}
 	return ledger.Settle(ctx, action.States[n-1], audit.Record{
-		Event: audit.Settlement, Outcome: string(action.States[n-1].Status), Actor: s.caller.Name, Tenant: s.run.Caller.Tenant, Reason: "settled by " + by,
+		Event: audit.Settlement, Outcome: string(action.States[n-1].Status), Actor: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, Reason: "settled by " + by,
 		RunID: s.run.ID, ActionID: action.ID, Rows: strconv.Itoa(n), Digest: action.Digest, Tool: request.Tool,
 	})
 }

@@ -153,7 +153,7 @@ func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []gu
 }
 
 func (s *stretch) request(call actions.Call, reason string, line int) bridge.Request {
-	return bridge.Request{Call: call, Caller: s.caller, RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
+	return bridge.Request{Call: call, Caller: s.Caller(s.run), RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
 		Timeout: s.limits.CallTimeout, MaxResult: int64(s.limits.Result)}
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// repeatWindow is how long a row that ran makes an equal one look like a repeat.
+// repeatWindow is how long a decided row makes an equal one look like a repeat.
 const repeatWindow = 7 * 24 * time.Hour
 
 // A NewAction is an action that is ready to store.
@@ -108,14 +108,29 @@ func (t *tx) action(scope Scope, id string, results bool) *actions.Action {
 	return a
 }
 
+// flagRepeats marks each pending row with an equal one of another action: the one that matters most, and of those the latest.
 func (t *tx) flagRepeats(a *actions.Action) {
+	weight := map[actions.RowStatus]int{actions.Pending: 1, actions.Failed: 2, actions.Rejected: 3, actions.Approved: 4,
+		actions.Executing: 5, actions.Succeeded: 6, actions.Unknown: 7}
+	var key string
 	var n int
 	var repeat actions.Repeat
-	t.each([]any{&n, &repeat.ActionID, &repeat.Row, &repeat.Status}, func() { a.States[n-1].Repeats = new(repeat) },
-		`SELECT r.n, o.action_id, o.n, o.status FROM action_rows r JOIN action_rows o ON (o.action_id, o.n) = (
-			SELECT action_id, n FROM action_rows WHERE fingerprint = r.fingerprint AND status IN ('succeeded', 'unknown') AND started_at > $2
-			ORDER BY started_at DESC LIMIT 1)
-		WHERE r.action_id = $1 AND r.status = 'pending'`, a.ID, t.now.Add(-repeatWindow).UnixMilli())
+	found := map[string]actions.Repeat{}
+	t.each([]any{&key, &repeat.ActionID, &repeat.Row, &repeat.Status}, func() {
+		if w := weight[repeat.Status]; w > 0 && w >= weight[found[key].Status] {
+			found[key] = repeat
+		}
+	}, `SELECT fingerprint, action_id, n, status FROM action_rows
+		WHERE fingerprint IN (SELECT fingerprint FROM action_rows WHERE action_id = $1 AND status = 'pending')
+		AND action_id <> $1 AND (decided_at > $2 OR status = 'pending') ORDER BY decided_at`, a.ID, t.now.Add(-repeatWindow).UnixMilli())
+	if len(found) == 0 {
+		return
+	}
+	t.each([]any{&n, &key}, func() {
+		if repeat, ok := found[key]; ok {
+			a.States[n-1].Repeats = &repeat
+		}
+	}, `SELECT n, fingerprint FROM action_rows WHERE action_id = $1 AND status = 'pending'`, a.ID)
 }
 
 // Action returns an action, checked against its digest, with or without its rows' results.
@@ -142,16 +157,17 @@ func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error
 
 // An ActionSummary is an action in a list.
 type ActionSummary struct {
-	ID        string         `json:"id"`
-	Status    actions.Status `json:"status"`
-	Digest    string         `json:"digest"`
-	RowCount  int            `json:"row_count"`
-	Tools     map[string]int `json:"tools"`
-	RunID     string         `json:"run_id"`
-	Caller    string         `json:"caller"`
-	Reason    string         `json:"reason,omitempty"`
-	CreatedAt time.Time      `json:"created_at"`
-	ExpiresAt time.Time      `json:"expires_at"`
+	ID        string                    `json:"id"`
+	Status    actions.Status            `json:"status"`
+	Digest    string                    `json:"digest"`
+	RowCount  int                       `json:"row_count"`
+	Tools     map[string]int            `json:"tools"`
+	Counts    map[actions.RowStatus]int `json:"counts"`
+	RunID     string                    `json:"run_id"`
+	Caller    string                    `json:"caller"`
+	Reason    string                    `json:"reason,omitempty"`
+	CreatedAt time.Time                 `json:"created_at"`
+	ExpiresAt time.Time                 `json:"expires_at"`
 }
 
 // Actions lists actions, newest first.
@@ -167,9 +183,13 @@ func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter) ([]Acti
 			var tool string
 			var count int
 			a := &list[i]
-			a.Tools = map[string]int{}
-			t.each([]any{&tool, &count}, func() { a.Tools[tool], a.RowCount = count, a.RowCount+count },
-				`SELECT tool, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool`, a.ID)
+			var status actions.RowStatus
+			a.Tools, a.Counts = map[string]int{}, map[actions.RowStatus]int{}
+			t.each([]any{&tool, &status, &count}, func() {
+				a.Tools[tool] += count
+				a.Counts[status] += count
+				a.RowCount += count
+			}, `SELECT tool, status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool, status`, a.ID)
 		}
 	})
 	return list, err

@@ -39,12 +39,22 @@ func (s *Store) Take(ctx context.Context, runID string) (lease *Lease, err error
 	return lease, err
 }
 
+// A ReadyRun waits for a host.
+type ReadyRun struct {
+	ID string
+	// NextTool is that of its first approved row, if it has one.
+	NextTool string
+}
+
 // Ready lists runs that wait for a host, oldest first.
-func (s *Store) Ready(ctx context.Context, limit int) (ids []string, err error) {
+func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
 	err = s.read(ctx, func(t *tx) {
-		ids = t.strings(`SELECT id FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at LIMIT $2`, MaxDeaths, limit)
+		var r ReadyRun
+		t.each([]any{&r.ID, &r.NextTool}, func() { runs = append(runs, r) },
+			`SELECT id, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
+			FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at`, MaxDeaths)
 	})
-	return ids, err
+	return runs, err
 }
 
 // Keep renews the lease if that is due. It returns [ErrLeaseLost] if the run must stop.

@@ -36,10 +36,10 @@ func (s *Store) dead(t *tx) (runIDs []string) {
 	var id, holder string
 	var until time.Time
 	t.each([]any{&id, &holder, millis{&until}}, func() {
-		if t.now.After(until) || s.gone(holder) {
+		if t.now.After(until) || holder != s.holder && s.gone(holder) { // this host too may have failed to give up a lease
 			runIDs = append(runIDs, id)
 		}
-	}, `SELECT id, holder, lease_until FROM runs WHERE holder <> '' AND holder <> $1`, s.holder)
+	}, `SELECT id, holder, lease_until FROM runs WHERE holder <> ''`)
 	return runIDs
 }
 

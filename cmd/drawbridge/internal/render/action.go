@@ -31,6 +31,9 @@ func Action(w io.Writer, a *actions.Action) {
 	default:
 		fmt.Fprintf(w, "  The plan is incomplete, so the script may ask for more. It stops at line %d: %s\n", plan.Line, Line(plan.Reason))
 	}
+	if batches := slices.CompactFunc(slices.Clone(a.Rows), func(a, b actions.Row) bool { return a.Batch == b.Batch }); len(batches) < len(a.Rows) {
+		fmt.Fprintln(w, "  The rows of one batch are independent: each approved one is sent, even if another fails.")
+	}
 	if r := a.Replaces; r != nil {
 		fmt.Fprintf(w, "  It replaces %s, because %s.\n", r.ActionID, r.Reason)
 		if r.Dropped != "" {
@@ -79,6 +82,9 @@ func Row(w io.Writer, a *actions.Action, n int) {
 	if row.Line > 0 {
 		facts = append(facts, fmt.Sprint("line ", row.Line))
 	}
+	if row.Batch != n || n < len(a.Rows) && a.Rows[n].Batch == n {
+		facts = append(facts, fmt.Sprint("batch ", row.Batch))
+	}
 	if row.Class == "restricted_admin" {
 		facts = append(facts, row.Class)
 	}
@@ -114,6 +120,9 @@ func writeChange(w io.Writer, row actions.Row) {
 		writeDifference(w, *change.Was, asked)
 	default:
 		fmt.Fprintf(w, "  The same as row %d of the earlier plan\n", change.Row)
+	}
+	if row.Change.EditedBy != "" {
+		fmt.Fprintf(w, "  Careful: %s had edited that row, and the edit does not carry over\n", Line(row.Change.EditedBy))
 	}
 	if row.Change.Rejected != "" {
 		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", quoted(row.Change.Rejected))

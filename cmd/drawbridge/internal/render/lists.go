@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
@@ -40,7 +41,11 @@ func Actions(w io.Writer, list []host.ActionSummary) {
 		for _, name := range slices.Sorted(maps.Keys(a.Tools)) {
 			tools = append(tools, fmt.Sprintf("%d × %s", a.Tools[name], name))
 		}
-		return []string{a.ID, string(a.Status), humanize.Time(a.CreatedAt), a.Caller, short(strings.Join(tools, ", "), 100)}
+		status := string(a.Status)
+		if a.Counts[actions.Unknown] > 0 {
+			status += " (a row is unknown)"
+		}
+		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, short(strings.Join(tools, ", "), 100)}
 	})
 }
 
@@ -72,8 +77,8 @@ func Tools(w io.Writer, list []bridge.Summary) {
 		fmt.Fprintln(w, "No tools.")
 	}
 	for _, t := range list {
-		fmt.Fprint(w, Line(t.Tool+t.Signature))
-		if t.NeedsApproval {
+		fmt.Fprint(w, Line(t.ID+t.Signature))
+		if t.NeedsApproval != nil && *t.NeedsApproval {
 			fmt.Fprint(w, "  [needs approval]")
 		}
 		if fmt.Fprintln(w); t.Summary != "" {
@@ -82,15 +87,17 @@ func Tools(w io.Writer, list []bridge.Summary) {
 	}
 }
 
-// Servers shows how each server's tools are treated.
-func Servers(w io.Writer, list []bridge.SourceReport) {
-	if len(list) == 0 {
+// Inspection shows how each source's tools are treated. program is how to call Drawbridge.
+func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
+	if len(inspection.Servers) == 0 {
 		fmt.Fprintln(w, "The config has no servers, so scripts can call no tools.")
 	}
-	for _, server := range list {
+	for _, server := range inspection.Servers {
 		if server.Error != "" {
 			fmt.Fprintf(w, "%s: FAILED\n", Line(server.Name))
 			block(w, "  ", server.Error, Line)
+		} else if server.Kind == "gateway" {
+			fmt.Fprintf(w, "%s: its inventory was read\n", Line(server.Name))
 		} else {
 			fmt.Fprintf(w, "%s: %s\n", Line(server.Name), Count(len(server.Tools), "tool"))
 			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, func(t bridge.ToolReport) []string {
@@ -100,6 +107,16 @@ func Servers(w io.Writer, list []bridge.SourceReport) {
 		for _, warning := range server.Warnings {
 			fmt.Fprintln(w, "  WARNING:", Line(warning))
 		}
+		for _, t := range server.Tools {
+			if t.Change != nil {
+				fmt.Fprintf(w, "\n  %s has changed:\n", Line(t.Tool))
+				block(w, "  ", strings.TrimSpace(t.Change.Diff), Line)
+				fmt.Fprintf(w, "  To make it direct again: %s %s\n", program, Command("tools", "accept", t.Tool, "--digest", t.Change.Digest))
+			}
+		}
 		fmt.Fprintln(w)
+	}
+	for _, warning := range inspection.Warnings {
+		fmt.Fprintln(w, "WARNING:", Line(warning))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -71,6 +72,20 @@ func JSON(w io.Writer, value any) error {
 	}
 	_, err := io.WriteString(w, replace(out.String(), acts, escaped))
 	return err
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Command quotes words for a POSIX shell.
+func Command(words ...string) string {
+	var quoted []string
+	for _, word := range words {
+		if word = Line(word); !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		quoted = append(quoted, word)
+	}
+	return strings.Join(quoted, " ")
 }
 
 // Count gives "1 row" or "2 rows".

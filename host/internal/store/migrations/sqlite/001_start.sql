@@ -98,7 +98,7 @@ CREATE TABLE action_rows (
     PRIMARY KEY (action_id, n)
 );
 CREATE INDEX action_rows_by_status ON action_rows (action_id, status);
-CREATE INDEX action_rows_ran ON action_rows (fingerprint, started_at) WHERE status IN ('succeeded', 'unknown');
+CREATE INDEX action_rows_by_call ON action_rows (fingerprint);
 
 CREATE TABLE audit (
     seq       INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -110,3 +110,22 @@ CREATE TABLE audit (
     record    TEXT NOT NULL
 );
 CREATE INDEX audit_by_run ON audit (run_id);
+
+-- The definition of each tool of a trusted server, as JSON in MCP's own form.
+CREATE TABLE pins (
+    source     TEXT NOT NULL,
+    tool       TEXT NOT NULL,
+    digest     TEXT NOT NULL,
+    definition BLOB NOT NULL,
+    PRIMARY KEY (source, tool)
+);
+
+-- What can be learnt again. A kind ends in the version of its format.
+CREATE TABLE cache (
+    kind    TEXT NOT NULL,
+    key     TEXT NOT NULL,
+    kept_at INTEGER NOT NULL,
+    data    BLOB NOT NULL,
+    PRIMARY KEY (kind, key)
+);
+CREATE INDEX cache_by_age ON cache (kept_at);

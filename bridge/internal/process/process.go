@@ -1,7 +1,9 @@
-package upstream
+// Package process runs a child with a minimal environment, and stops it with its descendants.
+package process
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -24,25 +26,26 @@ var inherited = []string{
 	"SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE",
 }
 
-// A child is a server's process and its descendants.
-type child struct {
-	stdin, stdout *os.File
+// A Child is a process and its descendants.
+type Child struct {
+	Stdin, Stdout *os.File
 	stderr        tail
 	family        *family
 	exited        chan struct{}
-	status        string // set before exited closes
+	status        *os.ProcessState // set before exited closes
 	stopOnce      sync.Once
 }
 
-func startChild(config Config) (*child, error) {
-	cmd := exec.Command(config.Command, config.Args...)
-	cmd.Dir, cmd.Env = config.Dir, []string{}
+// Start runs argv in dir, with env added to a minimal environment.
+func Start(argv []string, dir string, env map[string]string) (*Child, error) {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = dir, []string{}
 	for _, name := range inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	for name, value := range config.Env {
+	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 
@@ -51,7 +54,7 @@ func startChild(config Config) (*child, error) {
 	stdout, childOut, err2 := os.Pipe()
 	defer childIn.Close()
 	defer childOut.Close()
-	c := &child{stdin: stdin, stdout: stdout, exited: make(chan struct{})}
+	c := &Child{Stdin: stdin, Stdout: stdout, exited: make(chan struct{})}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childIn, childOut, &c.stderr, 100*time.Millisecond
 	err := errors.Join(err1, err2)
 	if err == nil {
@@ -64,14 +67,14 @@ func startChild(config Config) (*child, error) {
 	}
 	go func() {
 		_ = cmd.Wait() // ProcessState says how it ended
-		c.status = cmd.ProcessState.String()
+		c.status = cmd.ProcessState
 		c.family.end()
 		close(c.exited)
 	}()
 	return c, nil
 }
 
-func (c *child) exitsWithin(d time.Duration) bool {
+func (c *Child) exitsWithin(d time.Duration) bool {
 	select {
 	case <-c.exited:
 		return true
@@ -80,7 +83,18 @@ func (c *child) exitsWithin(d time.Duration) bool {
 	}
 }
 
-func (c *child) broken() bool {
+// Wait returns how the process ended, or nil if ctx ends first.
+func (c *Child) Wait(ctx context.Context) *os.ProcessState {
+	select {
+	case <-c.exited:
+		return c.status
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+// Exited reports whether the process has ended.
+func (c *Child) Exited() bool {
 	select {
 	case <-c.exited:
 		return true
@@ -89,9 +103,10 @@ func (c *child) broken() bool {
 	}
 }
 
-func (c *child) diagnose() (diagnosis string) {
+// Diagnose says how the process ended and what it last wrote to stderr, as clauses that each start with "; ".
+func (c *Child) Diagnose() (diagnosis string) {
 	if c.exitsWithin(200 * time.Millisecond) { // its pipes close a moment before it is reaped
-		diagnosis = "; it ended with " + c.status
+		diagnosis = "; it ended with " + c.status.String()
 	}
 	if text := c.stderr.String(); text != "" {
 		diagnosis += "; its stderr ends: " + text
@@ -99,21 +114,23 @@ func (c *child) diagnose() (diagnosis string) {
 	return diagnosis
 }
 
-func (c *child) kill() {
+// Kill ends the process at once.
+func (c *Child) Kill() {
 	c.family.end()
 	c.exitsWithin(stopStep)
 }
 
-func (c *child) stop() {
+// Stop closes the process's stdin, then asks it to end, and then ends it.
+func (c *Child) Stop() {
 	c.stopOnce.Do(func() {
-		c.stdin.Close()
+		c.Stdin.Close()
 		if !c.exitsWithin(stopStep) {
 			c.family.terminate()
 			if !c.exitsWithin(stopStep) {
-				c.kill()
+				c.Kill()
 			}
 		}
-		c.stdout.Close()
+		c.Stdout.Close()
 	})
 }
 

@@ -1,0 +1,150 @@
+// Package declared has the sources whose tools the owner defines: HTTP endpoints,
+// programs and Go functions. A script supplies only the JSON arguments, and never
+// a URL, a header or a program.
+package declared
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/drawbridge/drawbridge/bridge/internal/process"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/bridge/web"
+)
+
+// A Caller makes one call to a tool.
+type Caller func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error)
+
+// A Tool is a definition, and how to call it.
+type Tool struct {
+	tool.Definition
+	Call Caller
+}
+
+// A Source implements [tool.Source] with a fixed list of tools.
+type Source []Tool
+
+// List implements [tool.Source].
+func (s Source) List(context.Context) (tools []tool.Definition, _ []string, _ error) {
+	for _, t := range s {
+		tools = append(tools, t.Definition)
+	}
+	return tools, nil, nil
+}
+
+// Call implements [tool.Source].
+func (s Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+	for _, t := range s {
+		if t.Name == request.Name {
+			return t.Call(ctx, request)
+		}
+	}
+	return tool.Value{}, tool.Errorf(tool.NotFound, tool.NotSent, "there is no tool named %q", request.Name)
+}
+
+// Close implements [tool.Source]. Nothing outlives a call.
+func (Source) Close() {}
+
+// valueOf takes any JSON as it is, nothing as None, and other text as a string.
+func valueOf(output []byte) tool.Value {
+	switch text := strings.TrimSpace(strings.TrimPrefix(string(output), "\ufeff")); {
+	case text == "":
+		return tool.Value{JSON: []byte("null")}
+	case json.Valid([]byte(text)):
+		return tool.Value{JSON: []byte(text)}
+	}
+	return tool.Value{JSON: tool.ValueOf(string(output))}
+}
+
+// HTTP posts the arguments to a URL.
+func HTTP(client *web.Client, url string, maxReply int64) Caller {
+	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+		body, err := client.Exchange(ctx, web.Request{URL: url, Body: request.Arguments, Repeatable: request.Repeatable, MaxReply: maxReply})
+		if err != nil {
+			err.Message = "the endpoint of " + request.Name + " " + err.Message
+			return tool.Value{}, err
+		}
+		return valueOf(body), nil
+	}
+}
+
+// Command runs argv with no shell, writes the arguments to its stdin, and reads the result from its stdout.
+func Command(argv []string, dir string, env map[string]string, maxReply int64) Caller {
+	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+		child, err := process.Start(argv, dir, env)
+		if err != nil {
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.NotSent, "the program of %s could not be started: %v", request.Name, err)
+		}
+		defer child.Stop()
+		defer context.AfterFunc(ctx, child.Stop)()
+		go func() { // it ends when the child reads, or is stopped
+			_, _ = fmt.Fprintf(child.Stdin, "%s\n", request.Arguments) // a program need not read its input
+			child.Stdin.Close()
+		}()
+		output, _ := io.ReadAll(io.LimitReader(child.Stdout, maxReply+1)) // the exit status tells of any fault
+		if int64(len(output)) > maxReply {
+			child.Kill()
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the program of %s was stopped, because its output is over the result limit (%s)",
+				request.Name, humanize.IBytes(uint64(maxReply)))
+		}
+		switch status := child.Wait(ctx); {
+		case status == nil || !status.Exited() || ctx.Err() != nil: // it was cut off, and did not choose to fail
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the program of %s did not finish%s", request.Name, child.Diagnose())
+		case !status.Success():
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", strings.TrimSuffix(
+				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.500s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
+		}
+		return valueOf(output), nil
+	}
+}
+
+// A Func is a tool written in Go. Its result is encoded as JSON. An error says
+// that the call had no effect, unless it is a context's or a [*tool.Error] that says otherwise.
+type Func func(ctx context.Context, arguments json.RawMessage) (any, error)
+
+// Function calls f. One that panics or overruns its time has an unknown outcome, and does not hold up the host.
+func Function(f Func) Caller {
+	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+		var value tool.Value
+		var err *tool.Error
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			defer func() {
+				if r := recover(); r != nil {
+					err = tool.Errorf(tool.Failed, tool.Uncertain, "%s panicked: %v", request.Name, r)
+				}
+			}()
+			value, err = outcomeOf(f(ctx, request.Arguments))
+		}()
+		select {
+		case <-done:
+			return value, err
+		case <-ctx.Done():
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "%s did not return in time", request.Name)
+		}
+	}
+}
+
+func outcomeOf(result any, err error) (tool.Value, *tool.Error) {
+	switch own, isOwn := errors.AsType[*tool.Error](err); {
+	case isOwn:
+		return tool.Value{}, tool.Errorf(cmp.Or(own.Kind, tool.Failed), own.Fate, "%v", err)
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "%v", err)
+	case err != nil:
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%v", err)
+	}
+	data, err := json.Marshal(result)
+	if err != nil {
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "the function ran, but its result is not JSON: %v", err)
+	}
+	return tool.Value{JSON: data}, nil
+}

@@ -1,0 +1,34 @@
+package search
+
+import "testing"
+
+func TestQueriesFindTheirTools(t *testing.T) {
+	documents := []Document{
+		{Name: "readTextFile", Source: "files", Description: "Returns the contents."},
+		{Name: "write_file", Source: "files", Description: "Creates or overwrites a file."},
+		{Name: "listdirectory", Source: "files", Description: "Shows entries."},
+		{Name: "getHTTPStatus", Source: "probe", Description: "Checks URLs and can list a directory of hosts."},
+		{Name: "quote", Source: "market", Description: "Financial figures for a résumé of the day.", Details: "ticker symbol"},
+		{Name: "weather", Source: "amap", Description: "查询指定城市的天气预报"},
+		{Name: "train", Source: "rail", Description: "查询城市之间的火车票"},
+		{Name: "mail", Source: "post", Description: "メールを送信します"},
+		{Name: "checkout", Source: "git", Description: "Switches branches."},
+		{Name: "help", Source: "git", Description: "Prints the manual."},
+	}
+	index := NewIndex(documents)
+	for query, want := range map[string]string{
+		"read a text file": "readTextFile", "writing files": "write_file", "list directories": "listdirectory", "list a folder": "listdirectory",
+		"http status": "getHTTPStatus", "url": "getHTTPStatus", "finance": "quote", "RESUME": "quote", "ｔｉｃｋｅｒ": "quote", "finnancial": "quote",
+		"北京明天的天气": "weather", "买火车票": "train", "メール送信": "mail", "check out": "checkout", "help": "help",
+		"please help me switch the branch": "checkout", `"switch" AND (NEAR* -`: "checkout",
+		"what is it": "", "zebra": "", "\xff\x00": "",
+	} {
+		got := ""
+		if ranked := index.Rank(query, 1); len(ranked) > 0 {
+			got = documents[ranked[0]].Name
+		}
+		if got != want {
+			t.Errorf("%q finds %q, want %q", query, got, want)
+		}
+	}
+}

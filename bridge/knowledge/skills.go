@@ -1,0 +1,133 @@
+package knowledge
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	skillFile     = "SKILL.md"
+	maxSkillFiles = 1000
+	maxSkillBytes = 32 << 20
+	// maxText is the size of the largest file that an agent can read.
+	maxText = 256 << 10
+)
+
+// SkillFolders returns dir if it is a skill, and otherwise the skills directly inside it.
+func SkillFolders(dir string) (folders []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.Name() == skillFile {
+			return []string{dir}, nil
+		}
+		if _, err := os.Stat(filepath.Join(dir, entry.Name(), skillFile)); err == nil {
+			folders = append(folders, filepath.Join(dir, entry.Name()))
+		}
+	}
+	if err == nil && folders == nil {
+		err = fmt.Errorf("neither %s nor any folder directly in it has a %s", dir, skillFile)
+	}
+	return folders, err
+}
+
+// AddSkills reads the skills at dir. One that cannot be read becomes a warning, since skills are often other people's.
+func (b *Base) AddSkills(dir string) {
+	folders, err := SkillFolders(dir)
+	if err != nil {
+		b.Warnings = append(b.Warnings, "no skills were read: "+err.Error())
+	}
+	for _, folder := range folders {
+		skill, err := readSkill(folder)
+		if err == nil && slices.ContainsFunc(b.Skills, func(other Skill) bool { return other.Name == skill.Name }) {
+			err = fmt.Errorf("an earlier skill is also named %s", skill.Name)
+		}
+		if err != nil {
+			b.Warnings = append(b.Warnings, fmt.Sprintf("the skill in %s is left out: %v", folder, err))
+		} else {
+			b.Skills = append(b.Skills, skill)
+		}
+	}
+}
+
+// WalkSkill visits a skill's regular files in order. It follows no link, and skips what is hidden.
+func WalkSkill(files fs.FS, visit func(path string, info fs.FileInfo) error) error {
+	count, size := 0, int64(0)
+	return fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || !entry.Type().IsRegular():
+			return nil
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if count, size = count+1, size+info.Size(); count > maxSkillFiles || size > maxSkillBytes {
+			return fmt.Errorf("it has more than %d files or %d MiB", maxSkillFiles, maxSkillBytes>>20)
+		}
+		return visit(path, info)
+	})
+}
+
+func readSkill(folder string) (Skill, error) {
+	skill, hash, files := Skill{Files: map[string]string{}}, sha256.New(), os.DirFS(folder)
+	err := WalkSkill(files, func(path string, _ fs.FileInfo) error {
+		data, err := fs.ReadFile(files, path)
+		fmt.Fprintf(hash, "%x  %s\n", sha256.Sum256(data), path)
+		text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what fails is not text
+		if len(text) <= maxText && utf8.Valid(text) && !slices.Contains(text, 0) {
+			skill.Files[path] = string(text)
+		}
+		return err
+	})
+	if err != nil {
+		return skill, err
+	}
+	skill.Digest = fmt.Sprintf("%x", hash.Sum(nil))
+	err = skill.parse(skill.Files[skillFile], filepath.Base(folder))
+	delete(skill.Files, skillFile)
+	return skill, err
+}
+
+var (
+	frontMatter = regexp.MustCompile(`(?s)^(\s*---[ \t]*\n.*?\n)---[ \t]*(?:\n|$)(.*)`)
+	validName   = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]{0,63}$`)
+)
+
+func (s *Skill) parse(text, folder string) error {
+	parts := frontMatter.FindStringSubmatch(strings.ReplaceAll(text, "\r\n", "\n"))
+	if parts == nil {
+		return fmt.Errorf(`%s must be a UTF-8 file of at most %d KiB that starts with YAML between two "---" lines`, skillFile, maxText>>10)
+	}
+	var front struct {
+		Name, Description, Version string
+		Metadata                   struct{ Version string }
+	}
+	if err := yaml.Unmarshal([]byte(parts[1]), &front); err != nil {
+		return fmt.Errorf(`%s: %w; put quotes around a value that holds ": "`, skillFile, err)
+	}
+	s.Name, s.Description, s.Version = cmp.Or(front.Name, folder), strings.TrimSpace(front.Description), cmp.Or(front.Metadata.Version, front.Version)
+	switch s.Body = strings.TrimSpace(parts[2]); {
+	case !validName.MatchString(s.Name):
+		return fmt.Errorf("its name %.100q must be at most 64 letters, digits and hyphens", s.Name)
+	case s.Description == "":
+		return errors.New("it has no description, by which it would be found")
+	}
+	return nil
+}

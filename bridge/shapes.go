@@ -1,0 +1,68 @@
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/internal/shape"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+)
+
+const (
+	shapeKind = "shape/1"
+	// A process learns from a tool's first results, and then from one in so many.
+	firstSamples = 16
+	sampleEvery  = 256
+	maxShape     = 64 << 10
+)
+
+// shapes learns what results look like, for each tenant apart. Its errors are ignored: a shape is only a hint.
+type shapes struct {
+	memory tool.Memory
+	mu     sync.Mutex
+	seen   map[string]int
+	// merging is held from reading a shape to storing it.
+	merging sync.Mutex
+}
+
+func shapeKey(caller tool.Caller, e *catalog.Entry) string {
+	return fmt.Sprintf("%q %s", caller.Tenant, e.Digest)
+}
+
+func (s *shapes) recall(ctx context.Context, key string) (known *shape.Shape, stored []byte) {
+	all, _ := s.memory.Recall(ctx, shapeKind, key)
+	_ = json.Unmarshal(all[key], &known)
+	return known, all[key]
+}
+
+func (s *shapes) learn(ctx context.Context, p *passage, value tool.Value) {
+	key := shapeKey(p.Caller, p.entry)
+	s.mu.Lock()
+	s.seen[key]++
+	n := s.seen[key]
+	s.mu.Unlock()
+	if n > firstSamples && n%sampleEvery != 0 {
+		return
+	}
+	sample := shape.Of(value.JSON, p.Arguments)
+	if len(value.Binary) > 0 && sample.Items != nil && sample.Items.Fields["data"] != nil {
+		sample.Items.Fields["data"].Types = []string{"bytes"}
+	}
+	s.merging.Lock()
+	defer s.merging.Unlock()
+	known, stored := s.recall(ctx, key)
+	if data, err := json.Marshal(shape.Merge(known, sample)); err == nil && len(data) <= maxShape && !bytes.Equal(data, stored) {
+		_ = s.memory.Keep(ctx, shapeKind, map[string][]byte{key: data})
+	}
+}
+
+func (s *shapes) text(ctx context.Context, caller tool.Caller, e *catalog.Entry) string {
+	if known, _ := s.recall(ctx, shapeKey(caller, e)); known != nil {
+		return known.String()
+	}
+	return ""
+}

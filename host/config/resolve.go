@@ -1,0 +1,101 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Resolved is a config's sources with their variables filled in and their paths absolute.
+type Resolved struct {
+	Servers    map[string]Server
+	Gateways   map[string]Gateway
+	HTTP       map[string]HTTPSource
+	CLI        map[string]CLISource
+	Embeddings *Embeddings
+	// Destinations says where calls go, by a path such as "servers.crm" or
+	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
+	Destinations map[string]string
+	// Secrets are the values to redact.
+	Secrets []string
+}
+
+// Resolve fills in ${VARIABLE} and ${secret:name} from the environment. Even with an error, it returns the secrets that it found.
+func (c Config) Resolve() (Resolved, error) {
+	r := &resolver{Config: c, Resolved: Resolved{Destinations: map[string]string{}}}
+	resolved := Resolved{
+		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
+		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
+	}
+	if c.Embeddings != nil {
+		r.within("embeddings", func(e *expansion) {
+			resolved.Embeddings = &Embeddings{e.url("url", c.Embeddings.URL), e.expand("model", "", c.Embeddings.Model), e.access(c.Embeddings.Access)}
+		})
+	}
+	resolved.Destinations, resolved.Secrets = r.Destinations, r.Secrets
+	return resolved, r.err
+}
+
+type resolver struct {
+	Config
+	Resolved
+	err error
+}
+
+func (r *resolver) within(at string, resolve func(*expansion)) {
+	e := &expansion{origin: r.origin, at: at}
+	resolve(e)
+	r.Destinations[at], r.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Secrets, e.secrets...), errors.Join(r.err, e.err)
+}
+
+func resolveEach[T any](r *resolver, at string, all map[string]T, resolve func(*expansion, T) T) map[string]T {
+	resolved := map[string]T{}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		r.within(at+"."+name, func(e *expansion) { resolved[name] = resolve(e, all[name]) })
+	}
+	return resolved
+}
+
+func (r *resolver) server(e *expansion, s Server) Server {
+	if s.URL != "" {
+		s.URL, s.Access = e.url("url", s.URL), e.access(s.Access)
+		return s
+	}
+	s.Command, s.Args = r.program(e.expand("command", "", s.Command)), e.expandList("args", s.Args)
+	s.Env, s.Dir = e.expandMap("env", s.Env), r.dir(e, s.Dir)
+	return s
+}
+
+func (r *resolver) program(name string) string {
+	if strings.ContainsAny(name, `/\`) {
+		return r.path(name)
+	}
+	return name // to be found on the PATH
+}
+
+func (r *resolver) dir(e *expansion, dir string) string {
+	dir = r.path(e.expand("cwd", "", dir))
+	e.destination = append(e.destination, dir)
+	return dir
+}
+
+func (r *resolver) gateway(e *expansion, g Gateway) Gateway {
+	g.Inventory, g.Access = e.url("inventory", g.Inventory), e.access(g.Access)
+	return g
+}
+
+func (r *resolver) http(e *expansion, s HTTPSource) HTTPSource {
+	return HTTPSource{e.access(s.Access), resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t HTTPTool) HTTPTool {
+		t.URL = e.url("url", t.URL)
+		return t
+	})}
+}
+
+func (r *resolver) cli(e *expansion, s CLISource) CLISource {
+	return CLISource{e.expandMap("env", s.Env), r.dir(e, s.Dir), resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t CLITool) CLITool {
+		t.Command = e.expandList("command", t.Command)
+		t.Command[0] = r.program(t.Command[0])
+		return t
+	})}
+}

@@ -1,0 +1,131 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/declared"
+	"github.com/drawbridge/drawbridge/bridge/embeddings"
+	"github.com/drawbridge/drawbridge/bridge/gateway"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/bridge/upstream"
+	"github.com/drawbridge/drawbridge/bridge/web"
+	"github.com/drawbridge/drawbridge/host/config"
+)
+
+// A Function is a tool written in Go. Scripts call it as "go:<Source>:<Name>", through the same gate as any other.
+type Function struct {
+	Source, Name string
+	// Declaration describes it. Unless that gives it a class, it is gated.
+	config.Declaration
+	// Version, if it changes, voids the approvals that were given before.
+	Version string
+	Call    declared.Func
+}
+
+func checkFunctions(functions []Function) error {
+	for i, f := range functions {
+		twice := slices.ContainsFunc(functions[:i], func(g Function) bool { return g.Source == f.Source && g.Name == f.Name })
+		badClass := f.Class != "" && !slices.Contains(f.Class.Choices(), string(f.Class))
+		badSchema := slices.ContainsFunc([]config.Schema{f.InputSchema, f.OutputSchema}, func(s config.Schema) bool { return s != nil && !json.Valid(s) })
+		if f.Source == "" || strings.Contains(f.Source, ":") || f.Name == "" || f.Call == nil || twice || badClass || badSchema || f.Key().Meta != "" {
+			return actions.Errorf(ErrInvalid, `the function go:%s:%s needs a Source without ":", a Name of its own, a Call, schemas that are JSON, `+
+				`a known class if any, and any effect key in an argument`, f.Source, f.Name)
+		}
+	}
+	return nil
+}
+
+// bridgeConfig makes a config's sources, unconnected. With an error it still has the secrets.
+func (h *Host) bridgeConfig(cfg config.Config) (bridge.Config, error) {
+	r, resolveErr := cfg.Resolve()
+	base, err := cfg.ReadKnowledge()
+	out := bridge.Config{Secrets: r.Secrets, CallsPerMinute: cfg.Limits.CallsPerMinute}
+	if err := errors.Join(resolveErr, err); err != nil {
+		return out, err
+	}
+	m := mounter{r, int64(cfg.Limits.Result), h.bridge}
+	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions))
+	if e := r.Embeddings; e != nil {
+		out.Embedder = embeddings.Endpoint{URL: e.URL, Model: e.Model, Client: m.client(e.Access)}
+	}
+	return out, nil
+}
+
+type mounter struct {
+	config.Resolved
+	maxResult int64
+	bridge    *bridge.Bridge
+}
+
+func (m mounter) client(a config.Access) *web.Client {
+	return web.New(web.Options{Headers: a.Headers, OAuth: a.OAuth, OnToken: m.bridge.Conceal})
+}
+
+// maxReply allows for a server that sends its result twice: as structured content, and escaped as text.
+func (m mounter) maxReply() int64 { return 3*m.maxResult + 1<<20 }
+
+// connection stands for the given settings, which must be without the owner's rules.
+func (m mounter) connection(settings any) string {
+	data, _ := json.Marshal([]any{settings, m.maxResult}) // strings and numbers cannot fail
+	return actions.Digest(data)
+}
+
+func (m mounter) servers() (mounts []bridge.Mount) {
+	for name, s := range m.Servers {
+		mount := bridge.Mount{Kind: "mcp", Name: name, Rules: s.Rules, StartTimeout: s.StartTimeout, Destination: m.Destinations["servers."+name]}
+		mount.Source = upstream.New(upstream.Config{Name: name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir,
+			URL: s.URL, SSE: s.Transport == config.SSE, Client: m.client(s.Access), MaxReply: m.maxReply()})
+		s.Rules = tool.Rules{}
+		mount.Connection = m.connection([]any{s, mount.Destination})
+		mounts = append(mounts, mount)
+	}
+	return mounts
+}
+
+func (m mounter) gateways() (mounts []bridge.Mount) {
+	for name, g := range m.Gateways {
+		destination := m.Destinations["gateways."+name]
+		mounts = append(mounts, bridge.Mount{Kind: "mcp", Name: name, PluginRules: g.Rules, StartTimeout: g.StartTimeout,
+			Destination: destination, Connection: m.connection([]any{g.Inventory, g.Access, destination}),
+			Provider: gateway.Gateway{Name: name, Inventory: g.Inventory, Client: m.client(g.Access), MaxReply: m.maxReply()}})
+	}
+	return mounts
+}
+
+func (m mounter) declared(functions []Function) []bridge.Mount {
+	mounts := map[string]bridge.Mount{}
+	add := func(kind, source, name, destination string, d config.Declaration, call declared.Caller) {
+		key := kind + "." + source
+		mount, started := mounts[key]
+		if !started {
+			mount = bridge.Mount{Kind: kind, Name: source, Declared: true, Destination: m.Destinations[key],
+				Source: declared.Source{}, Rules: tool.Rules{Tools: map[string]tool.Rule{}}}
+		}
+		mount.Rules.Tools[name] = d.Rule
+		mount.Source = append(mount.Source.(declared.Source), declared.Tool{Call: call, Definition: tool.Definition{Name: name, Description: d.Description,
+			InputSchema: json.RawMessage(d.InputSchema), OutputSchema: json.RawMessage(d.OutputSchema), Destination: cmp.Or(destination, m.Destinations[key+".tools."+name])}})
+		mounts[key] = mount
+	}
+	for source, s := range m.HTTP {
+		client := m.client(s.Access)
+		for name, t := range s.Tools {
+			add("http", source, name, "", t.Declaration, declared.HTTP(client, t.URL, m.maxResult))
+		}
+	}
+	for source, s := range m.CLI {
+		for name, t := range s.Tools {
+			add("cli", source, name, "", t.Declaration, declared.Command(t.Command, s.Dir, s.Env, m.maxResult))
+		}
+	}
+	for _, f := range functions {
+		add("go", f.Source, f.Name, f.Version, f.Declaration, declared.Function(f.Call))
+	}
+	return slices.Collect(maps.Values(mounts))
+}
