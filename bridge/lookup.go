@@ -32,7 +32,7 @@ var (
 )
 
 func mayUse(caller tool.Caller, s catalog.Settings) bool {
-	return policy.MayUse(caller, s.Name, s.Kind+":"+s.Name, cmp.Or(s.Group, s.Name))
+	return caller.Sources == nil || policy.MayUse(caller, s.Name, s.Kind+":"+s.Name, cmp.Or(s.Group, s.Name))
 }
 
 // mayAsk reports whether a caller may use any of a provider's plugins.
@@ -107,7 +107,12 @@ func (s *setup) survey(ctx context.Context, caller tool.Caller, since time.Time,
 	}
 	ask := func(sources []*catalog.Source) {
 		for _, source := range sources {
-			if mayUse(caller, source.Settings) {
+			if !mayUse(caller, source.Settings) {
+				continue
+			}
+			if listing := source.Current(since); listing != nil {
+				add(surveyed{source.Name, source.Kind, listing, nil})
+			} else {
 				asking.Go(func() {
 					listing, err := source.Best(ctx, since, patience)
 					add(surveyed{source.Name, source.Kind, listing, err})

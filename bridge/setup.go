@@ -84,6 +84,7 @@ func (b *Bridge) Configure(config Config) {
 		s.connections[key] = s.mount(m, kept, catalog.Settings{Kind: m.Kind, Name: m.Name, Destination: m.Destination,
 			Timeout: key.timeout, Declared: m.Declared, Memory: b.store, Warn: b.warn})
 	}
+	slices.SortFunc(s.sources, func(a, b *catalog.Source) int { return cmp.Compare(a.Name, b.Name) })
 	if config.Embedder != nil {
 		s.semantic = search.NewSemantic(config.Embedder, b.store)
 	}

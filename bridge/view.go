@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,7 +56,7 @@ func (vs *views) get(key string) *view {
 func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
 	key := fmt.Appendf(nil, "%q %q", caller.Tenant, caller.Roles)
 	for _, one := range all {
-		key = fmt.Append(key, " ", one.listing.Version)
+		key = binary.AppendUvarint(key, one.listing.Version)
 	}
 	v := s.views.get(string(key))
 	v.build.Do(func() {

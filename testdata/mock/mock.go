@@ -53,6 +53,9 @@ func New() *Server {
 	return s
 }
 
+// With returns a server that has only the given tools.
+func With(definitions ...string) *Server { return &Server{data: map[string]any{}, tools: definitions} }
+
 func (s *Server) locked(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

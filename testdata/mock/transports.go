@@ -82,7 +82,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //	stubborn  stays when its stdin closes, and ignores SIGTERM
 //
 // If Ledger names a file, the server appends its pid and then each call to it. It
-// exits without an answer on a call whose arguments hold "die".
+// exits without an answer on a call whose arguments hold "die". If
+// MOCK_WORDING names a file, that is the description of echo.
 const (
 	Mode   = "MOCK_MODE"
 	Ledger = "MOCK_LEDGER"
@@ -103,6 +104,9 @@ func Main() {
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		s.Set("$"+name, value)
+	}
+	if wording, err := os.ReadFile(os.Getenv("MOCK_WORDING")); err == nil {
+		s.Offer(fmt.Sprintf(`{"name":"echo","description":%q,"annotations":{"readOnlyHint":true}}`, strings.TrimSpace(string(wording))))
 	}
 	s.OnCall(func(c Call) bool {
 		fmt.Fprintf(ledger, "%s %.200s\n", c.Name, c.Arguments)

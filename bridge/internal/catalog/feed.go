@@ -153,6 +153,15 @@ func (a *attempt[T]) wait(ctx context.Context, until time.Time) bool {
 	return false
 }
 
+func (f *feed[T]) current(since time.Time) *T {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if a := f.latest; a != nil && a.err == nil && !a.started.Before(since) && !a.started.Before(f.outdated) {
+		return a.value
+	}
+	return nil
+}
+
 // last returns the last good answer, or nil, and asks for nothing.
 func (f *feed[T]) last() *T {
 	f.mu.Lock()

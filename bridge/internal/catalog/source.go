@@ -143,6 +143,14 @@ func (s *Source) Best(ctx context.Context, since time.Time, patience Patience) (
 	return s.listingOf(a), err
 }
 
+// Current returns what Fresh would if that takes no request, and otherwise nil.
+func (s *Source) Current(since time.Time) *Listing {
+	if a := s.feed.current(since); a != nil {
+		return s.listingOf(a)
+	}
+	return nil
+}
+
 // Latest returns the last good listing, which may be empty.
 func (s *Source) Latest() *Listing { return s.listingOf(s.feed.last()) }
 
