@@ -69,6 +69,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"http: {a: {tools: {t: {input_schema: &s {a: *s}}}}}":      "must be a JSON Schema",
 		"servers: {a: {url: u, oauth: {client_id: c}}}":            "token_url, client_id and client_secret",
 		"servers: {a: {url: u, transport: see}}":                   `did you mean "sse"`,
+		"state:\u00a0x\nlimits: {}":                                "no-break spaces",
 		"just text":                                                "keys and values",
 	} {
 		if _, err := Load(file(t, "c.yaml", text)); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {

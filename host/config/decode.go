@@ -68,9 +68,14 @@ func (o *origin) decode(data []byte, into any) error {
 		}
 	}
 	message := trimmed(err)
-	if strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character") {
+	switch {
+	case bytes.HasPrefix(data, []byte("```")):
+		message += "; remove the Markdown fence"
+	case bytes.ContainsRune(data, '\u00a0'):
+		message += "; the file has no-break spaces, as text from a web page does, and YAML needs plain ones"
+	case strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character"):
 		message += "; indent with spaces, not tabs, and put quotes around a value that starts with @, ` or %"
-	} else if strings.Contains(message, "did not find expected ','") && bytes.Contains(data, []byte("${")) {
+	case strings.Contains(message, "did not find expected ','") && bytes.Contains(data, []byte("${")):
 		message += "; inside [ ] or { }, put quotes around a value that holds ${...}"
 	}
 	return o.errorAt(0, "%s", message)
@@ -196,7 +201,7 @@ func expected(t reflect.Type) string {
 	case reflect.TypeFor[Size]():
 		return "a size, such as 64KiB or 256MiB"
 	case reflect.TypeFor[int]():
-		return "a whole number"
+		return "a whole number without quotes"
 	case reflect.TypeFor[bool]():
 		return "true or false"
 	}
