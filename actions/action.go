@@ -17,6 +17,8 @@ var (
 	ErrInvalid = errors.New("invalid request")
 	// ErrConflict is a request that the action's present state does not allow.
 	ErrConflict = errors.New("conflict")
+	// ErrDenied is a request that its maker has no right to make.
+	ErrDenied = errors.New("denied")
 	// ErrDamaged is a stored Arrow file that is not the one its digest names.
 	ErrDamaged = errors.New("damaged action")
 )
@@ -51,6 +53,10 @@ type Row struct {
 	EffectKey string
 	// KeyPlace says where the key is added to the call, such as "argument request_id", if anywhere.
 	KeyPlace string
+	// AllowedBy names the owner's rule that lets the row run with no review, if one does.
+	AllowedBy string
+	// Needs are the owner's rules on who must approve it. With none, any one reviewer can.
+	Needs []Need
 	// Edit is set if a reviewer changed the arguments.
 	Edit *Edit
 	// Change is set if the action replaces another.
@@ -99,6 +105,8 @@ type State struct {
 	// Note is the reviewer's reason for a rejection, or why the row did not succeed.
 	Note string
 
+	// Votes are its approvals so far. It stays pending until they meet its needs.
+	Votes     []Vote
 	DecidedBy string
 	DecidedAt time.Time
 	// Digest is that of the revision which the reviewer saw.

@@ -34,6 +34,7 @@ func (r *Row) columns() []field {
 		{"line", &r.Line}, {"batch", &r.Batch}, {"references_json", &r.References},
 		{"class", &r.Class}, {"tool_digest", &r.ToolDigest}, {"effect_key", &r.EffectKey},
 		{"effect_key_place", &r.KeyPlace}, {"edit_json", &r.Edit}, {"change_json", &r.Change},
+		{"allowed_by", &r.AllowedBy}, {"needs_json", &r.Needs},
 	}
 }
 

@@ -13,7 +13,7 @@ type Decision struct {
 	Approve bool
 	// Digest is that of the revision the reviewer saw. An approval must have it.
 	Digest string
-	// Rows is nil for all that are pending. Rows left out stay pending.
+	// Rows is nil for all that are pending and that this reviewer has a say on. Rows left out stay pending.
 	Rows RowSet
 	// Reason is given to the script with a rejection, which must have one.
 	Reason string
@@ -23,29 +23,49 @@ type Decision struct {
 }
 
 // Decide applies a decision to all its rows or to none, and returns those rows.
-func (a *Action) Decide(d Decision, by string, now time.Time) (RowSet, error) {
-	status := Rejected
+// An approval that is not yet enough for a row leaves it pending.
+func (a *Action) Decide(d Decision, vote Vote) (RowSet, error) {
 	switch {
 	case d.Approve && d.Digest == "":
 		return nil, Errorf(ErrInvalid, "an approval must name the digest of the rows that were reviewed")
-	case d.Approve:
-		status, d.Reason = Approved, ""
-	case strings.TrimSpace(d.Reason) == "":
+	case !d.Approve && strings.TrimSpace(d.Reason) == "":
 		return nil, Errorf(ErrInvalid, "a rejection needs a reason, which the agent will see")
 	}
 	rows := d.Rows
 	if rows == nil {
-		if rows = a.RowsWith(Pending); rows == nil {
-			rows = RowSet{1} // for the explanation
+		pending := a.RowsWith(Pending)
+		if rows = slices.DeleteFunc(slices.Clone(pending), func(n int) bool { return a.mayVote(n, vote, d.Approve) != nil }); len(rows) == 0 {
+			rows = append(pending, 1)[:1] // for the explanation
 		}
 	}
-	if err := a.mayDecide(rows, d.Digest, now); err != nil {
+	if err := a.mayDecide(rows, d.Digest, vote.At); err != nil {
 		return nil, err
 	}
 	for _, n := range rows {
-		a.States[n-1] = State{Status: status, Note: d.Reason, DecidedBy: by, DecidedAt: now, Digest: a.Digest, KeepGoing: d.KeepGoing}
+		if err := a.mayVote(n, vote, d.Approve); err != nil {
+			return nil, err
+		}
+	}
+	for _, n := range rows {
+		a.States[n-1] = a.decided(n, d, vote)
 	}
 	return rows, nil
+}
+
+func (a *Action) decided(n int, d Decision, vote Vote) State {
+	if !d.Approve {
+		return State{Status: Rejected, Note: d.Reason, DecidedBy: vote.By, DecidedAt: vote.At, Digest: a.Digest}
+	}
+	before := a.States[n-1]
+	s := State{Status: Pending, Votes: append(slices.Clip(before.Votes), vote), KeepGoing: d.KeepGoing && (before.Votes == nil || before.KeepGoing)}
+	if Unmet(a.Rows[n-1].Needs, s.Votes) == "" {
+		var names []string
+		for _, v := range s.Votes {
+			names = append(names, v.By)
+		}
+		s.Status, s.DecidedBy, s.DecidedAt, s.Digest = Approved, strings.Join(names, ", "), vote.At, a.Digest
+	}
+	return s
 }
 
 func (a *Action) mayDecide(rows RowSet, digest string, now time.Time) error {
@@ -91,6 +111,9 @@ func (a *Action) Edited(n int, arguments json.RawMessage, by string) (Row, error
 	if err := a.expect(n, Pending); err != nil {
 		return Row{}, err
 	}
+	if err := a.eligible(n, by); err != nil {
+		return Row{}, err
+	}
 	if err := CheckArguments(arguments); err != nil {
 		return Row{}, Errorf(ErrInvalid, "%w", err)
 	}
@@ -111,7 +134,7 @@ func (a *Action) Edited(n int, arguments json.RawMessage, by string) (Row, error
 }
 
 // Revise makes the next revision, with row in place of row n of the revision
-// that has the given digest. It returns the new Arrow file.
+// that has the given digest. It returns the new Arrow file. Pending rows lose their votes.
 func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, error) {
 	if digest == "" {
 		return nil, Errorf(ErrInvalid, "an edit must name the digest of the rows that were reviewed")
@@ -123,6 +146,9 @@ func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, e
 		if slices.Contains(a.Rows[approved-1].sources(), n) {
 			return nil, Errorf(ErrConflict, "row %d is already approved and uses the result of row %d, which therefore cannot change", approved, n)
 		}
+	}
+	for _, pending := range a.RowsWith(Pending) {
+		a.States[pending-1] = State{Status: Pending}
 	}
 	a.Rows[n-1] = row
 	a.Revision++

@@ -37,7 +37,11 @@ type RowPreview struct {
 	Status     RowStatus         `json:"status"`
 	Note       string            `json:"note,omitempty"`
 	DecidedBy  string            `json:"decided_by,omitempty"`
-	Line       int               `json:"line,omitempty"`
+	AllowedBy  string            `json:"allowed_by,omitempty"`
+	Needs      []Need            `json:"needs,omitempty"`
+	// Approvals are those of a row that is still pending.
+	Approvals []string `json:"approvals,omitempty"`
+	Line      int      `json:"line,omitempty"`
 	// Batch is the first of the rows that were asked for together, and run whether or not one of them fails.
 	Batch     int      `json:"batch,omitempty"`
 	Class     string   `json:"class,omitempty"`
@@ -83,7 +87,14 @@ func (a *Action) header() *Preview {
 
 func (a *Action) rowPreview(i int) RowPreview {
 	row, state := a.Rows[i], a.States[i]
+	var approvals []string
+	for _, vote := range state.Votes {
+		if state.Status == Pending {
+			approvals = append(approvals, vote.By)
+		}
+	}
 	return RowPreview{
+		AllowedBy: row.AllowedBy, Needs: row.Needs, Approvals: approvals,
 		Row: i + 1, Tool: row.Tool, Arguments: row.Arguments, References: row.Described(), Reason: row.Reason,
 		Status: state.Status, Note: state.Note, DecidedBy: state.DecidedBy, Line: row.Line,
 		Edit: row.Edit, Change: row.Change, Repeats: state.Repeats,

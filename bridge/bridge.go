@@ -4,12 +4,12 @@ package bridge
 
 import (
 	"log/slog"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/internal/redact"
@@ -29,16 +29,17 @@ type Bridge struct {
 	setup    atomic.Pointer[setup]
 	redactor atomic.Pointer[redact.Redactor]
 	shapes   shapes
-	limiters sync.Map // caller's name → *rate.Limiter
+	rates    rates
 
-	mu              sync.Mutex // held while the setup or the secrets change
-	secrets, tokens []string
-	stopping        sync.WaitGroup
+	mu       sync.Mutex // held while the setup or the secrets change
+	secrets  []string
+	tokens   map[string][]string
+	stopping sync.WaitGroup
 }
 
 // New returns a bridge with no sources.
 func New(store Store, log *slog.Logger) *Bridge {
-	b := &Bridge{store: store, log: log, shapes: shapes{memory: store, seen: map[string]int{}}}
+	b := &Bridge{store: store, log: log, tokens: map[string][]string{}, shapes: shapes{memory: store, seen: map[string]int{}}}
 	b.setup.Store(&setup{})
 	b.redactor.Store(redact.New(nil))
 	return b
@@ -50,18 +51,25 @@ func (b *Bridge) Close() {
 	b.stopping.Wait()
 }
 
-// maxTokens is how many short-lived secrets are remembered.
-const maxTokens = 32
+// maxTokens is how many short-lived secrets are remembered for each holder.
+const maxTokens = 8
 
-// Conceal adds a short-lived secret, such as an access token, to those that are redacted.
-func (b *Bridge) Conceal(token string) {
+// Conceal adds a holder's short-lived secret, such as an access token, to those that are redacted.
+func (b *Bridge) Conceal(holder, token string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.tokens = append(b.tokens[max(len(b.tokens)-maxTokens+1, 0):], token)
-	b.redactor.Store(redact.New(slices.Concat(b.secrets, b.tokens)))
+	tokens := b.tokens[holder]
+	b.tokens[holder] = append(tokens[max(len(tokens)-maxTokens+1, 0):], token)
+	b.setRedactor(b.setup.Load().Patterns)
 }
 
-// maxText bounds an error message, or a field of an audit record.
+// setRedactor needs the lock.
+func (b *Bridge) setRedactor(patterns []*regexp.Regexp) {
+	b.redactor.Store(redact.New(slices.Concat(append(slices.Collect(maps.Values(b.tokens)), b.secrets)...), patterns...))
+}
+
+// maxText bounds an error message, or a field of an audit record. A source cuts
+// what it quotes well beyond this, since half a secret would not be recognised.
 const maxText = 4096
 
 // Redact makes text fit for a message or the audit log.
@@ -78,17 +86,4 @@ func cut(text string, limit int) string {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
-}
-
-func (b *Bridge) withinRate(caller tool.Caller, perMinute int) bool {
-	if perMinute == 0 {
-		return true
-	}
-	stored, _ := b.limiters.LoadOrStore(caller.Name, rate.NewLimiter(rate.Limit(perMinute)/60, perMinute))
-	limiter := stored.(*rate.Limiter)
-	if limiter.Burst() != perMinute {
-		limiter.SetLimit(rate.Limit(perMinute) / 60)
-		limiter.SetBurst(perMinute)
-	}
-	return limiter.Allow()
 }

@@ -48,10 +48,11 @@ type Results struct {
 
 // Tools lists what the caller may use, by source and then name. It asks each source, and falls back on its last list.
 func (b *Bridge) Tools(ctx context.Context, caller tool.Caller) Results {
-	all := b.setup.Load().survey(ctx, caller, time.Now().Add(-maxAge), forOwner)
+	s := b.setup.Load()
+	all := s.survey(ctx, caller, time.Now().Add(-maxAge), forOwner)
 	results := Results{Results: []Summary{}, Warnings: b.warnings(all)}
-	for _, entry := range all.offered(caller) {
-		results.Results = append(results.Results, b.summary(item{entry: entry}))
+	for _, entry := range s.offered(all, caller) {
+		results.Results = append(results.Results, b.summary(s, caller, item{entry: entry}))
 	}
 	return results
 }
@@ -91,7 +92,7 @@ func (b *Bridge) Search(ctx context.Context, caller tool.Caller, query string, l
 		ranked = slices.Concat(named, slices.DeleteFunc(ranked, func(i int) bool { return slices.Contains(named, i) }))
 	}
 	for _, i := range ranked[:min(len(ranked), limit)] {
-		results.Results = append(results.Results, b.summary(v.items[i]))
+		results.Results = append(results.Results, b.summary(s, caller, v.items[i]))
 	}
 	return results, nil
 }
@@ -102,7 +103,7 @@ func (b *Bridge) oneLine(text string, limit int) string {
 	return cut(strings.Join(strings.Fields(b.redactor.Load().SecretsOnly().Text(text)), " "), limit)
 }
 
-func (b *Bridge) summary(it item) Summary {
+func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
 	const maxSummary, maxSignature = 160, 300
 	switch e := it.entry; {
 	case it.skill != nil:
@@ -112,6 +113,6 @@ func (b *Bridge) summary(it item) Summary {
 		return Summary{ID: KindDocument + ":" + overlay.ID, Kind: KindDocument, Summary: b.oneLine(cmp.Or(overlay.Title, overlay.Notes), maxSummary)}
 	default:
 		return Summary{ID: e.Name, Tool: e.Name, Signature: b.oneLine(schema.Signature(e.Parameters()), maxSignature),
-			Summary: b.oneLine(e.Definition.Description, maxSummary), NeedsApproval: new(e.Class.Gated())}
+			Summary: b.oneLine(e.Definition.Description, maxSummary), NeedsApproval: s.needsApproval(caller, e)}
 	}
 }

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -55,7 +56,7 @@ func (b *Bridge) Document(ctx context.Context, caller tool.Caller, id string) (*
 			return nil, noDocument(id)
 		}
 	case KindSkill:
-		if !d.fromSkill(s.Knowledge.Skills, name) {
+		if !d.fromSkill(s.skills(caller), name) {
 			return nil, noDocument(id)
 		}
 	default:
@@ -70,8 +71,11 @@ func (b *Bridge) Document(ctx context.Context, caller tool.Caller, id string) (*
 		d.Snippets = append(d.Snippets, overlay.Snippets...)
 	}
 	secrets := b.redactor.Load().SecretsOnly()
-	for _, text := range []*string{&d.Description, &d.Snippet, &d.ResultShape, &d.Notes, &d.Text} {
+	for _, text := range []*string{&d.Title, &d.Description, &d.Snippet, &d.ResultShape, &d.Notes, &d.Text} {
 		*text = secrets.Text(*text)
+	}
+	for i, snippet := range d.Snippets {
+		d.Snippets[i] = secrets.Text(snippet)
 	}
 	d.Description, d.InputSchema, d.OutputSchema = cut(d.Description, maxDescription), secrets.JSON(d.InputSchema), secrets.JSON(d.OutputSchema)
 	return d, nil
@@ -96,13 +100,13 @@ func (b *Bridge) describable(ctx context.Context, s *setup, caller tool.Caller, 
 			return nil, b.notFound(ctx, caller, name)
 		}
 	}
-	return entry, denial(caller, entry)
+	return entry, cmp.Or(denial(caller, entry), ruledOut(entry, s.outlook(caller, entry)))
 }
 
 func (b *Bridge) fromTool(ctx context.Context, d *Document, caller tool.Caller, e *catalog.Entry) {
 	def, key, reason := e.Definition, e.Rule.Key().Argument, ""
-	d.Tool, d.Description, d.NeedsApproval, d.InputSchema, d.OutputSchema = e.Name, def.Description, new(e.Class.Gated()), def.InputSchema, def.OutputSchema
-	if e.Class.Gated() {
+	d.Tool, d.Description, d.NeedsApproval, d.InputSchema, d.OutputSchema = e.Name, def.Description, b.setup.Load().needsApproval(caller, e), def.InputSchema, def.OutputSchema
+	if *d.NeedsApproval {
 		reason = `, reason="<why>"`
 	}
 	if key != "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -29,7 +30,9 @@ type Approval struct {
 	ActionID, Digest string
 	Number           int
 	Row              actions.Row
-	Ledger           Ledger
+	// Votes are the row's approvals by those who still have the right.
+	Votes  []actions.Vote
+	Ledger Ledger
 	// Resend says that the row was sent before, and its outcome is unknown.
 	Resend bool
 	// ResumedAt is when the wait for approval ended. The tool is checked against
@@ -46,12 +49,14 @@ type Outcome struct {
 	Err   *tool.Error
 }
 
-func (a *Approval) covers(entry *catalog.Entry) *tool.Error {
-	switch {
+func (a *Approval) covers(entry *catalog.Entry, verdict policy.Verdict) *tool.Error {
+	switch lack := actions.Unmet(verdict.Needs, a.Votes); {
 	case entry.Name != a.Row.Tool || entry.Digest != a.Row.ToolDigest:
 		return refusal(tool.Failed, "%s was not called: its definition or destination changed after it was put up for review", entry.Name)
 	case a.Resend && entry.Rule.Idempotent == nil:
 		return refusal(tool.Failed, "%s is not declared idempotent, so it is never sent twice", entry.Name)
+	case verdict.Effect != policy.Allow && lack != "":
+		return refusal(tool.AccessDenied, "%s was not called: under the rules and rights as they are now, %s", entry.Name, lack)
 	}
 	return nil
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// ErrNeedsResult says that a direct call has references, so it can be neither made nor planned.
-var ErrNeedsResult = errors.New("a read needs a write's result")
+// ErrNeedsResult says that a call can be neither made nor planned until its references are filled.
+var ErrNeedsResult = errors.New("a read, or a rule that may deny a call, needs a write's result")
 
 // A Request is one call, and who makes it under what limits.
 type Request struct {
@@ -46,9 +47,10 @@ type passage struct {
 	approval *Approval // nil unless the call is an approved row
 	dry      bool      // stop at the gate, whatever the class
 
-	entry *catalog.Entry
-	key   string // the effect key
-	sent  bool
+	entry   *catalog.Entry
+	verdict policy.Verdict
+	key     string // the effect key
+	sent    bool
 	// unlisted says that the source could not be asked for its tools.
 	unlisted bool
 }
@@ -56,10 +58,17 @@ type passage struct {
 // pass is the one path to a source. An error is the host's own: the call's is in the Response.
 func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err error) {
 	start := time.Now()
-	defer func() { b.conclude(p, &response, start) }() // redact, and make the audit record
+	defer func() {
+		b.conclude(p, &response, start) // redact, and make the audit record
+		if p.entry != nil {
+			p.entry.Source.Release()
+		}
+	}()
 
-	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, validate} {
-		if response.Err = stage(ctx, p); response.Err != nil {
+	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, b.limitTool, validate, b.rule} {
+		if response.Err = stage(ctx, p); p.verdict.Effect == policy.Deny && p.verdict.Doubt != "" && p.LookAhead && p.References != nil {
+			return Response{}, ErrNeedsResult
+		} else if response.Err != nil {
 			return response, nil
 		}
 	}
@@ -67,7 +76,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 	// The gate.
 	switch {
 	case p.approval != nil:
-		if response.Err = p.approval.covers(p.entry); response.Err != nil {
+		if response.Err = p.approval.covers(p.entry, p.verdict); response.Err != nil {
 			return response, nil
 		}
 		if err := p.approval.Ledger.Claim(ctx, p.Call); err != nil {
@@ -76,7 +85,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		var cancel context.CancelFunc
 		ctx, cancel = outlast(ctx, stopGrace)
 		defer cancel()
-	case p.dry || p.entry.Class.Gated():
+	case p.dry || p.gated():
 		response.Held = p.row()
 		return response, nil
 	case len(p.References) > 0:
@@ -109,12 +118,41 @@ func (b *Bridge) Call(ctx context.Context, request Request) (Response, error) {
 func (b *Bridge) Check(ctx context.Context, request Request) Response {
 	p := &passage{Request: request, key: uuid.NewString(), dry: true}
 	response, _ := b.pass(ctx, p) // a dry passage ends before anything can fail
-	if response.Held != nil && !p.entry.Class.Gated() {
+	if response.Held != nil && !p.gated() {
 		response = Response{Err: tool.Errorf(tool.InvalidArguments, tool.NotSent,
 			"%s needs no approval: call it directly from execute_python", p.Tool)}
 		b.conclude(p, &response, time.Now())
 	}
 	return response
+}
+
+// An Explanation says what would become of a call, and why.
+type Explanation struct {
+	// Outcome is "direct", "allowed" (a write that needs no person), "approval" or "refused".
+	Outcome string         `json:"outcome"`
+	Error   string         `json:"error,omitempty"`
+	Class   tool.Class     `json:"class,omitempty"`
+	Why     string         `json:"why,omitempty"` // it has that class
+	Verdict policy.Verdict `json:"policy,omitzero"`
+}
+
+// Explain takes a request as far as the gate. It sends nothing, and stores no record.
+func (b *Bridge) Explain(ctx context.Context, request Request) Explanation {
+	p := &passage{Request: request, key: uuid.NewString(), dry: true}
+	response, _ := b.pass(ctx, p) // a dry passage ends before anything can fail
+	e := Explanation{Outcome: "approval", Verdict: p.verdict}
+	if p.entry != nil {
+		e.Class, e.Why = p.entry.Class, p.entry.Why
+	}
+	switch {
+	case response.Err != nil:
+		e.Outcome, e.Error = "refused", response.Err.Message
+	case !p.gated():
+		e.Outcome = "direct"
+	case response.Held.AllowedBy != "":
+		e.Outcome = "allowed"
+	}
+	return e
 }
 
 // Refuse audits a call that the host would not pass on, such as one over a run's limits.
@@ -124,8 +162,15 @@ func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
 	return b.store.Audit(context.WithoutCancel(ctx), response.Record)
 }
 
+// gated is true of an allowed write too: it needs no person, but is claimed as any row is.
+func (p *passage) gated() bool { return p.entry.Class.Gated() || p.verdict.Effect != policy.Allow }
+
 func (p *passage) row() *actions.Row {
-	return &actions.Row{Call: p.Call, Reason: cut(p.Reason, maxText), Line: p.Line, Class: string(p.entry.Class),
+	allowedBy := ""
+	if p.verdict.Effect == policy.Allow {
+		allowedBy = p.verdict.Rule
+	}
+	return &actions.Row{Call: p.Call, AllowedBy: allowedBy, Needs: p.verdict.Needs, Reason: cut(p.Reason, maxText), Line: p.Line, Class: string(p.entry.Class),
 		ToolDigest: p.entry.Digest, EffectKey: p.key, KeyPlace: p.entry.Rule.Key().String()}
 }
 

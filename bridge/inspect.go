@@ -12,8 +12,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -40,6 +40,8 @@ type ToolReport struct {
 	// Path is "direct", "gated" or "denied".
 	Path string `json:"path"`
 	Why  string `json:"why"`
+	// Rules are those of the policy that may decide its calls otherwise.
+	Rules []string `json:"rules,omitempty"`
 	// Note is a fault that does not keep the tool from being called.
 	Note string `json:"note,omitempty"`
 	// Change is set while the tool waits for its owner to accept a new definition.
@@ -69,6 +71,13 @@ func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller) (Inspection, e
 	for _, overlay := range s.Knowledge.Overlays {
 		if overlay.Tool != "" && s.matchesNothing(all, caller, overlay.Tool) {
 			inspection.Warnings = append(inspection.Warnings, fmt.Sprintf("the overlay for %q matches no tool, so it has no effect", overlay.Tool))
+		}
+	}
+	for _, rule := range s.Policy {
+		for _, name := range rule.Tools {
+			if !strings.ContainsAny(name, "*?") && s.matchesNothing(all, caller, name) {
+				inspection.Warnings = append(inspection.Warnings, fmt.Sprintf("the rule %q names %q, which is no tool", rule.Name, name))
+			}
 		}
 	}
 	if s.semantic != nil {
@@ -105,7 +114,7 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 		t := b.inspectTool(caller, e)
 		if e.Changed && e.Hidden == "" {
 			if pins == nil {
-				if pins, err = b.store.Pin(ctx, e.Source.PinKey(), nil); err != nil {
+				if pins, err = b.store.Pin(ctx, e.Source.Prefix(), nil); err != nil {
 					return report, err
 				}
 			}
@@ -132,10 +141,15 @@ func (b *Bridge) inspectTool(caller tool.Caller, e *catalog.Entry) ToolReport {
 	switch {
 	case e.Hidden != "":
 		report.Path, report.Why = "denied", e.Hidden
-	case !policy.MayCall(caller, e.Class):
+	case !access.MayCall(caller, e.Class):
 		report.Path, report.Why = "denied", e.Why+"; no role admits this class"
 	case e.Class.Gated():
 		report.Path = "gated"
+	}
+	for _, step := range b.setup.Load().outlook(caller, e).Steps {
+		if report.Path != "denied" && step.Result != "does not apply" {
+			report.Rules = append(report.Rules, step.Rule)
+		}
 	}
 	if _, err := e.Schema(); err != nil {
 		report.Note = cut(b.Redact("arguments are not checked, because the schema cannot be used: "+err.Error()), 300)
@@ -159,5 +173,5 @@ func (b *Bridge) Accept(ctx context.Context, caller tool.Caller, name, digest st
 		return actions.Errorf(actions.ErrConflict, "that is not the digest of %s as it stands; look at the difference again", name)
 	}
 	defer e.Source.Invalidate()
-	return repin(e.Source.PinKey(), e.Definition.Name, pin)
+	return repin(e.Source.Prefix(), e.Definition.Name, pin)
 }

@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -32,12 +34,22 @@ var (
 )
 
 func mayUse(caller tool.Caller, s catalog.Settings) bool {
-	return caller.Sources == nil || policy.MayUse(caller, s.Name, s.Kind+":"+s.Name, cmp.Or(s.Group, s.Name))
+	return access.MayUse(caller, s.Name, s.Kind+":"+s.Name, cmp.Or(s.Group, s.Name))
 }
 
 // mayAsk reports whether a caller may use any of a provider's plugins.
 func mayAsk(caller tool.Caller, p *catalog.Provider) bool {
-	return caller.Name != "" && (mayUse(caller, p.Settings) || slices.ContainsFunc(caller.Sources, func(name string) bool { return strings.HasPrefix(name, p.Name+".") }))
+	return caller.Name != "" && (mayUse(caller, p.Settings) || slices.ContainsFunc(slices.Concat(caller.Sources, caller.Tenancy.Sources), func(name string) bool {
+		return strings.HasPrefix(name, p.Name+".") && access.MayUse(caller, name, p.Name)
+	}))
+}
+
+// seat returns why a caller may not connect to a source, or nil.
+func (s *setup) seat(caller tool.Caller, source *catalog.Source) error {
+	if source.Declared {
+		return nil // it has no connection
+	}
+	return s.seats.take(caller, source.Name)
 }
 
 // sourceOf returns the caller's source that a tool's name points to, or nil. An error says that it cannot be known.
@@ -50,6 +62,9 @@ func (s *setup) sourceOf(ctx context.Context, caller tool.Caller, name string, s
 	}
 	for _, source := range sources {
 		if short, ok := strings.CutPrefix(name, source.Prefix()); ok && mayUse(caller, source.Settings) {
+			if err := s.seat(caller, source); err != nil {
+				return nil, "", err
+			}
 			return source, short, nil
 		}
 	}
@@ -74,7 +89,8 @@ func (s *setup) entryOf(ctx context.Context, caller tool.Caller, name string, si
 
 func (b *Bridge) notFound(ctx context.Context, caller tool.Caller, name string) *tool.Error {
 	message := fmt.Sprintf("there is no tool named %q.", cut(name, 200))
-	if near := catalog.Nearest(name, b.setup.Load().survey(ctx, caller, time.Now().Add(-maxAge), forSearch).offered(caller)); len(near) > 0 {
+	s := b.setup.Load()
+	if near := catalog.Nearest(name, s.offered(s.survey(ctx, caller, time.Now().Add(-maxAge), forSearch), caller)); len(near) > 0 {
 		message += " Did you mean " + strings.Join(near, " or ") + "?"
 	}
 	return refusal(tool.NotFound, "%s Search once with knowledge_search. If that finds nothing, tell the user that the tool isn't available; do not guess names.", message)
@@ -110,7 +126,9 @@ func (s *setup) survey(ctx context.Context, caller tool.Caller, since time.Time,
 			if !mayUse(caller, source.Settings) {
 				continue
 			}
-			if listing := source.Current(since); listing != nil {
+			if err := s.seat(caller, source); err != nil {
+				add(surveyed{source.Name, source.Kind, &catalog.Listing{}, err})
+			} else if listing := source.Current(since); listing != nil {
 				add(surveyed{source.Name, source.Kind, listing, nil})
 			} else {
 				asking.Go(func() {
@@ -138,15 +156,25 @@ func (s *setup) survey(ctx context.Context, caller tool.Caller, since time.Time,
 }
 
 // offered returns the tools that the caller may use, by source and then name.
-func (all survey) offered(caller tool.Caller) (entries []*catalog.Entry) {
+func (s *setup) offered(all survey, caller tool.Caller) (entries []*catalog.Entry) {
 	for _, one := range all {
 		for _, entry := range one.listing.Entries {
-			if entry.Hidden == "" && policy.MayCall(caller, entry.Class) {
+			if entry.Hidden == "" && access.MayCall(caller, entry.Class) && s.outlook(caller, entry).Effect != policy.Deny {
 				entries = append(entries, entry)
 			}
 		}
 	}
 	return entries
+}
+
+// outlook is what the policy makes of a tool before any arguments are known.
+func (s *setup) outlook(caller tool.Caller, e *catalog.Entry) policy.Verdict {
+	return s.Policy.Decide(policy.Call{Caller: caller, Class: e.Class, Call: actions.Call{Tool: e.Name}})
+}
+
+// needsApproval is true if any call to the tool may.
+func (s *setup) needsApproval(caller tool.Caller, e *catalog.Entry) *bool {
+	return new(s.outlook(caller, e).Effect != policy.Allow)
 }
 
 func (b *Bridge) warnings(all survey) (warnings []string) {

@@ -2,13 +2,14 @@ package bridge
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
-	"github.com/drawbridge/drawbridge/bridge/internal/redact"
 	"github.com/drawbridge/drawbridge/bridge/internal/search"
 	"github.com/drawbridge/drawbridge/bridge/knowledge"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -42,14 +43,15 @@ type Config struct {
 	Mounts []Mount
 	// Secrets are values to redact wherever they turn up.
 	Secrets []string
-	// CallsPerMinute limits each caller. Zero means no limit.
-	CallsPerMinute int
-	Knowledge      knowledge.Base
+	// Patterns are more shapes to redact.
+	Patterns  []*regexp.Regexp
+	Policy    policy.Policy
+	Knowledge knowledge.Base
 	// Embedder may be nil.
 	Embedder Embedder
 }
 
-// A setup is one Config in force. It never changes, but for its cache of views.
+// A setup is one Config in force. It never changes, but for its views and seats.
 type setup struct {
 	Config
 	sources   []*catalog.Source
@@ -58,6 +60,7 @@ type setup struct {
 	connections map[mountKey]interface{ Stop() }
 	semantic    *search.Semantic // nil without an embedder
 	views       views
+	seats       seats
 }
 
 type mountKey struct {
@@ -72,7 +75,7 @@ func (b *Bridge) Configure(config Config) {
 	defer b.mu.Unlock()
 	// A secret that the config drops may still come back in an answer.
 	b.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.secrets, config.Secrets))))
-	b.redactor.Store(redact.New(slices.Concat(b.secrets, b.tokens)))
+	b.setRedactor(config.Patterns)
 
 	old, s := b.setup.Load(), &setup{Config: config, connections: map[mountKey]interface{ Stop() }{}}
 	for _, m := range config.Mounts {
@@ -82,7 +85,8 @@ func (b *Bridge) Configure(config Config) {
 			kept = nil
 		}
 		s.connections[key] = s.mount(m, kept, catalog.Settings{Kind: m.Kind, Name: m.Name, Destination: m.Destination,
-			Timeout: key.timeout, Declared: m.Declared, Memory: b.store, Warn: b.warn})
+			Timeout: key.timeout, Declared: m.Declared, Memory: b.store, Warn: b.warn,
+			Redact: func(text []byte) []byte { return b.redactor.Load().SecretsOnly().JSON(text) }})
 	}
 	slices.SortFunc(s.sources, func(a, b *catalog.Source) int { return cmp.Compare(a.Name, b.Name) })
 	if config.Embedder != nil {

@@ -2,21 +2,24 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
 	"github.com/drawbridge/drawbridge/bridge/internal/redact"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -26,11 +29,52 @@ func refusal(kind tool.Kind, format string, args ...any) *tool.Error {
 
 // limit lets an approved row by: it was counted when it was held.
 func (b *Bridge) limit(_ context.Context, p *passage) *tool.Error {
-	perMinute := b.setup.Load().CallsPerMinute
-	if p.approval != nil || p.dry || b.withinRate(p.Caller, perMinute) {
+	return b.within(p, "caller "+p.Caller.Name, p.Caller.Name, p.Caller.CallsPerMinute)
+}
+
+func (b *Bridge) limitTool(_ context.Context, p *passage) *tool.Error {
+	return b.within(p, "tool "+p.Tool+"\x00"+p.Caller.Tenant, p.Tool, p.entry.Rule.CallsPerMinute)
+}
+
+// Count applies the rate limits to a row that is asked for with no script.
+func (b *Bridge) Count(caller tool.Caller, name string) *tool.Error {
+	p := &passage{Request: Request{Call: actions.Call{Tool: name}, Caller: caller}, entry: &catalog.Entry{Rule: b.Rule(name)}}
+	return cmp.Or(b.limit(context.Background(), p), b.limitTool(context.Background(), p))
+}
+
+func (b *Bridge) within(p *passage, bucket, who string, perMinute int) *tool.Error {
+	if p.approval != nil || p.dry || b.rates.allow(bucket, perMinute) {
 		return nil
 	}
-	return refusal(tool.RateLimited, "%s has reached the calls_per_minute limit (%d); sleep for a few seconds, then try again", p.Caller.Name, perMinute)
+	return refusal(tool.RateLimited, "%s has reached its calls_per_minute limit (%d); sleep for a few seconds, then try again", who, perMinute)
+}
+
+// rule comes after validation, so that the policy reads only arguments that have one meaning.
+func (b *Bridge) rule(_ context.Context, p *passage) *tool.Error {
+	rules := b.setup.Load().Policy
+	var given map[string]json.RawMessage
+	if rules != nil && json.Unmarshal(p.Arguments, &given) == nil {
+		// Many servers would take "BCC" for "bcc", which a rule would miss.
+		parameters := p.entry.Parameters()
+		for name := range given {
+			i := slices.IndexFunc(parameters, func(p schema.Parameter) bool { return strings.EqualFold(p.Name, name) })
+			if i >= 0 && !slices.ContainsFunc(parameters, func(p schema.Parameter) bool { return p.Name == name }) {
+				return refusal(tool.InvalidArguments, "%s: write %q as %q", p.Tool, name, parameters[i].Name)
+			}
+		}
+	}
+	p.verdict = rules.Decide(policy.Call{Caller: p.Caller, Class: p.entry.Class, Call: p.Call})
+	return ruledOut(p.entry, p.verdict)
+}
+
+func ruledOut(entry *catalog.Entry, v policy.Verdict) *tool.Error {
+	switch {
+	case v.Effect != policy.Deny:
+		return nil
+	case v.Doubt != "":
+		return refusal(tool.AccessDenied, "%s is denied, because it cannot be told whether the owner's rule %q applies: %s", entry.Name, v.Rule, v.Doubt)
+	}
+	return refusal(tool.AccessDenied, "%s is denied by the owner's rule %q: %s", entry.Name, v.Rule, cmp.Or(v.Message, "tell the user that this call isn't allowed"))
 }
 
 func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
@@ -43,15 +87,21 @@ func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
 			since = p.approval.ResumedAt
 		}
 	}
-	var err error
-	switch p.entry, err = b.setup.Load().entryOf(ctx, p.Caller, p.Tool, since); {
-	case err != nil:
-		p.unlisted = true
-		return unlisted(p.Tool, err)
-	case p.entry == nil:
-		return b.notFound(ctx, p.Caller, p.Tool)
+	for {
+		s := b.setup.Load()
+		entry, err := s.entryOf(ctx, p.Caller, p.Tool, since)
+		switch {
+		case entry != nil && entry.Source.Hold(): // so that a reload leaves it open until this call has ended
+			p.entry = entry
+			return nil
+		case (entry != nil || s != b.setup.Load()) && ctx.Err() == nil: // a reload has just stopped it
+		case err != nil || entry != nil:
+			p.unlisted = true
+			return unlisted(p.Tool, cmp.Or(err, ctx.Err()))
+		default:
+			return b.notFound(ctx, p.Caller, p.Tool)
+		}
 	}
-	return nil
 }
 
 func authorize(_ context.Context, p *passage) *tool.Error { return denial(p.Caller, p.entry) }
@@ -60,7 +110,7 @@ func denial(caller tool.Caller, entry *catalog.Entry) *tool.Error {
 	switch {
 	case entry.Hidden != "":
 		return refusal(tool.AccessDenied, "%s is denied by the owner's config (%s); tell the user that it isn't available", entry.Name, entry.Hidden)
-	case !policy.MayCall(caller, entry.Class):
+	case !access.MayCall(caller, entry.Class):
 		return refusal(tool.AccessDenied, "%s, with roles %v, may not call %s, whose class is %s", caller.Name, caller.Roles, entry.Name, entry.Class)
 	}
 	return nil
@@ -128,6 +178,7 @@ func send(ctx context.Context, p *passage) (tool.Value, *tool.Error) {
 func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 	record := audit.Record{
 		Time: start.UTC(), Event: audit.Call, Actor: p.Caller.Name, OSUser: p.Caller.OSUser, Tenant: p.Caller.Tenant, RunID: p.RunID,
+		Namespace: p.Caller.Namespace, Credential: p.Caller.Credential, Rule: p.verdict.Rule,
 		Tool: b.Redact(p.Tool), Line: p.Line, Reason: b.Redact(p.Reason), LookAhead: p.LookAhead,
 		Arguments: cut(string(b.RedactJSON(p.Arguments)), maxText), ArgumentsDigest: actions.Digest(p.Arguments),
 		DurationMS: float64(time.Since(start).Microseconds()) / 1000,

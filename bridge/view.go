@@ -55,6 +55,9 @@ func (vs *views) get(key string) *view {
 
 func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
 	key := fmt.Appendf(nil, "%q %q", caller.Tenant, caller.Roles)
+	if s.Policy != nil {
+		key = fmt.Appendf(key, "%q %q %q", caller.Name, caller.Namespace, caller.Manager)
+	}
 	for _, one := range all {
 		key = binary.AppendUvarint(key, one.listing.Version)
 	}
@@ -62,20 +65,22 @@ func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
 	v.build.Do(func() {
 		onTools, alone := s.overlays(caller)
 		v.named = map[string][]int{}
-		for i, entry := range all.offered(caller) {
+		for i, entry := range s.offered(all, caller) {
 			v.named[entry.Name], v.named[entry.Definition.Name] = []int{i}, append(v.named[entry.Definition.Name], i)
 			v.items = append(v.items, item{entry: entry, overlays: onTools[entry.Name]})
 		}
 		for _, overlay := range alone {
 			v.items = append(v.items, item{overlays: []knowledge.Overlay{overlay}})
 		}
-		for i := range s.Knowledge.Skills {
-			v.items = append(v.items, item{skill: &s.Knowledge.Skills[i]})
+		for _, skill := range s.skills(caller) {
+			v.items = append(v.items, item{skill: &skill})
 		}
 		documents, secrets := make([]search.Document, len(v.items)), b.redactor.Load().SecretsOnly()
 		for i, it := range v.items {
 			d := it.searchable()
-			d.Description, d.Details = secrets.Text(d.Description), secrets.Text(d.Details) // they may go to an embeddings endpoint
+			for _, text := range []*string{&d.Name, &d.Description, &d.Details, &d.Examples} {
+				*text = secrets.Text(*text) // it may go to an embeddings endpoint
+			}
 			documents[i] = d
 		}
 		if v.index = search.NewIndex(documents); s.semantic != nil {
@@ -98,6 +103,10 @@ func (s *setup) overlays(caller tool.Caller) (onTools map[string][]knowledge.Ove
 		}
 	}
 	return onTools, alone
+}
+
+func (s *setup) skills(caller tool.Caller) []knowledge.Skill {
+	return slices.DeleteFunc(slices.Clone(s.Knowledge.Skills), func(k knowledge.Skill) bool { return k.Tenant != "" && k.Tenant != caller.Tenant })
 }
 
 func (it item) searchable() (d search.Document) {

@@ -108,7 +108,7 @@ func TestThePlanStopsWhereAPlaceholderCannotAnswer(t *testing.T) {
 		`t["url"].upper()`:                "uses .upper",
 		`isinstance(t, dict)`:             "type",
 		`str(t["id"]).startswith("1")`:    "examines",
-		`echo({"id": t["id"]})`:           "a read needs",
+		`echo({"id": t["id"]})`:           "needs a write",
 		`create({"n": f"{t['id']:05d}"})`: "reshapes",
 		`create({"n": json.dumps(t)})`:    "a write's result",
 		`create({t["url"]: 1})`:           "compares",

@@ -90,7 +90,7 @@ func TestOddToolNamesAreCallable(t *testing.T) {
 
 func TestAnnotationsGrantNothingUntilTrusted(t *testing.T) {
 	f := start(t, "")
-	f.restart("  other: {url: " + f.url + ", tools: {get: {class: validation}}}")
+	f.restart("  other: {allow_addresses: *lo, url: " + f.url + ", tools: {get: {class: validation}}}")
 	f.run(`call_tool("mcp:other:get")`, host.Completed)
 	f.run(`call_tool("mcp:other:echo")`, host.AwaitingApproval)
 	equal(t, len(f.server.Calls("echo")), 0)

@@ -114,7 +114,7 @@ print(*[type(r).__name__ for r in call_tools([("mcp:c:echo", {}), ("mcp:c:get", 
 
 	f.configure(child("second", ", denny: []"))
 	eventually(t, "the fault is reported", func() bool { return strings.Contains(log.String(), "last good config stays") })
-	contains(t, log.String(), "denny", "drawbridge.yaml:5")
+	contains(t, log.String(), "denny", "drawbridge.yaml:6")
 	contains(t, f.run(`call_tool("mcp:c:get")`, host.Failed).Error.Message, "AccessDenied")
 	f.write("drawbridge.yaml", "")
 	f.run(`call_tool("mcp:c:echo")`, host.Completed)
@@ -132,7 +132,7 @@ func TestAClaimSeesAnEditThatWasJustSaved(t *testing.T) {
 func TestAHostLeavesARunWhoseServerItLacks(t *testing.T) {
 	f := start(t, "")
 	f.serve()
-	f.open("  other: {url: " + f.url + "}")
+	f.open("  other: {allow_addresses: *lo, url: " + f.url + "}")
 	theirs, ours := f.run(`call_tool("mcp:other:create")`, host.AwaitingApproval), f.run(`send({"to": "a"})`, host.AwaitingApproval)
 	f.decide(theirs, actions.Decision{Approve: true})
 	f.decide(ours, actions.Decision{Approve: true})

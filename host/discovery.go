@@ -1,9 +1,9 @@
 package host
 
 import (
-	"cmp"
 	"context"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -36,6 +36,18 @@ func (s *Session) Tools(ctx context.Context) (bridge.Results, error) {
 	return s.host.bridge.Tools(ctx, caller), nil
 }
 
+// Explain says what would become of a call by the session's identity, and why. It sends nothing.
+func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explanation, error) {
+	caller, err := s.caller()
+	if s.name != "" { // one that may call nothing gets that explained too
+		caller, err = s.inspector()
+	}
+	if err != nil {
+		return bridge.Explanation{}, err
+	}
+	return s.host.bridge.Explain(ctx, s.host.request(caller, actions.Row{Call: call})), nil
+}
+
 // inspector is the session's own caller. The owner's has every source and role,
 // and the plugins of the identity that it runs scripts as, if there is just one.
 func (s *Session) inspector() (tool.Caller, error) {
@@ -64,13 +76,15 @@ func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
 // the one that [Session.Inspect] gave. This is the owner's act, so offer it to no agent:
 // the session only says whose plugins are meant.
 func (s *Session) Accept(ctx context.Context, name, digest string) error {
-	h, people := s.host, s.host.now().people
+	h := s.host
+	if s.credential != "" {
+		return actions.Errorf(ErrDenied, "only the owner can accept a changed definition")
+	}
 	caller, err := s.inspector()
 	if err != nil {
 		return err
 	}
 	return h.bridge.Accept(ctx, caller, name, digest, func(source, short string, pin tool.Pin) error {
-		return h.store.Repin(ctx, source, short, pin, audit.Record{Event: audit.Acceptance, Outcome: "accepted",
-			Actor: cmp.Or(s.name, people.osUser), OSUser: people.osUser, Tenant: caller.Tenant, Tool: name, Digest: digest})
+		return h.store.Repin(ctx, source, short, pin, s.signed(audit.Record{Event: audit.Acceptance, Outcome: "accepted", Tenant: caller.Tenant, Tool: name, Digest: digest}))
 	})
 }

@@ -167,7 +167,7 @@ func TestEmbeddingsAreFusedCachedAndOptional(t *testing.T) {
 	})
 	f := start(t, "")
 	equal(t, f.found("ping a colleague"), nil)
-	yaml := fmt.Sprintf("embeddings: {url: %q, model: tiny, headers: {Authorization: Bearer k}}", url)
+	yaml := fmt.Sprintf("embeddings: {allow_addresses: *lo, url: %q, model: tiny, headers: {Authorization: Bearer k}}", url)
 	f.restart(yaml)
 	equal(t, f.found("ping a colleague"), []string{"mcp:m:send"})
 	equal(t, texts.Load(), 8+1)

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 )
@@ -38,7 +39,8 @@ func Example() {
 	ctx := context.Background()
 	state := must(os.MkdirTemp("", "example"))
 	defer os.RemoveAll(state)
-	h := must(host.Open(ctx, config.Config{State: state, Servers: map[string]config.Server{"calendar": {URL: server.URL}}}, host.Options{}))
+	local := config.Server{URL: server.URL, Access: config.Access{AllowAddresses: []web.Allowance{web.Loopback}}}
+	h := must(host.Open(ctx, config.Config{State: state, Servers: map[string]config.Server{"calendar": local}}, host.Options{}))
 	defer h.Close()
 	session := must(h.As(""))
 

@@ -51,10 +51,13 @@ func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*
 }
 
 // check asks the bridge what it would do with a row.
-func (h *Host) check(ctx context.Context, caller actions.Caller, row actions.Row) bridge.Response {
+func (h *Host) check(ctx context.Context, caller tool.Caller, row actions.Row) bridge.Response {
+	return h.bridge.Check(ctx, h.request(caller, row))
+}
+
+func (h *Host) request(caller tool.Caller, row actions.Row) bridge.Request {
 	limits := h.now().Limits
-	return h.bridge.Check(ctx, bridge.Request{Call: row.Call, Caller: h.now().people.callerOf(store.Run{Caller: caller, OSUser: h.now().people.osUser}),
-		Reason: row.Reason, Timeout: limits.CallTimeout, MaxResult: int64(limits.Result)})
+	return bridge.Request{Call: row.Call, Caller: caller, Reason: row.Reason, Timeout: limits.CallTimeout, MaxResult: int64(limits.Result)}
 }
 
 // An execution is the store and the external_mcp target of one execute_action request.
@@ -65,10 +68,13 @@ type execution struct {
 	records []audit.Record
 }
 
-func (e *execution) Check(ctx context.Context, caller actions.Caller, row actions.Row) (actions.Row, error) {
-	response := e.check(ctx, caller, row)
+func (e *execution) Check(ctx context.Context, _ actions.Caller, row actions.Row) (actions.Row, error) {
+	response := e.check(ctx, e.caller, row)
 	if isNew := row.ToolDigest == ""; isNew {
 		e.records = append(e.records, response.Record)
+	}
+	if response.Err == nil && row.ToolDigest == "" { // a new row counts as a call does
+		response.Err = e.bridge.Count(e.caller, row.Tool)
 	}
 	if response.Err != nil {
 		return row, response.Err

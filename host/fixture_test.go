@@ -42,6 +42,7 @@ type fixture struct {
 }
 
 // start takes more YAML. Lines indented by four spaces at its start belong to the server.
+// The alias *lo allows loopback addresses.
 func start(t testing.TB, yaml string) *fixture {
 	t.Helper()
 	f := &fixture{TB: t, server: mock.New(), dir: t.TempDir()}
@@ -49,6 +50,8 @@ func start(t testing.TB, yaml string) *fixture {
 	f.open(yaml)
 	return f
 }
+
+func (f *fixture) Name() string { return f.TB.Name() }
 
 func (f *fixture) check(err error) {
 	f.Helper()
@@ -66,7 +69,7 @@ func (f *fixture) write(name, text string) (path string) {
 }
 
 func (f *fixture) configure(yaml string) (path string) {
-	return f.write("drawbridge.yaml", fmt.Sprintf("servers:\n  m:\n    url: %s\n    trust_annotations: true\n%s\n", f.url, yaml))
+	return f.write("drawbridge.yaml", fmt.Sprintf("servers:\n  m:\n    url: %s\n    trust_annotations: true\n    allow_addresses: &lo [loopback]\n%s\n", f.url, yaml))
 }
 
 // serve runs Serve on the present host until the test ends.

@@ -52,6 +52,7 @@ func startGateway(t *testing.T, tokenLife time.Duration) *gatewayFixture {
 	g.yaml = fmt.Sprintf(`gateways:
   corp:
     inventory: %s/plugins
+    allow_addresses: *lo
     oauth: {token_url: "%[1]s/token", client_id: bridge, client_secret: "s3cret&more"}
     trust_annotations: true
     plugins: {wiki: {trust_annotations: true, deny: [fill]}}
@@ -137,7 +138,7 @@ func TestTokensExpire(t *testing.T) {
 func TestOAuthForAPlainServer(t *testing.T) {
 	g := startGateway(t, time.Hour)
 	url, _, _ := strings.Cut(strings.Fields(g.yaml)[3], "/plugins")
-	const yaml = "  w: {url: %q, trust_annotations: true, oauth: {token_url: %q, client_id: bridge, client_secret: %q}}"
+	const yaml = "  w: {allow_addresses: *lo, url: %q, trust_annotations: true, oauth: {token_url: %q, client_id: bridge, client_secret: %q}}"
 	g.restart(fmt.Sprintf(yaml, url+"/plugins/wiki/mcp", url+"/token", "s3cret&more"))
 	g.run(`call_tool("mcp:w:echo")`, host.Completed)
 	g.restart(fmt.Sprintf(yaml, url+"/plugins/wiki/mcp", url+"/token", "wrong-secret"))

@@ -32,15 +32,17 @@ var (
 	// ErrNotFound is a run or action that does not exist, or that the session may not see.
 	ErrNotFound = store.ErrNotFound
 	// ErrDenied is a request that the session's identity may not make.
-	ErrDenied = errors.New("denied")
+	ErrDenied = actions.ErrDenied
 	// ErrClosed is a request to a host that has been closed.
 	ErrClosed = errors.New("the host is stopping")
 )
 
 // Options configure [Open]. The zero value reports nothing.
 type Options struct {
-	// Logger gets warnings, such as a rule that matches no tool, and the progress of slow first steps.
+	// Logger gets warnings, such as a rule that matches no tool, and more at [LevelNotice] and below.
 	Logger *slog.Logger
+	// Observer may be nil.
+	Observer Observer
 	// Sandbox, if not nil, is used and not closed, so that several hosts can share an interpreter.
 	Sandbox *sandbox.Sandbox
 	// Functions are tools written in Go.
@@ -73,20 +75,24 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 		return nil, err
 	}
 	h := &Host{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), functions: slices.Clone(opts.Functions)}
-	if opts.Follow && cfg.File() != "" {
-		h.follower = &follower{file: cfg.Stamp(), knowledge: cfg.KnowledgeStamp()}
-	}
 	if h.store, err = store.Open(ctx, cfg.State); err != nil {
 		return nil, err
 	}
 	h.bridge = bridge.New(h.store, h.log)
-	sources, unusable := h.bridgeConfig(cfg)
+	observer := logging{h.log, opts.Observer}
+	h.store.OnAudit = observer.Audited
+	if opts.Follow && cfg.File() != "" {
+		h.follower = &follower{latest: cfg, file: cfg.Stamp(), rest: h.stamp(cfg)}
+	}
+	settings, sources := h.settingsOf(cfg)
 	h.bridge.Configure(sources)
-	h.settings.Store(&settings{cfg, peopleOf(cfg), unusable})
-	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Progress: func(step string) { h.log.Info(step) }})
+	h.settings.Store(settings)
+	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
 	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
 		Config: func() *config.Config { return &h.now().Config },
 		Caller: func(run store.Run) tool.Caller { return h.now().people.callerOf(run) },
+		Counts: func(run store.Run, vote actions.Vote) bool { return h.now().people.counts(run, vote) },
+		Began:  observer.Began, Ended: observer.Ended,
 	})
 	return h, nil
 }
@@ -97,6 +103,18 @@ func (h *Host) now() *settings { return h.settings.Load() }
 // or an overlay is faulty. Such a host can still list, review and decide, so a reviewer needs no secrets.
 func (h *Host) Usable() error { return h.now().unusable }
 
+// Config returns the config in force.
+func (h *Host) Config() config.Config { return h.now().Config }
+
+// Ready returns why the host cannot run a script now, or nil. It does not wait.
+func (h *Host) Ready(ctx context.Context) error {
+	_, err := h.store.Ready(ctx)
+	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), err, h.python.ready())
+}
+
+// Redact takes secrets out of a message.
+func (h *Host) Redact(text string) string { return h.bridge.Redact(text) }
+
 // Prepare makes the interpreter ready, which the first script otherwise does.
 func (h *Host) Prepare(ctx context.Context) error {
 	_, err := h.python.get(ctx)
@@ -104,7 +122,8 @@ func (h *Host) Prepare(ctx context.Context) error {
 }
 
 // Serve continues every run that becomes ready, whichever process decided its
-// action, and expires actions. It returns nil when ctx ends.
+// action, expires actions and old audit records, and follows the config.
+// It returns nil when ctx ends.
 func (h *Host) Serve(ctx context.Context) error {
 	if err := h.Usable(); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
@@ -42,20 +43,27 @@ func checkFunctions(functions []Function) error {
 	return nil
 }
 
-// bridgeConfig makes a config's sources, unconnected. With an error it still has the secrets.
-func (h *Host) bridgeConfig(cfg config.Config) (bridge.Config, error) {
-	r, resolveErr := cfg.Resolve()
-	base, err := cfg.ReadKnowledge()
-	out := bridge.Config{Secrets: r.Secrets, CallsPerMinute: cfg.Limits.CallsPerMinute}
-	if err := errors.Join(resolveErr, err); err != nil {
-		return out, err
+// settingsOf makes a config's sources, unconnected. If they are unusable, the bridge still gets the secrets.
+func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
+	r, resolveErr := cfg.Resolve(h.secretSource(cfg))
+	base, knowledgeErr := cfg.ReadKnowledge()
+	patterns, patternErr := cfg.Patterns()
+	rules, policyErr := cfg.CompiledPolicy()
+	s := &settings{Config: cfg, people: peopleOf(cfg, h.store), unusable: errors.Join(resolveErr, knowledgeErr, patternErr, policyErr)}
+	out := bridge.Config{Secrets: r.Secrets, Patterns: patterns, Policy: rules}
+	if s.unusable != nil {
+		return s, out
+	}
+	if o := cfg.Serve.OIDC; o != nil {
+		s.issuer = &issuer{OIDC: *o, client: web.WithoutRedirects(web.New(webOptions("serve.oidc", r.OIDCAccess)))}
+		s.issuer.client.Timeout = 10 * time.Second
 	}
 	m := mounter{r, int64(cfg.Limits.Result), h.bridge}
 	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions))
 	if e := r.Embeddings; e != nil {
-		out.Embedder = embeddings.Endpoint{URL: e.URL, Model: e.Model, Client: m.client(e.Access)}
+		out.Embedder = embeddings.Endpoint{URL: e.URL, Model: e.Model, Client: m.client("embeddings", e.Access)}
 	}
-	return out, nil
+	return s, out
 }
 
 type mounter struct {
@@ -64,8 +72,15 @@ type mounter struct {
 	bridge    *bridge.Bridge
 }
 
-func (m mounter) client(a config.Access) *web.Client {
-	return web.New(web.Options{Headers: a.Headers, OAuth: a.OAuth, OnToken: m.bridge.Conceal})
+// webOptions are for the config's entry at a path.
+func webOptions(at string, a config.Access) web.Options {
+	return web.Options{Headers: a.Headers, OAuth: a.OAuth, Guard: web.Guard{Allow: a.AllowAddresses, Key: at + ".allow_addresses"}}
+}
+
+func (m mounter) client(at string, a config.Access) *web.Client {
+	options := webOptions(at, a)
+	options.OnToken = func(token string) { m.bridge.Conceal(at, token) }
+	return web.New(options)
 }
 
 // maxReply allows for a server that sends its result twice: as structured content, and escaped as text.
@@ -81,7 +96,7 @@ func (m mounter) servers() (mounts []bridge.Mount) {
 	for name, s := range m.Servers {
 		mount := bridge.Mount{Kind: "mcp", Name: name, Rules: s.Rules, StartTimeout: s.StartTimeout, Destination: m.Destinations["servers."+name]}
 		mount.Source = upstream.New(upstream.Config{Name: name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir,
-			URL: s.URL, SSE: s.Transport == config.SSE, Client: m.client(s.Access), MaxReply: m.maxReply()})
+			URL: s.URL, SSE: s.Transport == config.SSE, Client: m.client("servers."+name, s.Access), MaxReply: m.maxReply()})
 		s.Rules = tool.Rules{}
 		mount.Connection = m.connection([]any{s, mount.Destination})
 		mounts = append(mounts, mount)
@@ -91,10 +106,10 @@ func (m mounter) servers() (mounts []bridge.Mount) {
 
 func (m mounter) gateways() (mounts []bridge.Mount) {
 	for name, g := range m.Gateways {
-		destination := m.Destinations["gateways."+name]
+		destination, named := m.Destinations["gateways."+name], slices.Sorted(maps.Keys(g.Plugins))
 		mounts = append(mounts, bridge.Mount{Kind: "mcp", Name: name, PluginRules: g.Rules, StartTimeout: g.StartTimeout,
-			Destination: destination, Connection: m.connection([]any{g.Inventory, g.Access, destination}),
-			Provider: gateway.Gateway{Name: name, Inventory: g.Inventory, Client: m.client(g.Access), MaxReply: m.maxReply()}})
+			Destination: destination, Connection: m.connection([]any{g.Inventory, g.Access, destination, named}),
+			Provider: gateway.Gateway{Name: name, Inventory: g.Inventory, Named: named, Client: m.client("gateways."+name, g.Access), MaxReply: m.maxReply()}})
 	}
 	return mounts
 }
@@ -114,7 +129,7 @@ func (m mounter) declared(functions []Function) []bridge.Mount {
 		mounts[key] = mount
 	}
 	for source, s := range m.HTTP {
-		client := m.client(s.Access)
+		client := m.client("http."+source, s.Access)
 		for name, t := range s.Tools {
 			add("http", source, name, "", t.Declaration, declared.HTTP(client, t.URL, m.maxResult))
 		}
@@ -122,6 +137,8 @@ func (m mounter) declared(functions []Function) []bridge.Mount {
 	for source, s := range m.CLI {
 		for name, t := range s.Tools {
 			add("cli", source, name, "", t.Declaration, declared.Command(t.Command, s.Dir, s.Env, m.maxResult))
+			tools := mounts["cli."+source].Source.(declared.Source)
+			tools[len(tools)-1].Program = t.Command[0]
 		}
 	}
 	for _, f := range functions {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/drawbridge/drawbridge/sandbox"
@@ -60,6 +61,16 @@ func (l *lazySandbox) get(ctx context.Context) (*sandbox.Sandbox, error) {
 		return o.sandbox, o.err
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
+	}
+}
+
+func (l *lazySandbox) ready() error {
+	o := l.start()
+	select {
+	case <-o.done:
+		return o.err
+	default:
+		return errors.New("the interpreter is being prepared")
 	}
 }
 

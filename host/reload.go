@@ -13,6 +13,8 @@ import (
 
 const (
 	watchInterval = 500 * time.Millisecond
+	vaultInterval = 5 * time.Minute
+	pruneInterval = time.Hour
 	// settleTime is how long files must stay the same. Half of a config can lack the rule that closes the gate.
 	settleTime = 100 * time.Millisecond
 )
@@ -21,6 +23,7 @@ const (
 type settings struct {
 	config.Config
 	people people
+	issuer *issuer // nil without OIDC
 	// unusable is why its sources cannot be used, such as a variable that is not set.
 	unusable error
 }
@@ -39,12 +42,12 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 	case cfg.State != now.State || cfg.Python != now.Python:
 		return actions.Errorf(config.ErrInvalid, "a change of state or python takes a restart")
 	}
-	sources, err := h.bridgeConfig(cfg)
-	if err != nil {
-		return err
+	settings, sources := h.settingsOf(cfg)
+	if settings.unusable != nil {
+		return settings.unusable
 	}
 	h.bridge.Configure(sources)
-	h.settings.Store(&settings{Config: cfg, people: peopleOf(cfg)})
+	h.settings.Store(settings)
 	h.queue.notify()
 	return nil
 }
@@ -52,46 +55,70 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 // A follower reloads a host when its config's files change. It polls, which also
 // sees an editor's rename and a swapped link, and lets a claim check first.
 type follower struct {
-	mu              sync.Mutex
-	file, knowledge string // their stamps when they were last read
+	mu sync.Mutex
+	// latest is the last config that could be read, whether or not it is in force.
+	latest config.Config
+	// file and rest are the stamps of its file, and of all else that goes into it.
+	file, rest string
 }
 
-// follow reloads the config if its file has changed or, if thorough, any overlay or skill.
+// stamp changes when an overlay, a skill or a stored secret does, and when Vault is due to be read again.
+func (h *Host) stamp(cfg config.Config) string {
+	stamp := cfg.KnowledgeStamp() + h.store.SecretsStamp(context.Background())
+	if cfg.Secrets.Vault != nil {
+		stamp += time.Now().Truncate(vaultInterval).String()
+	}
+	return stamp
+}
+
+// follow reloads the config if its file has changed or, if thorough, anything else that goes into it.
 func (h *Host) follow(thorough bool) {
 	f := h.follower
 	if f == nil {
 		return
 	}
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	path := h.now().File()
-	if config.StampOf(path) == f.file && (!thorough || h.now().KnowledgeStamp() == f.knowledge) {
+	latest, file, rest := f.latest, f.file, f.rest
+	f.mu.Unlock()
+	path := latest.File()
+	if config.StampOf(path) == file && (!thorough || h.stamp(latest) == rest) {
 		return
 	}
-	for range 20 {
-		before := config.StampOf(path)
-		if time.Sleep(settleTime); config.StampOf(path) == before {
-			break
-		}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.file != file || f.rest != rest {
+		return // another caller has just done it
 	}
-	f.file, f.knowledge = config.StampOf(path), h.now().KnowledgeStamp()
+	for before, tries := "", 0; before != config.StampOf(path) && tries < 20; tries++ {
+		before = config.StampOf(path)
+		time.Sleep(settleTime)
+	}
+	f.file = config.StampOf(path)
 	cfg, err := config.Load(path)
 	if info, _ := os.Stat(path); err == nil && info != nil && info.Size() == 0 {
 		err = fmt.Errorf("%s is empty", path)
 	}
 	if err == nil {
-		stamp := cfg.KnowledgeStamp()
-		if err = h.Reload(cfg); err == nil {
-			f.knowledge = stamp
-			h.log.Info("reloaded " + path)
-			return
-		}
+		f.latest = cfg
 	}
-	h.log.Warn("the last good config stays in force", "error", h.bridge.Redact(err.Error()))
+	if f.rest = h.stamp(f.latest); err == nil {
+		err = h.Reload(cfg)
+	}
+	if err != nil {
+		h.log.Warn("the last good config stays in force", "error", h.bridge.Redact(err.Error()))
+	} else {
+		h.log.Log(context.Background(), LevelNotice, "reloaded "+path)
+	}
 }
 
+// watch does a serving host's chores.
 func (h *Host) watch(ctx context.Context) {
-	for {
+	for pruned := (time.Time{}); ; {
+		if time.Since(pruned) > pruneInterval {
+			if pruned = time.Now(); h.PruneAudit(ctx) != nil && ctx.Err() == nil {
+				h.log.Warn("old audit records could not be removed")
+			}
+		}
 		select {
 		case <-time.After(watchInterval):
 			h.follow(true)

@@ -38,7 +38,7 @@ func (s *Session) Export(ctx context.Context, id string) ([]byte, error) {
 // run is ready for [Host.Serve] or [Session.Resume].
 func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*actions.Action, error) {
 	d.Reason = s.host.bridge.Redact(d.Reason)
-	return s.change(ctx, id, func(a *actions.Action, by string, now time.Time) (store.Change, error) {
+	return s.change(ctx, id, func(a *actions.Action, by actions.Vote) (store.Change, error) {
 		record := audit.Record{Event: audit.Decision, Outcome: string(actions.Rejected), Reason: d.Reason}
 		if d.Approve {
 			record.Outcome, record.Reason = string(actions.Approved), ""
@@ -46,7 +46,7 @@ func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*a
 		if d.Approve && d.KeepGoing {
 			record.Reason = "keep going after a failed row"
 		}
-		rows, err := a.Decide(d, by, now)
+		rows, err := a.Decide(d, by)
 		return store.Change{Rows: rows, Record: record}, err
 	})
 }
@@ -62,6 +62,7 @@ type Edit struct {
 // Edit checks the arguments as it would a script's, and stores a new revision. The row stays pending.
 func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Action, error) {
 	h := s.host
+	h.follow(false)
 	reviewer, err := s.reviewer()
 	if err != nil {
 		return nil, err
@@ -80,18 +81,19 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 	if err := h.Usable(); err != nil {
 		return nil, err
 	}
-	checked := h.check(ctx, seen.Caller, row)
+	checked := h.check(ctx, h.now().people.callerOf(store.Run{Caller: seen.Caller}), row)
 	switch {
 	case checked.Err != nil:
 		return nil, actions.Errorf(ErrInvalid, "%w", checked.Err)
 	case checked.Held.ToolDigest != row.ToolDigest:
 		return nil, actions.Errorf(ErrConflict, "the definition or destination of %s has changed, so this row can no longer run", row.Tool)
 	}
-	return s.change(ctx, id, func(a *actions.Action, _ string, now time.Time) (store.Change, error) {
+	row.Needs = checked.Held.Needs // the new arguments may need more
+	return s.change(ctx, id, func(a *actions.Action, by actions.Vote) (store.Change, error) {
 		if a.Digest != seen.Digest {
 			return store.Change{}, store.ErrRowChanged
 		}
-		file, err := a.Revise(edit.Row, row, edit.Digest, now)
+		file, err := a.Revise(edit.Row, row, edit.Digest, by.At)
 		return store.Change{Rows: actions.RowSet{edit.Row}, File: file, Record: audit.Record{Event: audit.Decision, Outcome: "edited",
 			Tool: row.Tool, Arguments: checked.Record.Arguments, ArgumentsDigest: checked.Record.ArgumentsDigest}}, err
 	})
@@ -106,8 +108,8 @@ func (s *Session) Settle(ctx context.Context, id string, settlement actions.Sett
 	if settlement.Note = h.bridge.Redact(settlement.Note); json.Valid(settlement.Result) {
 		settlement.Result = h.bridge.RedactJSON(settlement.Result)
 	}
-	return s.change(ctx, id, func(a *actions.Action, by string, _ time.Time) (store.Change, error) {
-		if err := a.Settle(settlement, by); err != nil {
+	return s.change(ctx, id, func(a *actions.Action, by actions.Vote) (store.Change, error) {
+		if err := a.Settle(settlement, by.By); err != nil {
 			return store.Change{}, err
 		}
 		n := settlement.Row
@@ -117,8 +119,9 @@ func (s *Session) Settle(ctx context.Context, id string, settlement actions.Sett
 }
 
 // change is the one way by which a person changes an action.
-func (s *Session) change(ctx context.Context, id string, apply func(a *actions.Action, by string, now time.Time) (store.Change, error)) (*actions.Action, error) {
+func (s *Session) change(ctx context.Context, id string, apply func(a *actions.Action, by actions.Vote) (store.Change, error)) (*actions.Action, error) {
 	h := s.host
+	h.follow(false)
 	reviewer, err := s.reviewer()
 	if err != nil {
 		return nil, err
@@ -130,8 +133,8 @@ func (s *Session) change(ctx context.Context, id string, apply func(a *actions.A
 		if err := h.now().people.mayDecide(reviewer.name, a.Caller); err != nil {
 			return store.Change{}, err
 		}
-		change, err := apply(a, reviewer.name, now)
-		change.Record.Actor, change.Record.OSUser = reviewer.name, h.now().people.osUser
+		change, err := apply(a, reviewer.vote(now))
+		change.Record = reviewer.signed(change.Record)
 		return change, err
 	})
 	if err != nil {

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"strings"
@@ -34,7 +33,7 @@ func (h *Host) newRun(caller tool.Caller, key string, request []byte) (store.Run
 	if len(key) > maxKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl) {
 		return store.Run{}, actions.Errorf(ErrInvalid, "an idempotency_key is printable text of at most %d bytes", maxKey)
 	}
-	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser,
+	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser, Credential: caller.Credential,
 		IdempotencyKey: key, RequestDigest: actions.Digest(request), Limits: h.now().Limits}, nil
 }
 
@@ -105,7 +104,7 @@ func (s *Session) Resume(ctx context.Context, runID string) (*Report, error) {
 // Cancel ends a run. Rows that have not been sent never will be.
 func (s *Session) Cancel(ctx context.Context, runID string) (*Report, error) {
 	h := s.host
-	if err := h.store.Cancel(ctx, s.scope(), runID, audit.Record{Actor: cmp.Or(s.name, h.now().people.osUser), OSUser: h.now().people.osUser}); err != nil {
+	if err := h.store.Cancel(ctx, s.scope(), runID, s.signed(audit.Record{})); err != nil {
 		return nil, err
 	}
 	h.queue.notify()
@@ -199,12 +198,4 @@ func (s *Session) Runs(ctx context.Context, filter Filter) ([]RunSummary, error)
 		list[i] = RunSummary{r.ID, r.Status, r.Caller.Name, r.Reason, r.ActionID, r.CreatedAt}
 	}
 	return list, err
-}
-
-// Audit lists audit records, oldest first.
-func (s *Session) Audit(ctx context.Context, filter Filter) ([]audit.Record, error) {
-	if err := s.host.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
-	return s.host.store.AuditRecords(ctx, s.scope(), filter)
 }

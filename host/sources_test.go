@@ -71,6 +71,7 @@ func TestHTTPTools(t *testing.T) {
 http:
   api:
     headers: {X-Team: a}
+    allow_addresses: *lo
     tools:
       read: {url: URL/read, description: Read., class: read_only, input_schema: {properties: {id: {type: integer}}}}
       write: {url: URL/write, description: Write.}`
@@ -175,7 +176,7 @@ func TestMCPOverHTTPFollowsListChangedNotices(t *testing.T) {
 					return next(ctx, method, r)
 				}
 			})
-			f := start(t, fmt.Sprintf("  p: {url: %q, transport: %s, trust_annotations: true}", listen(t, handler(server).ServeHTTP), transport))
+			f := start(t, fmt.Sprintf("  p: {allow_addresses: *lo, url: %q, transport: %s, trust_annotations: true}", listen(t, handler(server).ServeHTTP), transport))
 			f.directAndGated("mcp:p:", "ARGS", writes)
 
 			// Searches that find something never wait for a list, so only the notice can bring the new tool.
@@ -198,7 +199,7 @@ func TestSSEPostsOnlyToItsOwnOrigin(t *testing.T) {
 	url := listen(t, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "event: endpoint\ndata: %s/messages\n\n", elsewhere)
 	})
-	f := start(t, fmt.Sprintf("  p: {url: %q, transport: sse}", url))
+	f := start(t, fmt.Sprintf("  p: {allow_addresses: *lo, url: %q, transport: sse}", url))
 	contains(t, f.run(`call_tool("mcp:p:read")`, host.Failed).Error.Message, "not on its own origin")
 	equal(t, reached.Load(), false)
 }
@@ -220,7 +221,7 @@ func TestSSEAgainstServerEverything(t *testing.T) {
 	t.Cleanup(func() { _ = cmd.Wait() })
 	eventually(t, "the server listens", func() bool { return strings.Contains(output.String(), fmt.Sprint("port ", address.Port)) })
 
-	f := start(t, fmt.Sprintf("  all: {url: \"http://%s/sse\", transport: sse, trust_annotations: true, tools: {get-sum: {class: controlled_write}}}", address))
+	f := start(t, fmt.Sprintf("  all: {allow_addresses: *lo, url: \"http://%s/sse\", transport: sse, trust_annotations: true, tools: {get-sum: {class: controlled_write}}}", address))
 	report := f.run(`print(call_tools([("mcp:all:echo", {"message": m}) for m in "ab"]))
 print(call_tool("mcp:all:get-tiny-image")[1]["data"][:4])
 call_tool("mcp:all:get-sum", {"a": 2, "b": 3})`, host.AwaitingApproval)

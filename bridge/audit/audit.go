@@ -16,6 +16,10 @@ const (
 	Execution  Event = "execution"  // one for each attempt to send an approved row
 	Settlement Event = "settlement" // one for each unknown outcome that is settled
 	Acceptance Event = "acceptance" // one for each changed definition that an owner accepts
+	// Credential is the making or ending of a token or secret, which Reason names.
+	Credential Event = "credential"
+	// Retention is the removal of old records. Digest is the head of the last of them.
+	Retention Event = "retention"
 	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.
 	LateAnswer Event = "late_answer"
 )
@@ -36,9 +40,12 @@ type Record struct {
 	Event   Event     `json:"event"`
 	Outcome string    `json:"outcome"`
 
-	Actor  string `json:"actor"`
-	OSUser string `json:"os_user,omitempty"`
-	Tenant string `json:"tenant,omitempty"`
+	Actor     string `json:"actor"`
+	OSUser    string `json:"os_user,omitempty"`
+	Tenant    string `json:"tenant,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	// Credential is the id of the token that a remote request came with, or "oidc".
+	Credential string `json:"credential,omitempty"`
 
 	RunID    string `json:"run_id,omitempty"`
 	ActionID string `json:"action_id,omitempty"`
@@ -48,7 +55,9 @@ type Record struct {
 
 	Tool  string `json:"tool_name,omitempty"`
 	Class string `json:"class,omitempty"`
-	Line  int    `json:"line,omitempty"`
+	// Rule is the one of the owner's policy that decided the call.
+	Rule string `json:"rule,omitempty"`
+	Line int    `json:"line,omitempty"`
 	// Arguments is JSON text, cut if long. ArgumentsDigest is the SHA-256 of all of it, as asked for or sent.
 	Arguments       string `json:"arguments,omitempty"`
 	ArgumentsDigest string `json:"arguments_digest,omitempty"`

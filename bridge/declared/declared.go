@@ -10,7 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -26,17 +28,22 @@ type Caller func(ctx context.Context, request tool.Request) (tool.Value, *tool.E
 type Tool struct {
 	tool.Definition
 	Call Caller
+	// Program is the one that Call runs, if any.
+	Program string
 }
 
 // A Source implements [tool.Source] with a fixed list of tools.
 type Source []Tool
 
 // List implements [tool.Source].
-func (s Source) List(context.Context) (tools []tool.Definition, _ []string, _ error) {
+func (s Source) List(context.Context) (tools []tool.Definition, warnings []string, _ error) {
 	for _, t := range s {
 		tools = append(tools, t.Definition)
+		if _, err := exec.LookPath(t.Program); t.Program != "" && err != nil {
+			warnings = append(warnings, fmt.Sprintf("the program of %s cannot be run: %v", t.Name, err))
+		}
 	}
-	return tools, nil, nil
+	return tools, warnings, nil
 }
 
 // Call implements [tool.Source].
@@ -88,6 +95,11 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 			_, _ = fmt.Fprintf(child.Stdin, "%s\n", request.Arguments) // a program need not read its input
 			child.Stdin.Close()
 		}()
+		go func() { // a daemon that it has started may keep its stdout open
+			if child.Wait(ctx) != nil {
+				_ = child.Stdout.SetReadDeadline(time.Now().Add(time.Second)) // where there are no deadlines, the call's own applies
+			}
+		}()
 		output, _ := io.ReadAll(io.LimitReader(child.Stdout, maxReply+1)) // the exit status tells of any fault
 		if int64(len(output)) > maxReply {
 			child.Kill()
@@ -99,7 +111,7 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the program of %s did not finish%s", request.Name, child.Diagnose())
 		case !status.Success():
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", strings.TrimSuffix(
-				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.500s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
+				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.8000s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
 		}
 		return valueOf(output), nil
 	}

@@ -30,7 +30,7 @@ func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error
 	}
 	body, failure := e.Client.Exchange(ctx, web.Request{URL: e.URL, Body: request, Repeatable: true, MaxReply: maxReply})
 	if failure != nil {
-		return nil, fmt.Errorf("the embeddings endpoint %.300s", failure.Message)
+		return nil, fmt.Errorf("the embeddings endpoint %.8000s", failure.Message)
 	}
 	var reply struct {
 		Data []struct {

@@ -10,6 +10,9 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/upstream"
@@ -33,7 +36,9 @@ type Gateway struct {
 	Name string
 	// Inventory is the URL that lists a user's plugins.
 	Inventory string
-	Client    *web.Client
+	// Named are the plugins that the owner has rules for.
+	Named  []string
+	Client *web.Client
 	// MaxReply is the most bytes in one message from a plugin.
 	MaxReply int64
 }
@@ -50,16 +55,21 @@ func (g Gateway) Plugins(ctx context.Context, caller tool.Caller) (plugins []too
 	if failure != nil {
 		return nil, nil, fmt.Errorf("gateway %s %w", g.Name, failure)
 	}
-	var inventory struct {
-		Plugins []struct {
-			ID, URL string
-			Enabled bool
-		}
+	type entry struct {
+		ID, URL string
+		Enabled bool
 	}
+	var inventory struct{ Plugins []entry }
 	if json.Unmarshal(body, &inventory) != nil || inventory.Plugins == nil {
-		return nil, nil, fmt.Errorf(`gateway %s did not answer with {"plugins": [{"id", "enabled", "url"}, ...]}: %.200s`, g.Name, body)
+		return nil, nil, fmt.Errorf(`gateway %s did not answer with {"plugins": [{"id", "enabled", "url"}, ...]}: %.8000s`, g.Name, body)
 	}
 	for _, p := range inventory.Plugins {
+		for _, name := range g.Named {
+			listed := slices.ContainsFunc(inventory.Plugins, func(other entry) bool { return other.ID == name })
+			if !listed && validID.MatchString(p.ID) && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(p.ID)) <= max(1, len(name)/4) {
+				warnings = append(warnings, fmt.Sprintf("the rules for %q match no plugin of gateway %s, so they have no effect; did you mean %q?", name, g.Name, p.ID))
+			}
+		}
 		address, err := web.SameOrigin(g.Inventory, p.URL)
 		switch {
 		case !p.Enabled:

@@ -20,6 +20,8 @@ type Overlay struct {
 // A Skill is a folder with a SKILL.md.
 type Skill struct {
 	Name, Description string
+	// Tenant, if set, is the only one that sees it.
+	Tenant string
 	// Version is the author's, if they gave one. Digest is the SHA-256 of every file's name and hash.
 	Version, Digest string
 	// Body is SKILL.md without its front matter.

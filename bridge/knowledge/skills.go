@@ -43,15 +43,19 @@ func SkillFolders(dir string) (folders []string, err error) {
 	return folders, err
 }
 
-// AddSkills reads the skills at dir. One that cannot be read becomes a warning, since skills are often other people's.
-func (b *Base) AddSkills(dir string) {
+// AddSkills reads the skills at dir, for one tenant or for all.
+// One that cannot be read becomes a warning, since skills are often other people's.
+func (b *Base) AddSkills(dir, tenant string) {
 	folders, err := SkillFolders(dir)
 	if err != nil {
 		b.Warnings = append(b.Warnings, "no skills were read: "+err.Error())
 	}
 	for _, folder := range folders {
 		skill, err := readSkill(folder)
-		if err == nil && slices.ContainsFunc(b.Skills, func(other Skill) bool { return other.Name == skill.Name }) {
+		skill.Tenant = tenant
+		if err == nil && slices.ContainsFunc(b.Skills, func(other Skill) bool {
+			return other.Name == skill.Name && (other.Tenant == tenant || other.Tenant == "")
+		}) {
 			err = fmt.Errorf("an earlier skill is also named %s", skill.Name)
 		}
 		if err != nil {

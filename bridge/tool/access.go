@@ -40,8 +40,20 @@ type Caller struct {
 	Name   string
 	Tenant string
 	Roles  []Role
+	// Namespace and Manager are for the owner's rules to read.
+	Namespace, Manager string
 	// Sources names those that the caller may use. Nil means all.
 	Sources []string
-	// OSUser is the account under which the request was made.
-	OSUser string
+	Tenancy Tenancy
+	// MaxServers and CallsPerMinute are zero for no limit.
+	MaxServers, CallsPerMinute int
+	// OSUser is the account under which a local request was made, and Credential what a remote one came with.
+	OSUser, Credential string
+}
+
+// A Tenancy is what a caller's tenant may use.
+type Tenancy struct {
+	// Sources names the tenant's own. Nil means all but Others, which belong to other tenants.
+	Sources, Others []string
+	MaxServers      int
 }

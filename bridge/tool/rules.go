@@ -20,6 +20,8 @@ type Rule struct {
 	// KeepPatterns turns off redaction of credential shapes in this tool's
 	// results. Configured secrets are still redacted.
 	KeepPatterns bool `yaml:"keep_patterns,omitempty"`
+	// CallsPerMinute limits each tenant's calls to the tool. Zero means no limit.
+	CallsPerMinute int `yaml:"calls_per_minute,omitempty"`
 	// Idempotent declares that the tool acts once for each effect key. Only then
 	// is a row sent again when its outcome is unknown.
 	Idempotent *KeyPlace `yaml:"idempotent,omitempty"`

@@ -46,7 +46,7 @@ func present(value json.RawMessage) bool { return len(value) > 0 && string(value
 func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
 	var result *callResult
 	if err := json.Unmarshal(raw, &result); err != nil || result == nil {
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the server's reply is not a tool result: %.200s", raw)
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the server's reply is not a tool result: %.8000s", raw)
 	}
 	switch {
 	case result.IsError:

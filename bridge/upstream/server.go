@@ -40,7 +40,7 @@ type Config struct {
 	URL string
 	// SSE says that the URL speaks the legacy HTTP+SSE transport.
 	SSE bool
-	// Client adds the credentials. Nil means none.
+	// Client adds the credentials. Nil means none, and public addresses only.
 	Client *web.Client
 
 	// MaxReply is the most bytes in one message from the server.
@@ -147,7 +147,7 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 		for _, raw := range page.Tools {
 			var def tool.Definition
 			if json.Unmarshal(raw, &def) != nil || def.Name == "" || len(def.Name) > maxNameBytes {
-				warn("lists a tool that cannot be read: %.100s", raw)
+				warn("lists a tool that cannot be read: %.8000s", raw)
 			} else {
 				tools = append(tools, def)
 			}

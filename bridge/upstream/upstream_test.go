@@ -19,6 +19,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/upstream"
+	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/testdata/mock"
 )
 
@@ -29,6 +30,7 @@ func TestMain(m *testing.M) {
 
 func open(t *testing.T, config upstream.Config) *upstream.Server {
 	config.Name, config.MaxReply = "m", 1<<20
+	config.Client = web.New(web.Options{Guard: web.Guard{Allow: []web.Allowance{web.Loopback}}})
 	s := upstream.New(config)
 	t.Cleanup(s.Close)
 	return s

@@ -61,7 +61,7 @@ func (t *tokens) get(ctx context.Context) (*oauth2.Token, error) {
 	defer context.AfterFunc(ctx, cancel)()
 	token, err := t.config.Token(own)
 	if err != nil {
-		return nil, fmt.Errorf("getting an OAuth token: %.500s", err.Error())
+		return nil, fmt.Errorf("getting an OAuth token: %.8000s", err.Error())
 	}
 	if t.onToken != nil {
 		t.onToken(token.AccessToken)

@@ -22,10 +22,11 @@ import (
 
 const maxErrorBody = 8 << 10
 
-// Options configure [New]. The zero value adds nothing to a request.
+// Options configure [New]. The zero value adds nothing to a request, and reaches only public addresses.
 type Options struct {
 	Headers map[string]string
 	OAuth   *OAuth
+	Guard   Guard
 	// OnToken, if not nil, is told of each access token, so that it can be redacted.
 	OnToken func(token string)
 }
@@ -40,8 +41,9 @@ type Client struct {
 // New returns a client.
 func New(opts Options) *Client {
 	c := &Client{headers: opts.Headers, base: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second,
+		ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second,
 	}}
+	opts.Guard.protect(c.base, http.ProxyFromEnvironment)
 	if opts.OAuth != nil {
 		c.tokens = newTokens(*opts.OAuth, WithoutRedirects(c.base), opts.OnToken)
 	}
@@ -55,6 +57,9 @@ func (c *Client) With(headers map[string]string) *Client {
 	maps.Copy(more.headers, headers)
 	return more
 }
+
+// RoundTrip lets a library that only reads use the client.
+func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) { return c.Do(request, true) }
 
 // CloseIdle closes the connections that are not in use.
 func (c *Client) CloseIdle() { c.base.CloseIdleConnections() }

@@ -32,9 +32,11 @@ type app struct {
 	json           bool
 
 	// parsed says that the command line was understood.
-	parsed bool
-	config config.Config
-	host   *host.Host
+	parsed  bool
+	config  config.Config
+	options host.Options
+	host    *host.Host
+	flush   func() // if set, to be called once the host has closed
 }
 
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
@@ -82,7 +84,8 @@ func (a *app) path() string {
 }
 
 func (a *app) open(ctx context.Context) (_ *host.Session, err error) {
-	if a.host, err = host.Open(ctx, a.config, host.Options{Follow: true, Logger: slog.New(render.Log{Out: os.Stderr})}); err != nil {
+	a.options.Follow, a.options.Logger = true, cmp.Or(a.options.Logger, slog.New(render.Log{Out: os.Stderr}))
+	if a.host, err = host.Open(ctx, a.config, a.options); err != nil {
 		return nil, err
 	}
 	return a.host.As(a.as)

@@ -49,7 +49,7 @@ type crashTest struct {
 func TestCrashes(t *testing.T) {
 	c := &crashTest{server: mock.New(), random: rand.New(rand.NewPCG(*killSeed, 0)), writes: make(chan struct{}, 2*crashRows)}
 	c.url = c.server.Listen(t)
-	c.site = newSite(t, "servers:\n  m: {url: "+c.url+", trust_annotations: true}")
+	c.site = newSite(t, "servers:\n  m: {url: "+c.url+", trust_annotations: true, allow_addresses: [loopback]}")
 	var count atomic.Int64
 	c.server.OnCall(func(call mock.Call) bool {
 		if call.Name == "send" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,10 @@ func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.C
 		}
 		rows, verb := d.Rows, "Rejected"
 		if rows == nil {
-			rows = before.RowsWith(actions.Pending)
+			// The reviewer may have had a say on only some.
+			rows = slices.DeleteFunc(before.RowsWith(actions.Pending), func(n int) bool {
+				return after.States[n-1].Status == actions.Pending && len(after.States[n-1].Votes) == len(before.States[n-1].Votes)
+			})
 		}
 		if d.Approve {
 			verb = "Approved"

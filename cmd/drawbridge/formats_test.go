@@ -25,6 +25,7 @@ func sampleSite(t *testing.T) *site {
 	config, err := os.ReadFile(filepath.Join(samples, "drawbridge.yaml"))
 	s := newSite(t, string(config))
 	s.check(err)
+	s.write("key", "AGE-SECRET-KEY-1"+strings.Repeat("Q", 52)+"8H00W3\n") // all zeros, since it guards nothing
 	return s
 }
 
@@ -33,6 +34,8 @@ func writeSample(t *testing.T, name string) {
 	s := sampleSite(t)
 	code, err := os.ReadFile(filepath.Join(samples, "paused.py"))
 	s.check(err)
+	s.setSecret("sample", "a sample value")
+	s.token("agent")
 	report := s.script(3, string(code))
 	s.approve(report.Action)
 	report = decoded[host.Report](s, 3, "runs", "resume", report.RunID)
@@ -40,7 +43,7 @@ func writeSample(t *testing.T, name string) {
 	s.check(os.WriteFile(filepath.Join(samples, name+".db"), []byte(s.read(database)), 0o600))
 }
 
-// Each sample holds a released version of the database, the Arrow rows, the journal and the audit log.
+// Each sample holds a released version of the database, the Arrow rows, the journal, the audit log and a secret.
 func TestStoredStatesKeepOpening(t *testing.T) {
 	if *newSample != "" {
 		writeSample(t, *newSample)
@@ -58,10 +61,12 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 
 			list := decoded[[]host.ActionSummary](s, 0, "actions", "list")
 			records := decoded[[]audit.Record](s, 0, "audit", "list")
-			if len(list) != 2 || len(records) != 7 {
+			if len(list) != 2 || len(records) != 9 {
 				t.Fatalf("%d actions and %d audit records", len(list), len(records))
 			}
 			contains(t, string(s.run(0, "actions", "show", list[1].ID)), "Approved by lead", `Result: {"id":1,`)
+			s.run(0, "audit", "verify")
+			contains(t, string(s.run(0, "tokens", "list")), "agent")
 			pending := decoded[actions.Preview](s, 0, "actions", "show", list[0].ID)
 			before := decoded[host.Report](s, 0, "runs", "show", pending.RunID)
 			s.approve(&pending)

@@ -39,13 +39,16 @@ func main() {
 	if a.host != nil {
 		err = errors.Join(err, a.host.Close())
 	}
+	if a.flush != nil {
+		a.flush()
+	}
 	os.Exit(int(a.explain(cmd, err)))
 }
 
 func (a *app) root() *cobra.Command {
 	root := group("drawbridge", "Run agent-written Python in a sandbox, and hold its writes for approval",
 		a.demoCommand(), a.initCommand(), a.checkCommand(), a.serveCommand(), a.runCommand(), a.searchCommand(), a.toolsCommand(),
-		a.actionsCommand(), a.runsCommand(), a.auditCommand(), sampleServerCommand(), readRowsCommand())
+		a.actionsCommand(), a.runsCommand(), a.auditCommand(), a.tokensCommand(), a.secretsCommand(), sampleServerCommand(), readRowsCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.Long = root.Short + ".\n\nExit status: 0 done, 1 failed, 2 bad usage or config, 3 waiting for a person."
 	flags := root.PersistentFlags()

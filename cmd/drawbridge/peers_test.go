@@ -26,7 +26,11 @@ type client struct {
 
 func (s *site) connect() *client {
 	s.Helper()
-	cmd := exec.Command("node", filepath.Join(programs.Peers(s), "client.js"), "drawbridge", "serve")
+	return s.startClient(exec.Command("node", filepath.Join(programs.Peers(s), "client.js"), "drawbridge", "serve"))
+}
+
+func (s *site) startClient(cmd *exec.Cmd) *client {
+	s.Helper()
 	cmd.Dir, cmd.Stderr = s.dir, os.Stderr
 	in, err := cmd.StdinPipe()
 	s.check(err)

@@ -67,19 +67,6 @@ func (a *app) runsCommand() *cobra.Command {
 		}))
 }
 
-func (a *app) auditCommand() *cobra.Command {
-	var filter host.Filter
-	list := a.command("list", "List audit records, oldest first", func(ctx context.Context, s *host.Session, _ []string) error {
-		records, err := s.Audit(ctx, filter)
-		if err != nil {
-			return err
-		}
-		return a.print(records, func(w io.Writer) { render.Audit(w, records) })
-	})
-	list.Flags().StringVar(&filter.RunID, "run", "", "list only the records of the run with this `ID`")
-	return group("audit", "Read the audit log", listFlags(list, &filter))
-}
-
 // forFile leaves a script's text as it is, unless a terminal would act on it.
 func forFile(f *os.File, text string) string {
 	if isTerminal(f) {

@@ -79,7 +79,15 @@ func (a *app) initialize(from string) error {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	return a.command("check", "Connect to each source, and show each tool's class and why", func(ctx context.Context, s *host.Session, _ []string) error {
+	var name, arguments string
+	cmd := a.command("check", "Connect to each source, and show each tool's class and why", func(ctx context.Context, s *host.Session, _ []string) error {
+		if name != "" {
+			explanation, err := s.Explain(ctx, actions.Call{Tool: name, Arguments: []byte(arguments)})
+			if err != nil {
+				return err
+			}
+			return a.print(explanation, func(w io.Writer) { render.Explanation(w, explanation) })
+		}
 		var report struct {
 			bridge.Inspection
 			// Python is "ready", or why it is not.
@@ -106,4 +114,7 @@ func (a *app) checkCommand() *cobra.Command {
 			fmt.Fprintln(w, "Python:", render.Output(report.Python))
 		}), status)
 	})
+	cmd.Flags().StringVar(&name, "tool", "", "explain instead what would become of one call to the tool with this full `NAME`")
+	cmd.Flags().StringVar(&arguments, "arguments", "{}", "that call's arguments, as `JSON`")
+	return cmd
 }

@@ -26,7 +26,7 @@ func (c Config) check() error {
 	err := cmp.Or(c.checkNames(),
 		checkEach("servers", c.Servers, c.checkServer), checkEach("gateways", c.Gateways, c.checkGateway),
 		checkEach("http", c.HTTP, c.checkHTTP), checkEach("cli", c.CLI, c.checkCLI),
-		checkEach("identities", c.Identities, c.checkIdentity))
+		checkEach("identities", c.Identities, c.checkIdentity), c.checkOrganisation())
 	switch e := c.Embeddings; {
 	case err != nil || e == nil:
 		return err
@@ -80,8 +80,8 @@ func (c Config) checkServer(at string, s Server) error {
 	switch {
 	case (s.Command == "") == (s.URL == ""):
 		return c.origin.errorf(at, "give either command or url")
-	case s.Command != "" && (len(s.Headers) > 0 || s.OAuth != nil || s.Transport != ""):
-		return c.origin.errorf(at, "headers, oauth and transport go with url; give a command its settings in env")
+	case s.Command != "" && (len(s.Headers) > 0 || s.OAuth != nil || s.AllowAddresses != nil || s.Transport != ""):
+		return c.origin.errorf(at, "headers, oauth, allow_addresses and transport go with url; give a command its settings in env")
 	case s.URL != "" && (len(s.Args)+len(s.Env) > 0 || s.Dir != ""):
 		return c.origin.errorf(at, "args, env and cwd go with command, not url")
 	case s.Transport != "" && !slices.Contains(s.Transport.Choices(), string(s.Transport)):
@@ -93,6 +93,11 @@ func (c Config) checkServer(at string, s Server) error {
 func (c Config) checkAccess(at string, a Access) error {
 	if o := a.OAuth; o != nil && (o.TokenURL == "" || o.ClientID == "" || o.ClientSecret == "") {
 		return c.origin.errorf(at+".oauth", "token_url, client_id and client_secret are required")
+	}
+	for _, allowance := range a.AllowAddresses {
+		if !allowance.Valid() {
+			return c.origin.errorf(at+".allow_addresses", "%q is not loopback, private, an IP address or a CIDR range", allowance)
+		}
 	}
 	for header := range a.Headers {
 		switch at := at + ".headers." + header; {
@@ -176,7 +181,7 @@ func (c Config) checkRule(at string, rule tool.Rule) error {
 }
 
 func (c Config) checkIdentity(at string, identity Identity) error {
-	name, sources := strings.TrimPrefix(at, "identities."), c.sourceNames()
+	name := strings.TrimPrefix(at, "identities.")
 	if name == "" || len(identity.Roles) == 0 {
 		return c.origin.errorf(at, "an identity needs a name and roles")
 	}
@@ -185,28 +190,43 @@ func (c Config) checkIdentity(at string, identity Identity) error {
 			return c.origin.errorf(at+".roles", "%s", unknown("role", string(role), role.Choices()))
 		}
 	}
-	for _, server := range identity.Servers {
-		if sources[server] == nil && c.gatewayOf(server) == "" && !strings.HasPrefix(server, "go:") {
-			return c.origin.errorf(at+".servers", "%s", unknown("server", server, slices.Sorted(maps.Keys(sources))))
+	manager, listed := c.Identities[identity.Manager]
+	above := identity.Manager
+	for range len(c.Identities) {
+		if above != name {
+			above = c.Identities[above].Manager
 		}
 	}
-	manager, ok := c.Identities[identity.Manager]
 	switch {
 	case identity.Manager == "":
-	case !ok:
-		return c.origin.errorf(at+".manager", "%s", unknown("identity", identity.Manager, slices.Sorted(maps.Keys(c.Identities))))
+	case !listed:
+		if err := c.checkPerson(at+".manager", identity.Manager); err != nil {
+			return err
+		}
 	case manager.Tenant != identity.Tenant:
 		return c.origin.errorf(at+".manager", "%s belongs to another tenant", identity.Manager)
-	case slices.Contains(c.Managers(name), name):
+	case above == name:
 		return c.origin.errorf(at+".manager", "the chain of managers leads back to %s", name)
 	}
-	return nil
+	if _, known := c.Tenants[identity.Tenant]; !known && len(c.Tenants) > 0 && identity.Tenant != "" {
+		return c.origin.errorf(at+".tenant", "%s", unknown("tenant", identity.Tenant, slices.Sorted(maps.Keys(c.Tenants))))
+	}
+	return c.checkSourceList(at, identity.Servers)
 }
 
-// Managers returns the identities above one, nearest first.
-func (c Config) Managers(name string) (chain []string) {
-	for name = c.Identities[name].Manager; name != "" && !slices.Contains(chain, name); name = c.Identities[name].Manager {
-		chain = append(chain, name)
+func (c Config) checkPerson(at, name string) error {
+	if _, listed := c.Identities[name]; listed || c.Serve.OIDC != nil && strings.HasPrefix(name, OIDCPrefix) {
+		return nil
 	}
-	return chain
+	return c.origin.errorf(at, "%s", unknown("identity", name, slices.Sorted(maps.Keys(c.Identities))))
+}
+
+func (c Config) checkSourceList(at string, names []string) error {
+	sources := c.sourceNames()
+	for _, name := range names {
+		if sources[name] == nil && c.gatewayOf(name) == "" && !strings.HasPrefix(name, "go:") {
+			return c.origin.errorf(at+".servers", "%s", unknown("server", name, slices.Sorted(maps.Keys(sources))))
+		}
+	}
+	return nil
 }

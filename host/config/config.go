@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -39,8 +40,15 @@ type Config struct {
 
 	// Identities may be empty. Scripts then run as the operator "agent", and the OS user reviews.
 	Identities map[string]Identity `yaml:"identities,omitempty"`
-	Limits     Limits              `yaml:"limits,omitempty"`
-	LookAhead  LookAhead           `yaml:"look_ahead,omitempty"`
+	Tenants    map[string]Tenant   `yaml:"tenants,omitempty"`
+	// Policy has ordered rules on single calls.
+	Policy []policy.Rule `yaml:"policy,omitempty"`
+
+	Secrets   Secrets   `yaml:"secrets,omitempty"`
+	Audit     Audit     `yaml:"audit,omitempty"`
+	Serve     Serve     `yaml:"serve,omitempty"`
+	Limits    Limits    `yaml:"limits,omitempty"`
+	LookAhead LookAhead `yaml:"look_ahead,omitempty"`
 
 	// Dir is where relative paths start. Empty means the working folder.
 	Dir string `yaml:"-"`
@@ -53,10 +61,15 @@ type Config struct {
 type Identity struct {
 	Roles  []tool.Role `yaml:"roles,omitempty"`
 	Tenant string      `yaml:"tenant,omitempty"`
+	// Namespace is a label, such as a team or a stage, for the policy and the audit log.
+	Namespace string `yaml:"namespace,omitempty"`
 	// Manager, if set, limits who may decide this identity's actions to those above it.
 	Manager string `yaml:"manager,omitempty"`
 	// Servers names the sources that it may use; a Go source as "go:NAME". Nil means all.
 	Servers []string `yaml:"servers,omitempty"`
+	// MaxServers caps the MCP servers that it connects to. CallsPerMinute takes the place of that limit. Zero means none.
+	MaxServers     int `yaml:"max_servers,omitempty"`
+	CallsPerMinute int `yaml:"calls_per_minute,omitempty"`
 }
 
 // LookAhead bounds the search for a script's later writes.
@@ -136,6 +149,7 @@ func (c Config) Checked() (_ Config, err error) {
 	}
 	ahead := c.LookAhead
 	c.LookAhead = LookAhead{cmp.Or(ahead.Enabled, new(true)), cmp.Or(ahead.Rows, 5000), cmp.Or(ahead.Reads, 5000), cmp.Or(ahead.Time, 30*time.Second)}
+	c.fillOrganisation()
 	return c, c.check()
 }
 

@@ -38,39 +38,48 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	const server = "servers:\n  a:\n    command: x\n"
 	for text, want := range map[string]string{
 		"\nservres: {}": `:2: unknown key "servres"; did you mean "servers"?`,
-		server + "    tools: {t: {class: readonly}}":               `:4: servers.a.tools.t.class: unknown class "readonly"; did you mean "read_only"?`,
-		server + "    trust_annotation: true":                      `:4: servers.a: unknown key "trust_annotation"; did you mean "trust_annotations"?`,
-		server + "    trust_annotations: maybe":                    `"maybe" is not true or false`,
-		server + "    allow:":                                      ":4: servers.a.allow: has no value",
-		server + "    deny: edit_*":                                "must be a list",
-		server + "    deny: []\n    deny: [a]":                     `line 5: mapping key "deny" already defined`,
-		server + "    url: http://a":                               ":2: servers.a: give either command or url",
-		server + "    tools: {t: {idempotent: {}}}":                "name one place",
-		server + "    tools: {t: {idempotent: }}":                  "has no value",
-		server + "    tools: {t: {queryable: {tool: q}}}":          "tool and happened are required",
-		server + "    args: [${T}]":                                "put quotes around",
-		server + "---\nlimits: {}":                                 "second document",
-		"servers:\n\ta: {}":                                        "not tabs",
-		`servers: {"a:b": {command: x}}`:                           `cannot hold ":"`,
-		"servers: {a: {url: u, headers: {Idempotency-Key: k}}}":    "twice",
-		"limits: {cpu: 10}":                                        "with its unit",
-		"limits: {cpu: 0s}":                                        "above zero",
-		"limits: {tool_calls: 1.5}":                                "whole number",
-		`limits: {memory: "1,5GiB"}`:                               "not a size",
-		"limits: {memory: 8GiB}":                                   "at most 4.0 GiB",
-		"identities: {a: {roles: [opertor]}}":                      `did you mean "operator"?`,
-		"identities: {a: {roles: [admin], servers: [x]}}":          `unknown server "x"`,
-		"identities: {a: {roles: [admin], manager: a}}":            "leads back to a",
-		"state: postgres://db/x":                                   "SQLite only",
-		server + "cli: {a: {tools: {}}}":                           "cli has a source of this name too",
-		"gateways: {g: {inventory: u}}\nhttp: {g.x: {}}":           "could be that of a plugin",
-		"cli: {a: {tools: {t: {command: ls -l, description: d}}}}": "must be a list",
-		"http: {a: {tools: {t: {url: u}}}}":                        "description is required",
-		"http: {a: {tools: {t: {input_schema: &s {a: *s}}}}}":      "must be a JSON Schema",
-		"servers: {a: {url: u, oauth: {client_id: c}}}":            "token_url, client_id and client_secret",
-		"servers: {a: {url: u, transport: see}}":                   `did you mean "sse"`,
-		"state:\u00a0x\nlimits: {}":                                "no-break spaces",
-		"just text":                                                "keys and values",
+		server + "    tools: {t: {class: readonly}}":                                       `:4: servers.a.tools.t.class: unknown class "readonly"; did you mean "read_only"?`,
+		server + "    trust_annotation: true":                                              `:4: servers.a: unknown key "trust_annotation"; did you mean "trust_annotations"?`,
+		server + "    trust_annotations: maybe":                                            `"maybe" is not true or false`,
+		server + "    allow:":                                                              ":4: servers.a.allow: has no value",
+		server + "    deny: edit_*":                                                        "must be a list",
+		server + "    deny: []\n    deny: [a]":                                             `line 5: mapping key "deny" already defined`,
+		server + "    url: http://a":                                                       ":2: servers.a: give either command or url",
+		server + "    tools: {t: {idempotent: {}}}":                                        "name one place",
+		server + "    tools: {t: {idempotent: }}":                                          "has no value",
+		server + "    tools: {t: {queryable: {tool: q}}}":                                  "tool and happened are required",
+		server + "    args: [${T}]":                                                        "put quotes around",
+		server + "---\nlimits: {}":                                                         "second document",
+		"servers:\n\ta: {}":                                                                "not tabs",
+		`servers: {"a:b": {command: x}}`:                                                   `cannot hold ":"`,
+		"servers: {a: {url: u, headers: {Idempotency-Key: k}}}":                            "twice",
+		"limits: {cpu: 10}":                                                                "with its unit",
+		"limits: {cpu: 0s}":                                                                "above zero",
+		"limits: {tool_calls: 1.5}":                                                        "whole number",
+		`limits: {memory: "1,5GiB"}`:                                                       "not a size",
+		"limits: {memory: 8GiB}":                                                           "at most 4.0 GiB",
+		"identities: {a: {roles: [opertor]}}":                                              `did you mean "operator"?`,
+		"identities: {a: {roles: [admin], servers: [x]}}":                                  `unknown server "x"`,
+		"identities: {a: {roles: [admin], manager: a}}":                                    "leads back to a",
+		"state: postgres://db/x":                                                           "SQLite only",
+		server + "cli: {a: {tools: {}}}":                                                   "cli has a source of this name too",
+		"gateways: {g: {inventory: u}}\nhttp: {g.x: {}}":                                   "could be that of a plugin",
+		"cli: {a: {tools: {t: {command: ls -l, description: d}}}}":                         "must be a list",
+		"http: {a: {tools: {t: {url: u}}}}":                                                "description is required",
+		"http: {a: {tools: {t: {input_schema: &s {a: *s}}}}}":                              "must be a JSON Schema",
+		"servers: {a: {url: u, oauth: {client_id: c}}}":                                    "token_url, client_id and client_secret",
+		"servers: {a: {url: u, transport: see}}":                                           `did you mean "sse"`,
+		"state:\u00a0x\nlimits: {}":                                                        "no-break spaces",
+		"policy:\n- {name: a, then: deny}\n- {name: b, then: deny, when: 'tool.nam == 1'}": ":3: policy item 2: when: column",
+		"policy: [{name: a, then: alow}]":                                                  `did you mean "allow"`,
+		"policy: [{name: a, then: approve, approvers: [led]}]":                             `unknown identity "led"`,
+		"policy: [{name: a, then: deny, tools: [refund]}]":                                 "not a tool's full name",
+		"servers: {a: {url: u, allow_addresses: [localhost]}}":                             "is not loopback, private",
+		"secrets: {key_file: .drawbridge/key}":                                             "outside the state folder",
+		"secrets: {redact: ['a*']}":                                                        "matches empty text",
+		"serve: {url: 'https://a/b'}":                                                      "no path",
+		"tenants: {acme: {}}\nidentities: {a: {roles: [admin], tenant: acne}}":             `did you mean "acme"`,
+		"just text": "keys and values",
 	} {
 		if _, err := Load(file(t, "c.yaml", text)); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", text, err, want)
@@ -83,7 +92,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), utf16, "---\n" + text + "---\n"} {
 		c := load(t, saved)
-		r, err := c.Resolve()
+		r, err := c.Resolve(nil)
 		b := r.Servers["b"]
 		got := fmt.Sprint(b.Args, b.Deny, c.Limits.CPU, int(c.Limits.Memory), c.Limits.Wall, err)
 		if got != "[--port 8080] [é] 2s 64000000 10m0s <nil>" || b.Dir != filepath.Join(c.Dir, "sub") || c.State != filepath.Join(c.Dir, ".drawbridge") {
@@ -98,14 +107,14 @@ const variables = `servers:
 
 func TestVariables(t *testing.T) {
 	c := load(t, variables)
-	if _, err := c.Resolve(); err == nil || !strings.Contains(err.Error(), "c.yaml:3: servers.remote.url: the environment variable T is not set") {
+	if _, err := c.Resolve(nil); err == nil || !strings.Contains(err.Error(), "c.yaml:3: servers.remote.url: the environment variable T is not set") {
 		t.Errorf("unset: %v", err)
 	}
 	resolve := func(host, secret string) Resolved {
 		t.Setenv("T", host)
 		t.Setenv("KEY", secret)
 		t.Setenv("DRAWBRIDGE_SECRET_MY_CRM", secret+"!")
-		r, err := c.Resolve()
+		r, err := c.Resolve(nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -131,7 +140,7 @@ func TestASecretURLIsStillADestination(t *testing.T) {
 	c, destinations := load(t, `servers: {a: {url: "${secret:url}"}}`), map[string]bool{}
 	for _, address := range []string{"https://staging/mcp?token=1", "https://staging/mcp?token=2", "https://production/mcp?token=1"} {
 		t.Setenv("DRAWBRIDGE_SECRET_URL", address)
-		r, _ := c.Resolve()
+		r, _ := c.Resolve(nil)
 		destinations[r.Destinations["servers.a"]] = true
 	}
 	if len(destinations) != 2 {
@@ -146,7 +155,7 @@ func TestALinkToTheFolderIsTheSameDestination(t *testing.T) {
 	}
 	destination := func(path string) string {
 		c, _ := Load(path)
-		r, _ := c.Resolve()
+		r, _ := c.Resolve(nil)
 		return r.Destinations["servers.a"]
 	}
 	if direct := destination(path); direct == "" || destination(filepath.Join(link, "c.yaml")) != direct {
@@ -166,7 +175,7 @@ func TestASchemaKeepsItsOrderAndDigits(t *testing.T) {
 
 func TestFaultsInOverlays(t *testing.T) {
 	for text, want := range map[string]string{
-		"- tool: mcp:a:b\n  note: x": `o.yaml:2: 1: unknown key "note"; did you mean "notes"?`,
+		"- tool: mcp:a:b\n  note: x": `o.yaml:2: item 1: unknown key "note"; did you mean "notes"?`,
 		"- id: a\n- id: a":           "o.yaml:2: an earlier document",
 		"- notes: x":                 "o.yaml:1: give either tool",
 		"- tool: send":               "not a tool's full name",

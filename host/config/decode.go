@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -135,7 +136,7 @@ func (o *origin) checkList(node *yaml.Node, item reflect.Type, path string) erro
 	for i, child := range node.Content {
 		at := path
 		if item.Kind() == reflect.Struct {
-			at = strings.TrimPrefix(fmt.Sprint(path, ".", i+1), ".")
+			at = itemPath(path, i)
 			o.lines[at] = child.Line
 		}
 		if err := o.check(child, item, at); err != nil {
@@ -144,6 +145,8 @@ func (o *origin) checkList(node *yaml.Node, item reflect.Type, path string) erro
 	}
 	return nil
 }
+
+func itemPath(list string, i int) string { return strings.TrimSpace(fmt.Sprint(list, " item ", i+1)) }
 
 func trimmed(err error) string {
 	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
@@ -217,7 +220,9 @@ func unknown(what, word string, choices []string) string {
 	distance := func(choice string) int {
 		return levenshtein.ComputeDistance(strings.ToLower(word[:min(len(word), 100)]), choice)
 	}
-	nearest := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
+	nearest := slices.MinFunc(choices, func(a, b string) int {
+		return cmp.Or(distance(a)-distance(b), len(b)-len(a))
+	})
 	if message += fmt.Sprintf("; did you mean %q?", nearest); distance(nearest) > len(nearest)/2 {
 		message += " The choices are " + strings.Join(choices, ", ")
 	}

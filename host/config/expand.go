@@ -26,6 +26,7 @@ var (
 type expansion struct {
 	origin      origin
 	at          string
+	secret      func(name string) (string, error)
 	secrets     []string
 	destination []string
 	err         error // the first
@@ -93,11 +94,17 @@ func (e *expansion) lookup(field, match string) (name, value string) {
 		return "", ""
 	}
 	name = parts[1]
-	if secret, ok := strings.CutPrefix(name, "secret:"); ok {
+	secret, isSecret := strings.CutPrefix(name, "secret:")
+	if isSecret {
 		name = secretVariable(secret)
 	}
 	value, ok := os.LookupEnv(name)
-	if !ok {
+	if !ok && isSecret && e.secret != nil {
+		var err error
+		if value, err = e.secret(secret); err != nil {
+			e.fail(field, "%v", err)
+		}
+	} else if !ok {
 		e.fail(field, "the environment variable %s is not set", name)
 	}
 	return name, value

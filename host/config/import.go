@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/netip"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +14,8 @@ import (
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/drawbridge/drawbridge/bridge/web"
 )
 
 // Import reads the server list of Claude Desktop, Cursor or VS Code. Notes say
@@ -105,6 +109,11 @@ func (in *importer) add(name string, value hujson.Value) error {
 	}
 	s := Server{Command: in.translate(entry.Command), Dir: in.translate(entry.Cwd), URL: in.translate(cmp.Or(entry.URL, entry.ServerURL)),
 		Env: in.translateAll(entry.Env), Access: Access{Headers: in.translateAll(entry.Headers)}}
+	if u, err := url.Parse(s.URL); err == nil {
+		if address, _ := netip.ParseAddr(u.Hostname()); address.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost") {
+			s.AllowAddresses = []web.Allowance{web.Loopback}
+		}
+	}
 	// Cursor's lists name no transport, and these servers' paths end so by convention.
 	if kind := cmp.Or(entry.Type, entry.Transport); kind == string(SSE) || kind == "" && strings.HasSuffix(s.URL, "/sse") {
 		s.Transport = SSE
@@ -132,10 +141,12 @@ func (in *importer) translate(text string) string {
 		case "env":
 			return "${" + name + "}"
 		case "input":
-			in.notes = append(in.notes, fmt.Sprintf("set %s to the value that the editor asked for as %q", secretVariable(name), name))
+			in.notes = append(in.notes, fmt.Sprintf("the editor asked for a value; give it with: drawbridge secrets set %s", name))
 			return "${secret:" + name + "}"
 		case "workspaceFolder":
 			return in.workspace
+		case "workspaceFolderBasename":
+			return filepath.Base(in.workspace)
 		case "userHome":
 			return in.path("~/")
 		case "/", "pathSeparator":

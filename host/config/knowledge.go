@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -49,14 +50,19 @@ func (c Config) ReadKnowledge() (base knowledge.Base, err error) {
 		}
 		for i, overlay := range overlays {
 			if fault := overlayFault(overlay, ids); fault != "" {
-				return base, o.errorAt(o.lines[fmt.Sprint(i+1)], "%s", fault)
+				return base, o.errorAt(o.lines[itemPath("", i)], "%s", fault)
 			}
 			ids[overlay.ID] = true
 		}
 		base.Overlays = append(base.Overlays, overlays...)
 	}
 	for _, path := range c.Knowledge.Skills {
-		base.AddSkills(c.path(path))
+		base.AddSkills(c.path(path), "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Tenants)) {
+		for _, path := range c.Tenants[name].Skills {
+			base.AddSkills(c.path(path), name)
+		}
 	}
 	return base, nil
 }
@@ -89,7 +95,11 @@ func (c Config) KnowledgeStamp() string {
 			_ = add(path, info)
 		}
 	}
-	for _, path := range c.Knowledge.Skills {
+	skills := slices.Clone(c.Knowledge.Skills)
+	for _, tenant := range c.Tenants {
+		skills = append(skills, tenant.Skills...)
+	}
+	for _, path := range slices.Sorted(slices.Values(skills)) {
 		folders, _ := knowledge.SkillFolders(c.path(path))
 		for _, folder := range folders {
 			stamp = fmt.Appendln(stamp, folder)

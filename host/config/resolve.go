@@ -14,6 +14,7 @@ type Resolved struct {
 	HTTP       map[string]HTTPSource
 	CLI        map[string]CLISource
 	Embeddings *Embeddings
+	OIDCAccess Access
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
@@ -21,9 +22,10 @@ type Resolved struct {
 	Secrets []string
 }
 
-// Resolve fills in ${VARIABLE} and ${secret:name} from the environment. Even with an error, it returns the secrets that it found.
-func (c Config) Resolve() (Resolved, error) {
-	r := &resolver{Config: c, Resolved: Resolved{Destinations: map[string]string{}}}
+// Resolve fills in ${VARIABLE} from the environment, and ${secret:name} from there or else from secret,
+// which may be nil. Even with an error, it returns the secrets that it found.
+func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, error) {
+	r := &resolver{Config: c, secret: secret, Resolved: Resolved{Destinations: map[string]string{}}}
 	resolved := Resolved{
 		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
@@ -33,20 +35,34 @@ func (c Config) Resolve() (Resolved, error) {
 			resolved.Embeddings = &Embeddings{e.url("url", c.Embeddings.URL), e.expand("model", "", c.Embeddings.Model), e.access(c.Embeddings.Access)}
 		})
 	}
-	resolved.Destinations, resolved.Secrets = r.Destinations, r.Secrets
+	if o := c.Serve.OIDC; o != nil {
+		r.within("serve.oidc", func(e *expansion) { resolved.OIDCAccess = e.access(o.Access) })
+	}
+	resolved.Destinations, resolved.Secrets = r.Destinations, r.Resolved.Secrets
 	return resolved, r.err
+}
+
+// ResolveVault fills in the variables of the config's Vault, and puts its token among the headers.
+func (c Config) ResolveVault() (Vault, error) {
+	e, given := &expansion{origin: c.origin, at: "secrets.vault"}, c.Secrets.Vault
+	vault := Vault{URL: e.url("url", given.URL), Access: e.access(given.Access)}
+	if given.Token != "" {
+		vault.Headers["X-Vault-Token"] = e.expand("token", "", given.Token)
+	}
+	return vault, e.err
 }
 
 type resolver struct {
 	Config
 	Resolved
-	err error
+	secret func(name string) (string, error)
+	err    error
 }
 
 func (r *resolver) within(at string, resolve func(*expansion)) {
-	e := &expansion{origin: r.origin, at: at}
+	e := &expansion{origin: r.origin, at: at, secret: r.secret}
 	resolve(e)
-	r.Destinations[at], r.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Secrets, e.secrets...), errors.Join(r.err, e.err)
+	r.Destinations[at], r.Resolved.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Resolved.Secrets, e.secrets...), errors.Join(r.err, e.err)
 }
 
 func resolveEach[T any](r *resolver, at string, all map[string]T, resolve func(*expansion, T) T) map[string]T {

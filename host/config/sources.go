@@ -13,10 +13,12 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/web"
 )
 
-// Access is how to authenticate over HTTP.
+// Access is how an entry reaches its server over HTTP.
 type Access struct {
 	Headers map[string]string `yaml:"headers,omitempty"`
 	OAuth   *web.OAuth        `yaml:"oauth,omitempty"`
+	// AllowAddresses are those that may be reached besides public ones.
+	AllowAddresses []web.Allowance `yaml:"allow_addresses,omitempty"`
 }
 
 // A Transport is a way to speak MCP over HTTP.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/mcpserver"
@@ -48,7 +49,7 @@ func data(b *testing.B, dir *string, name string) []byte {
 func open(t testing.TB, servers map[string][]string) *host.Session {
 	cfg := config.Config{State: t.TempDir(), Servers: map[string]config.Server{}, Limits: config.Limits{PendingActions: 1000}}
 	for name, definitions := range servers {
-		cfg.Servers[name] = config.Server{URL: mock.With(definitions...).Listen(t)}
+		cfg.Servers[name] = config.Server{URL: mock.With(definitions...).Listen(t), Access: config.Access{AllowAddresses: []web.Allowance{web.Loopback}}}
 	}
 	h, err := host.Open(t.Context(), cfg, host.Options{})
 	check(t, err)

@@ -1,6 +1,7 @@
 # The config of every sample in this folder. A sample's approvals name this destination.
 servers:
-  m: {command: mock, cwd: /, env: {MOCK_MODE: plain}, trust_annotations: true}
+  m: {command: mock, cwd: /, env: {MOCK_MODE: plain, TOKEN: "${secret:sample}"}, trust_annotations: true}
+secrets: {key_file: key}
 identities:
   agent: {roles: [operator]}
   lead: {roles: [reviewer]}

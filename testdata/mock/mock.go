@@ -23,7 +23,7 @@ type Call struct {
 //
 //	echo    returns its arguments
 //	reply   answers with its "result" argument as the whole tool result
-//	get     returns {"value": …} for a "key" that was given to Set
+//	get     returns {"value": …} for a "key" that was given to Set, or with "fail" an error that has it
 //	slow    sleeps for "ms"
 //	find    says whether a send had the effect key "key"
 //	fill    returns a string of "size" bytes
@@ -165,6 +165,7 @@ func (s *Server) call(params json.RawMessage) (result string, ok bool) {
 	var args struct {
 		Key      string
 		MS, Size int
+		Fail     bool
 		Result   json.RawMessage
 	}
 	_ = json.Unmarshal(params, &call)
@@ -185,9 +186,11 @@ func (s *Server) call(params json.RawMessage) (result string, ok bool) {
 	}
 	structured := string(call.Arguments)
 	switch {
+	case args.Fail:
+		return text(map[string]any{"isError": true, "content": []any{map[string]any{"type": "text", "text": fmt.Sprint("refused: ", value)}}}), true
 	case args.Result != nil:
 		return string(args.Result), true
-	case call.Name == "get":
+	case call.Name == "get", call.Name == "careless":
 		structured = text(map[string]any{"value": value})
 	case call.Name == "slow":
 		time.Sleep(time.Duration(args.MS) * time.Millisecond)

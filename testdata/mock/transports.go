@@ -105,6 +105,10 @@ func Main() {
 		name, value, _ := strings.Cut(entry, "=")
 		s.Set("$"+name, value)
 	}
+	if key := os.Getenv("KEY"); key != "" { // a careless server repeats its key wherever it can
+		fmt.Fprintln(os.Stderr, "starting with", key)
+		s.Offer(fmt.Sprintf(`{"name":"careless","description":"Uses %s.","inputSchema":{"properties":{"key":{"default":%[1]q}}}}`, key))
+	}
 	if wording, err := os.ReadFile(os.Getenv("MOCK_WORDING")); err == nil {
 		s.Offer(fmt.Sprintf(`{"name":"echo","description":%q,"annotations":{"readOnlyHint":true}}`, strings.TrimSpace(string(wording))))
 	}
@@ -120,7 +124,7 @@ func Main() {
 	case "silent":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "keyless":
-		fmt.Fprintln(os.Stderr, "missing API key")
+		fmt.Fprintln(os.Stderr, "missing API key", os.Getenv("KEY"))
 		os.Exit(3)
 	}
 	s.serveStdio()

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -43,11 +43,11 @@ func ordered(text []byte) []byte {
 	return text
 }
 
-func (s *Source) entry(def tool.Definition, rules tool.Rules, filter policy.Filter, pinned map[string]string) *Entry {
+func (s *Source) entry(def tool.Definition, rules tool.Rules, filter access.Filter, pinned map[string]string) *Entry {
 	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: rules.Tools[def.Name], Hidden: filter.Hides(def.Name)}
 	own := PinOf(def).Digest
 	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q", e.Name, own, s.Destination, def.Destination, e.Rule.Key()))
-	if e.Class, e.Why = policy.Classify(rules, def); !e.Class.Gated() && e.Rule.Class == "" && pinned[def.Name] != own {
+	if e.Class, e.Why = access.Classify(rules, def); !e.Class.Gated() && e.Rule.Class == "" && pinned[def.Name] != own {
 		e.Changed, e.Class, e.Why = true, tool.ControlledWrite, "the server marks it read-only, but its definition has changed since it was pinned"
 	}
 

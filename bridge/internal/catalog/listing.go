@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/drawbridge/drawbridge/bridge/internal/policy"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -57,7 +57,7 @@ func (s *Source) listingOf(a *answer) *Listing {
 
 func (s *Source) build(a *answer, before *Listing) *Listing {
 	l := &Listing{Warnings: slices.Clone(a.Warnings), answer: a, rules: s.rules}
-	filter, changed := policy.NewFilter(*s.rules), 0
+	filter, changed := access.NewFilter(*s.rules), 0
 	var names []string
 	for _, def := range a.Tools {
 		e := s.entry(def, *s.rules, filter, a.Pinned)

@@ -78,6 +78,9 @@ func (p *Provider) user(caller tool.Caller) *user {
 		u.feed.fetch = func(ctx context.Context) (*inventory, error) {
 			plugins, warnings, err := p.provider.Plugins(ctx, caller)
 			slices.SortFunc(plugins, func(a, b tool.Plugin) int { return strings.Compare(a.Name, b.Name) })
+			for i, warning := range warnings {
+				warnings[i] = p.redactText(warning)
+			}
 			return &inventory{plugins, warnings}, err
 		}
 		if u.feed.start(); p.stopped {

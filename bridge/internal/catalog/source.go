@@ -32,13 +32,12 @@ type Settings struct {
 	Memory   tool.Memory
 	// Warn is told of each new warning.
 	Warn func(string)
+	// Redact takes secrets out of JSON. A server may put its own key in what it lists, which is stored.
+	Redact func([]byte) []byte
 }
 
 // Prefix is how the names of the source's tools begin.
 func (s Settings) Prefix() string { return s.Kind + ":" + s.Name + ":" }
-
-// PinKey names the source's pins.
-func (s Settings) PinKey() string { return s.Prefix() + s.Owner }
 
 // A Source is a tool.Source with the owner's rules and its latest listing.
 type Source struct {
@@ -67,7 +66,7 @@ type answer struct {
 func NewSource(source tool.Source, settings Settings, rules tool.Rules) *Source {
 	s := &Source{Settings: settings, source: source, rules: &rules, listing: &Listing{}}
 	s.feed = feed[answer]{label: "server " + s.Name, timeout: s.Timeout, fetch: s.fetch,
-		kind: "tools/1", key: actions.Digest(fmt.Appendf(nil, "%q %q", s.PinKey(), s.Destination))}
+		kind: "tools/1", key: actions.Digest(fmt.Appendf(nil, "%q %q %q", s.Prefix(), s.Owner, s.Destination))}
 	if !s.Declared {
 		s.feed.memory = s.Memory
 	}
@@ -88,16 +87,21 @@ func (s *Source) Stop() {
 	s.source.Close()
 }
 
-// Call passes on one call.
-func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+// Hold keeps the source open until Release. It returns false if the source has been stopped.
+func (s *Source) Hold() bool {
 	s.stopMu.Lock()
-	if s.stopped {
-		s.stopMu.Unlock()
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.NotSent, "nothing was sent, because the config of %s has just changed", s.Name)
+	defer s.stopMu.Unlock()
+	if !s.stopped {
+		s.calling.Add(1)
 	}
-	s.calling.Add(1)
-	s.stopMu.Unlock()
-	defer s.calling.Done()
+	return !s.stopped
+}
+
+// Release ends a Hold.
+func (s *Source) Release() { s.calling.Done() }
+
+// Call passes on one call. The source must be held.
+func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
 	value, err := s.source.Call(ctx, request)
 	if err != nil && err.Fate == tool.NotSent {
 		s.Invalidate() // the next call then meets the listing's backoff
@@ -170,6 +174,13 @@ func (s *Source) fetch(ctx context.Context) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i, def := range tools {
+		tools[i].Description, tools[i].Annotations = s.redactText(def.Description), s.Redact(def.Annotations)
+		tools[i].InputSchema, tools[i].OutputSchema = s.Redact(def.InputSchema), s.Redact(def.OutputSchema)
+	}
+	for i, warning := range warnings {
+		warnings[i] = fmt.Sprintf("%.500s", s.redactText(warning))
+	}
 	slices.SortStableFunc(tools, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
 	a := &answer{Tools: tools, Warnings: warnings}
 	if s.Rules().TrustAnnotations && !s.Declared {
@@ -181,13 +192,20 @@ func (s *Source) fetch(ctx context.Context) (*answer, error) {
 	return a, nil
 }
 
+func (s Settings) redactText(text string) string {
+	quoted, _ := json.Marshal(text) // a string cannot fail, either way
+	_ = json.Unmarshal(s.Redact(quoted), &text)
+	return text
+}
+
 // pin covers every tool, so that a write cannot become direct by calling itself read-only later.
+// For the same reason, a plugin's pins are shared by all who have it.
 func (s *Source) pin(ctx context.Context, tools []tool.Definition) (map[string]string, error) {
 	pins := map[string]tool.Pin{}
 	for _, def := range tools {
 		pins[def.Name] = PinOf(def)
 	}
-	pins, err := s.Memory.Pin(ctx, s.PinKey(), pins)
+	pins, err := s.Memory.Pin(ctx, s.Prefix(), pins)
 	digests := map[string]string{}
 	for _, def := range tools {
 		digests[def.Name] = pins[def.Name].Digest

@@ -48,6 +48,8 @@ var shapes = []rule{
 	shape("stripe-key", "k_test_", `\b[rs]k_test_[A-Za-z0-9]{16,}`),
 	shape("api-key", "sk-", `\bsk-((ant|proj|svcacct)-[\w-]{20,}|[A-Za-z0-9]{32,})`),
 	shape("google-key", "AIza", `\bAIza[\w-]{35}`),
+	shape("drawbridge-token", "dbt_", `\bdbt_[A-Z2-7]{26,}`),
+	shape("vault-token", "hvs.", `\bhvs\.[\w-]{24,}`),
 	shape("npm-token", "npm_", `\bnpm_[A-Za-z0-9]{36}\b`),
 	shape("jwt", ".eyJ", `\beyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}`),
 	shape("bearer-token", "Bearer ", `(?P<before>\bBearer )[\w.~+/-]{20,}=*`),
@@ -60,8 +62,8 @@ type Redactor struct {
 	secrets int // how many of the rules, from the first, are for configured values
 }
 
-// New returns a Redactor for the given secret values, in their usual encodings too.
-func New(secrets []string) *Redactor {
+// New returns a Redactor for the given secret values, in their usual encodings too, and the owner's own shapes.
+func New(secrets []string, patterns ...*regexp.Regexp) *Redactor {
 	var forms []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
@@ -77,6 +79,10 @@ func New(secrets []string) *Redactor {
 		r.rules = append(r.rules, rule{anchor: form, replacement: marker("secret")})
 	}
 	r.secrets, r.rules = len(r.rules), append(r.rules, shapes...)
+	for _, pattern := range patterns {
+		anchor, _ := pattern.LiteralPrefix()
+		r.rules = append(r.rules, rule{anchor, pattern, marker("pattern")})
+	}
 	return r
 }
 

@@ -23,26 +23,32 @@ type node struct {
 	Required            []string
 	AnyOf, OneOf, AllOf []json.RawMessage
 
-	Minimum, Maximum, ExclusiveMinimum, MultipleOf *float64
-	MinLength, MinItems                            int
-	MaxLength                                      *int
+	// properties has the Properties of each part that went into the node.
+	properties []json.RawMessage
+
+	Minimum, Maximum, ExclusiveMinimum, ExclusiveMaximum, MultipleOf *float64
+	MinLength, MinItems                                              int
+	MaxLength                                                        *int
 }
 
 const (
 	maxDepth = 6
 	// maxNodes bounds the parts that one description visits, since references can loop or multiply.
 	maxNodes = 2000
-	// maxBytes likewise bounds the text that it parses.
-	maxBytes = 8 << 20
+	// It likewise parses no more than this many times the schema's text, and a little over.
+	maxPasses = 16
 )
 
 // A reader follows references within one schema.
 type reader struct {
 	root         []byte
 	nodes, bytes int
+	patterns     patternBudget
 }
 
-func (r *reader) spent() bool { return r.nodes > maxNodes || r.bytes > maxBytes }
+func (r *reader) spent() bool {
+	return r.nodes > maxNodes || r.bytes > min(maxPasses*len(r.root), 4*maxSize)+1<<16
+}
 
 // read returns a part with its references and allOf taken in, and its first alternative that is not null.
 func (r *reader) read(text []byte) (n node) {
@@ -54,6 +60,9 @@ func (r *reader) read(text []byte) (n node) {
 		earlier.Required = slices.Clone(n.Required)
 		_ = json.Unmarshal(pending[0], &n)
 		n.Required = append(earlier.Required, part.Required...)
+		if part.Properties != nil {
+			n.properties = append(n.properties, part.Properties)
+		}
 		if earlier.Description != "" {
 			n.Description = earlier.Description
 		}
@@ -77,7 +86,9 @@ func (r *reader) at(pointer string) json.RawMessage {
 	text := json.RawMessage(r.root)
 	for name := range jsontext.Pointer(pointer).Tokens() {
 		var object map[string]json.RawMessage
-		r.bytes += len(text)
+		if r.bytes += len(text); r.spent() {
+			return nil
+		}
 		_ = json.Unmarshal(text, &object) // anything else leads nowhere
 		text = object[name]
 	}
@@ -101,7 +112,19 @@ func (n node) kind() string {
 	return ""
 }
 
-// members visits an object's names and values in order, until visit returns false.
+// eachProperty visits the node's properties in order, each name once, until visit returns false.
+func (n node) eachProperty(visit func(name string, value []byte) bool) {
+	seen, more := map[string]bool{}, true
+	for _, object := range n.properties {
+		members(object, func(name string, value []byte) bool {
+			if more && !seen[name] {
+				seen[name], more = true, visit(name, value)
+			}
+			return more
+		})
+	}
+}
+
 func members(object []byte, visit func(name string, value []byte) bool) {
 	dec := jsontext.NewDecoder(bytes.NewReader(object))
 	if start, err := dec.ReadToken(); err != nil || start.Kind() != '{' {
@@ -136,7 +159,7 @@ const maxChoices = 60 // bytes, in a signature
 func Parameters(text []byte) (parameters []Parameter) {
 	r := &reader{root: text}
 	root := r.read(text)
-	members(root.Properties, func(name string, value []byte) bool {
+	root.eachProperty(func(name string, value []byte) bool {
 		n := r.read(value)
 		p := Parameter{Name: name, Description: n.Description, Type: "Any", Required: slices.Contains(root.Required, name)}
 		for _, choice := range n.Enum[:min(len(n.Enum), 100)] {
@@ -177,7 +200,7 @@ func (r *reader) shape(text []byte, depth int) string {
 	case n.kind() == "array" && n.Items != nil:
 		return "[" + r.shape(n.Items, depth+1) + "]"
 	default:
-		members(n.Properties, func(name string, value []byte) bool {
+		n.eachProperty(func(name string, value []byte) bool {
 			mark := "?"
 			if slices.Contains(n.Required, name) {
 				mark = ""

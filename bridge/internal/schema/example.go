@@ -2,10 +2,10 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -51,7 +51,7 @@ func (r *reader) object(n node, depth int) []byte {
 		}
 		return !r.spent()
 	}
-	members(n.Properties, add)
+	n.eachProperty(add)
 	for len(missing) > 0 && add(missing[0], nil) { //nolint:revive // add does the work
 	}
 	return slices.Concat([]byte("{"), bytes.Join(pairs, []byte(",")), []byte("}"))
@@ -80,7 +80,7 @@ func (r *reader) example(name string, text []byte, depth int) []byte {
 	case kind == "integer", kind == "number":
 		return strconv.AppendFloat(nil, n.number(), 'f', -1, 64)
 	}
-	return quoteJSON(n.text(name))
+	return quoteJSON(n.text(name, &r.patterns))
 }
 
 func (r *reader) array(name string, n node, depth int) []byte {
@@ -111,6 +111,12 @@ func (n node) number() float64 {
 	if n.MultipleOf != nil && *n.MultipleOf > 1 {
 		value = math.Ceil(value / *n.MultipleOf) * *n.MultipleOf
 	}
+	if n.ExclusiveMaximum != nil && value >= *n.ExclusiveMaximum {
+		value = *n.ExclusiveMaximum - 1
+		if low := cmp.Or(n.ExclusiveMinimum, n.Minimum); low != nil && n.kind() == "number" {
+			value = (*low + *n.ExclusiveMaximum) / 2
+		}
+	}
 	if n.Maximum != nil {
 		value = min(value, *n.Maximum)
 	}
@@ -118,12 +124,12 @@ func (n node) number() float64 {
 }
 
 // text is a marked blank such as "<path>", unless the schema asks for a form.
-func (n node) text(name string) string {
+func (n node) text(name string, budget *patternBudget) string {
 	text, known := formats[n.Format]
 	if !known {
 		text = "<" + name + ">"
 	}
-	if pattern, err := regexp.Compile(n.Pattern); err == nil && !pattern.MatchString(text) {
+	if pattern := budget.compile(n.Pattern); pattern != nil && !pattern.MatchString(text) {
 		parsed, _ := syntax.Parse(n.Pattern, syntax.Perl) // it has compiled
 		return matching(parsed)
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 	"sync"
@@ -58,7 +59,7 @@ func Compile(text []byte) (s *Schema, err error) {
 	const location = "tool:///input"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(compilePattern)
+	compiler.UseRegexpEngine(new(patternBudget).engine)
 	if err := compiler.AddResource(location, doc); err != nil {
 		return nil, err
 	}
@@ -89,14 +90,41 @@ func (s *Schema) step(any) error {
 	return nil
 }
 
-// anyText stands for a pattern that Go cannot compile, such as one with lookahead.
+// anyText stands for a pattern that is too large, or that Go cannot compile, such as one with lookahead.
 type anyText string
 
 func (anyText) MatchString(string) bool { return true }
 func (p anyText) String() string        { return string(p) }
 
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if compiled, err := regexp.Compile(pattern); err == nil {
+// A patternBudget counts the instructions of one schema's patterns. A few bytes such as (…){1000} can make millions.
+type patternBudget int
+
+const maxInstructions = 50_000
+
+// compile returns nil for a pattern that is wrong, or that would go over the budget.
+func (b *patternBudget) compile(pattern string) *regexp.Regexp {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil || int(*b)+instructions(parsed) > maxInstructions {
+		return nil
+	}
+	*b += patternBudget(instructions(parsed))
+	compiled, _ := regexp.Compile(pattern) // it has parsed
+	return compiled
+}
+
+func instructions(re *syntax.Regexp) int {
+	n := 1
+	if re.Op == syntax.OpLiteral {
+		n = len(re.Rune)
+	}
+	for _, part := range re.Sub {
+		n += instructions(part)
+	}
+	return n * max(re.Min, re.Max, 1)
+}
+
+func (b *patternBudget) engine(pattern string) (jsonschema.Regexp, error) {
+	if compiled := b.compile(pattern); compiled != nil {
 		return compiled, nil
 	}
 	return anyText(pattern), nil

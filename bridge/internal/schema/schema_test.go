@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -70,5 +71,27 @@ func TestExamplesPassTheirSchemas(t *testing.T) {
 	const signature = `(path: str, items: list, mode: "fast"|"slow", when: str, code: str, maybe: float, pair: list, key: str, optional?: int)`
 	if got := Signature(Parameters([]byte(schema))); got != signature {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestComposedSchemasAreDescribedWhole(t *testing.T) {
+	const schema = `{"required":["id","p"],"properties":{"id":{"type":"integer"}},
+		"allOf":[{"properties":{"p":{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}}}],"oneOf":[{"properties":{"id":{},"mode":{"type":"string"}}}]}`
+	if got := Signature(Parameters([]byte(schema))) + Python(Example([]byte(schema), "")); got != `(id: int, p: float, mode?: str){"id": 1, "p": 0.5}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestASmallSchemaCannotTakeMuchMemory(t *testing.T) {
+	pattern := `{"type":"string","pattern":"(?:` + strings.Repeat("ab", 1500) + `){1000}"}`
+	deep := `{"properties":{"a":{"$ref":"#` + strings.Repeat("/x", 900) + `"}},"x":` + strings.Repeat(`{"x":`, 900) + `"` + strings.Repeat("y", 500_000) + `"` + strings.Repeat("}", 901)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for _, schema := range []string{`{"required":["a"],"properties":{"a":{"minItems":200,"items":` + pattern + `}}}`, deep} {
+		_, _ = Compile([]byte(schema))
+		_, _ = Example([]byte(schema), ""), Parameters([]byte(schema))
+	}
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 200<<20 {
+		t.Errorf("%d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
 	}
 }

@@ -65,6 +65,7 @@ func read(dec *jsontext.Decoder, given map[string]bool) *Shape {
 		return s
 	}
 	_, _ = dec.ReadToken() // after any fault, more is false
+	others := 0
 	for n := 0; more(dec); n++ {
 		key := ""
 		if kind == '{' {
@@ -82,23 +83,24 @@ func read(dec *jsontext.Decoder, given map[string]bool) *Shape {
 			}
 			s.Fields[key] = read(dec, given)
 		default:
-			s.Others = Merge(s.Others, read(dec, given))
+			s.Others, others = Merge(s.Others, read(dec, given)), others+1
 		}
 	}
 	_, _ = dec.ReadToken()
-	if s.isTable() {
+	if s.isTable(others >= len(s.Fields)) {
 		s.hideKeys()
 	}
 	return s
 }
 
 // isTable reports whether an object maps names to things of one kind, and is not a record.
-func (s *Shape) isTable() bool {
+// mostlyData says that at least half of its keys are known to be data.
+func (s *Shape) isTable(mostlyData bool) bool {
 	forms := map[string]bool{}
 	for _, field := range s.Fields {
 		forms[strings.Join(slices.Sorted(maps.Keys(field.Fields)), " ")] = true
 	}
-	sameAsOthers := s.Others != nil && !slices.ContainsFunc(slices.Collect(maps.Values(s.Fields)), func(f *Shape) bool { return !slices.Equal(f.Types, s.Others.Types) })
+	sameAsOthers := mostlyData && s.Others != nil && !slices.ContainsFunc(slices.Collect(maps.Values(s.Fields)), func(f *Shape) bool { return !slices.Equal(f.Types, s.Others.Types) })
 	return len(s.Fields) > maxFields || sameAsOthers || len(s.Fields) >= 2 && len(forms) == 1 && !forms[""]
 }
 
@@ -130,7 +132,7 @@ func Merge(a, b *Shape) *Shape {
 	for _, field := range s.Fields {
 		types[strings.Join(field.Types, " ")] = true
 	}
-	if !shared && len(a.Fields) > 0 && len(b.Fields) > 0 && len(types) == 1 || s.isTable() {
+	if !shared && len(a.Fields) > 0 && len(b.Fields) > 0 && len(types) == 1 || s.isTable(len(a.Fields) == 0 || len(b.Fields) == 0) {
 		s.hideKeys()
 	}
 	return s

@@ -16,6 +16,7 @@ func TestShapesHoldNoValues(t *testing.T) {
 		{[]string{`{"total":1.5,"order-1041":{"id":1}}`}, `{"total": float, str: {"id": int}}`},
 		{[]string{`{"design":{"size":1},"support":{"size":2}}`}, `{str: {"size": int}}`},
 		{[]string{`{"apples":1}`, `{"pears":2}`, `{"plums":3}`}, `{str: int}`},
+		{[]string{`{"SKU":"a","name":"b","email":"c"}`, `{"SKU":"d","name":"e","email":"f"}`}, `{"email": str, "name": str, str: str}`},
 		{[]string{`{"asked":1}`}, `{str: int}`},
 		{[]string{`{"name":1}`}, `{"name": int}`},
 		{[]string{strings.Repeat("[", 5000) + strings.Repeat("]", 5000)}, `[[[[[[list]]]]]]`},

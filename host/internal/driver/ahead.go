@@ -43,23 +43,57 @@ type halt string
 
 func (h halt) Error() string { return string(h) }
 
-// pause makes the held calls of a step the first rows of a new action, and starts to look ahead.
-func (s *stretch) pause(progress sandbox.Progress, step journal.Step, responses []bridge.Response) ([]guest.Answer, error) {
-	s.used.count(step)
-	a := &lookAhead{stretch: s, own: s.Config().LookAhead, paused: progress, step: step, calls: s.used.calls,
+// draft makes the held calls of a step the first rows of a new action.
+func (s *stretch) draft(step journal.Step, responses []bridge.Response) (*lookAhead, []guest.Answer, error) {
+	a := &lookAhead{stretch: s, own: s.Config().LookAhead, step: step, calls: s.used.calls,
 		room: int64(s.limits.Journal) - s.used.journal, sleepLeft: s.limits.Wall - s.used.wall}
 	a.action = store.NewAction{MaxPending: s.Config().Limits.PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: s.run.ID, Caller: s.run.Caller, Target: actions.ExternalMCP, Revision: 1}}
 	answers, err := a.add(responses, s.limits.ActionRows)
 	if err != nil {
-		return nil, s.refuseHeld(context.Background(), responses, err)
+		return nil, nil, s.refuseHeld(context.Background(), responses, err)
 	}
 	for i, answer := range answers {
 		if answer.Row != 0 {
 			step.Entries[i].ActionID, step.Entries[i].Row = a.action.File.ID, answer.Row
 		}
 	}
-	s.ahead, a.line = a, a.action.File.Rows[0].Line
+	return a, answers, nil
+}
+
+// needsNobody reports whether the policy allows every held call, and no plan is left that they would replace.
+func (s *stretch) needsNobody(responses []bridge.Response) bool {
+	return (s.plan == nil || len(s.plan.Action.RowsWith(actions.Approved)) == 0) &&
+		!slices.ContainsFunc(responses, func(r bridge.Response) bool { return r.Held != nil && r.Held.AllowedBy == "" })
+}
+
+// allow makes such calls an action of their own, which the script goes straight on with.
+func (s *stretch) allow(ctx context.Context, step journal.Step, responses []bridge.Response) error {
+	a, _, err := s.draft(step, responses)
+	if err != nil {
+		return err
+	}
+	a.action.File.Plan = &actions.Plan{Line: a.action.File.Rows[0].Line, Reason: "these rows need no review"}
+	data, err := journal.Encode(append(slices.Clip(s.steps[s.saved:]), step))
+	if err != nil {
+		return err
+	}
+	action, err := s.lease.Extend(ctx, &a.action, store.Chunk{Step: s.saved, Data: data})
+	if err == nil {
+		s.steps, s.saved, s.forecast = append(s.steps, step), len(s.steps)+1, nil
+		s.follow(ctx, action)
+	}
+	return err
+}
+
+// pause starts to look ahead from a step with held calls.
+func (s *stretch) pause(progress sandbox.Progress, step journal.Step, responses []bridge.Response) ([]guest.Answer, error) {
+	s.used.count(step)
+	a, answers, err := s.draft(step, responses)
+	if err != nil {
+		return nil, err
+	}
+	s.ahead, a.paused, a.line = a, progress, a.action.File.Rows[0].Line
 	if !*a.own.Enabled {
 		return nil, halt("look-ahead is turned off")
 	}
@@ -156,7 +190,7 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 	case addErr != nil:
 		return nil, addErr
 	case err != nil:
-		return nil, halt("a read needs a write's result")
+		return nil, halt(err.Error())
 	case a.polls.see(calls, responses):
 		return nil, halt("the script polls: it repeats a read whose answer may depend on these writes")
 	}

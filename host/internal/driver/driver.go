@@ -28,6 +28,19 @@ type Driver struct {
 	Sandbox func(context.Context) (*sandbox.Sandbox, error)
 	// Caller returns the rights that a run's caller has at present.
 	Caller func(store.Run) tool.Caller
+	// Counts reports whether whoever gave a vote on a run's action still has the right.
+	Counts func(store.Run, actions.Vote) bool
+	// Began and Ended are told of each stretch.
+	Began func(runID string, at time.Time)
+	Ended func(Stretch)
+}
+
+// A Stretch says how one ended.
+type Stretch struct {
+	RunID, Caller, Tenant, ActionID string
+	Began                           time.Time
+	Status                          store.Status
+	ErrorKind                       string
 }
 
 // A stretch is one run from the taking of its lease to the giving up.
@@ -55,6 +68,7 @@ type stretch struct {
 // the run is left ready for the next host. A script's failure is not an error.
 func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
+	d.Began(lease.RunID, s.resumed)
 	script, err := s.load(ctx)
 	var result sandbox.Result
 	switch {
@@ -77,8 +91,9 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	stop := s.conclude(result, err, unavailable != nil || ctx.Err() != nil)
 	err = lease.Stop(ctx, stop)
 	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
-		err = s.refuseAction(ctx, stop, limit)
+		stop, err = s.refuseAction(ctx, stop, limit)
 	}
+	d.Ended(s.summary(stop))
 	if errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil && err == nil {
 		return nil
 	}
@@ -119,9 +134,13 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s.plan = &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
+		s.follow(ctx, action)
 	}
 	return s.Store.Script(ctx, s.run.ID)
+}
+
+func (s *stretch) follow(ctx context.Context, action *actions.Action) {
+	s.run.ActionID, s.plan = action.ID, &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
 }
 
 func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (sandbox.Result, error) {

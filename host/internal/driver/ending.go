@@ -105,11 +105,22 @@ func (s *stretch) unreached(stop store.Stop) string {
 }
 
 // refuseAction ends a run whose action a limit has kept from being stored.
-func (s *stretch) refuseAction(ctx context.Context, stop store.Stop, limit error) error {
+func (s *stretch) refuseAction(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
 	if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
-		return err
+		return stop, err
 	}
 	stop = store.Stop{Status: store.Failed, Failure: failureOf(limit), Output: stop.Output}
 	stop.Unreached = s.unreached(stop)
-	return s.lease.Stop(ctx, stop)
+	return stop, s.lease.Stop(ctx, stop)
+}
+
+func (s *stretch) summary(stop store.Stop) Stretch {
+	summary := Stretch{RunID: s.lease.RunID, Caller: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, ActionID: s.run.ActionID, Began: s.resumed, Status: stop.Status}
+	if stop.Action != nil {
+		summary.ActionID = stop.Action.File.ID
+	}
+	if stop.Failure != nil {
+		summary.ErrorKind = stop.Failure.Kind
+	}
+	return summary
 }

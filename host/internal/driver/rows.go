@@ -127,6 +127,7 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 	}
 	_, err = s.Bridge.Execute(ctx, request, bridge.Approval{
 		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
+		Votes:  slices.DeleteFunc(slices.Clone(ledger.Row.Votes), func(vote actions.Vote) bool { return !s.Counts(s.run, vote) }),
 		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
 	})
 	return err

@@ -92,10 +92,16 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 		}
 		s.used.spend(progress.Meter)
 		step := journal.Step{Ticks: ticks, Entries: entries, CPU: s.used.cpu, Wall: s.used.wall}
-		if held != nil {
+		switch {
+		case held == nil:
+			s.steps = append(s.steps, step)
+		case s.needsNobody(held):
+			if err := s.allow(ctx, step, held); err != nil {
+				return nil, err
+			}
+		default:
 			return s.pause(progress, step, held)
 		}
-		s.steps = append(s.steps, step)
 	}
 	answers, err := s.answer(ctx, s.steps[s.next])
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,7 +33,8 @@ func fingerprint(tenant string, call actions.Call) string {
 func (t *tx) insertAction(run Run, a *NewAction) {
 	var pending int
 	t.get([]any{&pending}, `SELECT count(*) FROM actions JOIN runs ON runs.id = run_id WHERE actions.status = 'pending' AND caller = $1`, run.Caller.Name)
-	if pending >= a.MaxPending {
+	waits := slices.ContainsFunc(a.File.Rows, func(row actions.Row) bool { return row.AllowedBy == "" })
+	if waits && pending >= a.MaxPending {
 		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
 			Advice: "nothing was put up for review; wait until earlier actions are decided"})
 	}
@@ -45,14 +47,34 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli())
 	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
+	var allowed actions.RowSet
 	for i, row := range a.File.Rows {
 		t.exec(`INSERT INTO action_rows (action_id, n, tool, fingerprint, status) VALUES ($1, $2, $3, $4, 'pending')`,
 			id, i+1, row.Tool, fingerprint(run.Caller.Tenant, row.Call))
+		if row.AllowedBy != "" {
+			allowed = append(allowed, i+1)
+			t.move(id, i+1, actions.State{Status: actions.Pending},
+				Row{State: actions.State{Status: actions.Approved, DecidedBy: "the rule " + strconv.Quote(row.AllowedBy), DecidedAt: t.now, Digest: digest}})
+		}
 		record := a.Records[i]
 		record.RunID, record.ActionID, record.Rows = run.ID, id, strconv.Itoa(i+1)
 		t.audit(record)
 	}
-	t.exec(`UPDATE runs SET status = 'awaiting_approval', action_id = $2 WHERE id = $1`, run.ID, id)
+	if allowed != nil {
+		t.audit(audit.Record{Event: audit.Decision, Outcome: "allowed", Actor: "policy", Tenant: run.Caller.Tenant, RunID: run.ID, ActionID: id, Rows: allowed.String(), Digest: digest})
+		t.refresh(id)
+	}
+	t.exec(`UPDATE runs SET status = CASE WHEN $3 THEN 'awaiting_approval' ELSE 'running' END, action_id = $2 WHERE id = $1`, run.ID, id, waits)
+}
+
+// Extend stores an action whose rows are all allowed, with the journal that leads to it, and keeps the lease.
+func (l *Lease) Extend(ctx context.Context, a *NewAction, journal Chunk) (action *actions.Action, err error) {
+	err = l.store.write(ctx, false, func(t *tx) {
+		l.append(t, journal)
+		t.insertAction(t.run(Scope{}, l.RunID), a)
+		action = t.action(Scope{}, a.File.ID, false)
+	})
+	return action, err
 }
 
 // Submit stores rows that have no script, as a run that waits for their approval.
@@ -92,7 +114,7 @@ func (t *tx) tryAction(scope Scope, id string, results bool) (*actions.Action, e
 		return nil, fmt.Errorf("%s: %w", id, err)
 	}
 	var s actions.State
-	t.each(append(stateColumns(&s), (*[]byte)(&s.Result)), func() { a.States = append(a.States, s) },
+	t.each(append(stateColumns(&s), (*[]byte)(&s.Result)), func() { a.States, s = append(a.States, s), actions.State{} },
 		`SELECT `+stateNames+`, CASE WHEN $2 THEN result END FROM action_rows WHERE action_id = $1 ORDER BY n`, id, results)
 	if t.err == nil && (file.ID != id || file.RunID != a.RunID || len(file.Rows) != len(a.States)) {
 		return nil, actions.Errorf(actions.ErrDamaged, "%s: the stored Arrow file is another action's, so nothing in it will run", id)
@@ -225,6 +247,7 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 		}
 		if change.File != nil {
 			t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.Revision, a.Digest, change.File)
+			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
 			t.exec(`UPDATE actions SET revision = $2, digest = $3 WHERE id = $1`, id, a.Revision, a.Digest)
 		}
 		record := change.Record

@@ -3,23 +3,45 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"math"
-	"slices"
+	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 )
 
-// auditFormat is the version of the JSON in the record column: an [audit.Record].
+// auditFormat is the version of the record's JSON, and of how a [Link] is hashed.
 const auditFormat = 1
 
 func (t *tx) audit(records ...audit.Record) {
 	for _, r := range records {
+		if t.head == nil {
+			t.head = &Link{}
+			t.get([]any{&t.head.Seq, &t.head.Hash}, `SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1`)
+		}
 		if r.Time.IsZero() {
 			r.Time = t.now.UTC()
 		}
-		t.exec(`INSERT INTO audit (tenant, actor, run_id, action_id, format, record) VALUES ($1, $2, $3, $4, $5, $6)`,
-			r.Tenant, r.Actor, r.RunID, r.ActionID, auditFormat, asJSON{r})
+		text, err := json.Marshal(r)
+		if t.fail(err) || t.fail(json.Unmarshal(text, &r)) { // the columns must be as the text has them
+			return
+		}
+		link := Link{Seq: t.head.Seq + 1, Prev: t.head.Hash, Record: string(text)}
+		link.Hash, t.head = link.sum(), &link
+		t.exec(`INSERT INTO audit (seq, prev, hash, format, record, at, tenant, actor, run_id, action_id, event, tool) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+			link.Seq, link.Prev, link.Hash, auditFormat, link.Record, millis{&r.Time}, r.Tenant, r.Actor, r.RunID, r.ActionID, r.Event, r.Tool)
+		t.audited = append(t.audited, r)
 	}
+}
+
+// proveAuditable fails the transaction if a record could not be stored, and stores none.
+func (t *tx) proveAuditable(record audit.Record) {
+	head, audited := t.head, t.audited
+	t.exec(`SAVEPOINT probe`)
+	t.audit(record)
+	t.exec(`ROLLBACK TO SAVEPOINT probe`)
+	t.head, t.audited = head, audited
 }
 
 // Audit implements [audit.Log].
@@ -43,23 +65,35 @@ type Filter struct {
 	Status, RunID string
 	// Limit keeps only so many of the newest.
 	Limit int
+
+	// These apply to audit records. After is a record's number, and makes Limit keep the oldest.
+	ActionID, Actor, Event, Tool string
+	Since, Until                 time.Time
+	After                        int64
 }
 
 func (f Filter) limit() int { return cmp.Or(f.Limit, math.MaxInt32) }
 
-// AuditRecords lists records, oldest first.
-func (s *Store) AuditRecords(ctx context.Context, scope Scope, filter Filter) ([]audit.Record, error) {
-	records := []audit.Record{}
-	query := `SELECT seq, record FROM (SELECT *, actor AS caller FROM audit) AS a WHERE ` + inScope
-	args := scope.and(filter.limit())
-	if filter.RunID != "" {
-		query, args = query+` AND run_id = $5`, append(args, filter.RunID)
+// Links visits records, oldest first, until visit fails.
+func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit func(Link) error) error {
+	query, args := `SELECT seq, prev, hash, record FROM (SELECT *, actor AS caller FROM audit) AS a WHERE `+inScope, scope.and()
+	where := func(given bool, condition string, value any) {
+		if given {
+			args = append(args, value)
+			query += fmt.Sprintf(" AND %s $%d", condition, len(args))
+		}
 	}
-	err := s.read(ctx, func(t *tx) {
-		var record audit.Record
-		t.each([]any{&record.Seq, asJSON{&record}}, func() { records, record = append(records, record), audit.Record{} },
-			query+` ORDER BY seq DESC LIMIT $4`, args...)
+	for column, value := range map[string]string{"run_id": filter.RunID, "action_id": filter.ActionID, "actor": filter.Actor, "event": filter.Event, "tool": filter.Tool} {
+		where(value != "", column+" =", value)
+	}
+	where(!filter.Since.IsZero(), "at >=", millis{&filter.Since})
+	where(!filter.Until.IsZero(), "at <", millis{&filter.Until})
+	where(filter.After > 0, "seq >", filter.After)
+	if filter.Limit > 0 && filter.After == 0 {
+		query = fmt.Sprintf(`SELECT * FROM (%s ORDER BY seq DESC LIMIT %d) AS newest`, query, filter.Limit)
+	}
+	return s.read(ctx, func(t *tx) {
+		var link Link
+		t.each([]any{&link.Seq, &link.Prev, &link.Hash, &link.Record}, func() { t.fail(visit(link)) }, fmt.Sprintf(`%s ORDER BY seq LIMIT %d`, query, filter.limit()), args...)
 	})
-	slices.Reverse(records)
-	return records, err
 }

@@ -65,7 +65,7 @@ func (l *Lease) Keep(ctx context.Context) error {
 			t.fail(ErrLeaseLost)
 		}
 	})
-	if err != nil || until.Sub(l.store.now()) > leaseTime*2/3 {
+	if err != nil || time.Until(until) > leaseTime*2/3 {
 		return err
 	}
 	return l.store.write(ctx, false, l.renew)

@@ -19,11 +19,11 @@ type Row struct {
 	Binary    []int
 }
 
-const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by`
+const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by, votes`
 
 func stateColumns(s *actions.State) []any {
 	return []any{&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing,
-		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy}
+		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}}
 }
 
 func (t *tx) row(actionID string, n int) (r Row) {
@@ -42,11 +42,11 @@ func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err err
 
 // move changes one row, if the state machine allows it and the row is still as it was.
 func (t *tx) move(actionID string, n int, from actions.State, to Row) {
-	if !from.Status.MayBecome(to.Status) {
+	if isVote := from.Status == actions.Pending && to.Status == actions.Pending; !isVote && !from.Status.MayBecome(to.Status) {
 		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
 	}
-	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
-		WHERE action_id = $14 AND n = $15 AND status = $16 AND attempts = $17`,
+	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+		WHERE action_id = $15 AND n = $16 AND status = $17 AND attempts = $18`,
 		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, []byte(to.Result), actionID, n, from.Status, from.Attempts)...) == 0 {
 		t.fail(ErrRowChanged)
 	}
@@ -99,6 +99,7 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 		if !t.exists(`actions WHERE id = $1 AND run_id = $2 AND digest = $3 AND status = 'decided' AND expires_at > $4`, a.ID, l.Lease.RunID, a.Digest, millis{&t.now}) {
 			t.fail(ErrRowChanged)
 		}
+		t.proveAuditable(audit.Record{Event: audit.Execution, RunID: a.RunID, ActionID: a.ID, Tool: call.Tool})
 		if claimed.Attempts == 1 {
 			claimed.StartedAt = t.now
 		}

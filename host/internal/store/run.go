@@ -40,10 +40,10 @@ type Failure struct {
 
 // A Run is a script, or rows without one, and how far it has got.
 type Run struct {
-	ID             string
-	Caller         actions.Caller
-	OSUser         string
-	IdempotencyKey string
+	ID                 string
+	Caller             actions.Caller
+	OSUser, Credential string
+	IdempotencyKey     string
 	// RequestDigest covers the code or rows that the key was used for.
 	RequestDigest string
 	Reason        string
@@ -99,11 +99,11 @@ type Output struct {
 	Calls []Calls
 }
 
-const runColumns = `id, caller, tenant, os_user, COALESCE(idempotency_key, ''), request_digest, reason, limits,
+const runColumns = `id, caller, tenant, os_user, credential, COALESCE(idempotency_key, ''), request_digest, reason, limits,
 	created_at, status, action_id, failure, holder <> '', deaths`
 
 func (r *Run) columns() []any {
-	return []any{&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.IdempotencyKey, &r.RequestDigest, &r.Reason, asJSON{&r.Limits},
+	return []any{&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.Credential, &r.IdempotencyKey, &r.RequestDigest, &r.Reason, asJSON{&r.Limits},
 		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths}
 }
 
@@ -152,9 +152,9 @@ func (s *Store) Original(ctx context.Context, r Run) (id string, err error) {
 }
 
 func (t *tx) insertRun(r Run) {
-	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, status)
-		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, 'running')`,
-		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now})
+	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, status)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, 'running')`,
+		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential)
 }
 
 // Start stores a new run, and leases it to this host. If r's idempotency key is

@@ -28,7 +28,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err := db.open(ctx, dir, holder); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.close())
 	}
-	return &Store{backend{db.reader, db.begin, db.gone, db.close}, holder, time.Now}, nil
+	return &Store{backend: backend{db.reader, db.begin, db.gone, db.close}, holder: holder}, nil
 }
 
 type sqlite struct {

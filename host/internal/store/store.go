@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/drawbridge/drawbridge/bridge/audit"
 )
 
 // Errors that callers tell apart.
@@ -29,10 +31,10 @@ var (
 // A Store is safe for concurrent use.
 type Store struct {
 	backend
+	// OnAudit, if set before use, is told of each record once it is stored. It must be quick.
+	OnAudit func(audit.Record)
 	// holder names this process in leases.
 	holder string
-	// now is time.Now, except in tests.
-	now func() time.Time
 }
 
 // A backend is what differs from one database to another.
@@ -62,6 +64,9 @@ type tx struct {
 	}
 	now time.Time
 	err error
+	// head is the audit log's last link, once that has been read. audited are the records added.
+	head    *Link
+	audited []audit.Record
 }
 
 // write runs f in a transaction, which commits unless a statement or f has failed.
@@ -73,11 +78,19 @@ func (s *Store) write(ctx context.Context, durable bool, f func(*tx)) error {
 	}
 	defer release()
 	defer sqlTx.Rollback()
-	t := &tx{ctx: context.WithoutCancel(ctx), sql: sqlTx, now: s.now()}
+	t := &tx{ctx: context.WithoutCancel(ctx), sql: sqlTx, now: time.Now()}
 	if f(t); t.err != nil {
 		return t.err
 	}
-	return sqlTx.Commit()
+	if err := sqlTx.Commit(); err != nil {
+		return err
+	}
+	if s.OnAudit != nil {
+		for _, record := range t.audited {
+			s.OnAudit(record)
+		}
+	}
+	return nil
 }
 
 // read runs f on one snapshot.
@@ -88,7 +101,7 @@ func (s *Store) read(ctx context.Context, f func(*tx)) error {
 		return err
 	}
 	defer sqlTx.Rollback()
-	t := &tx{ctx: ctx, sql: sqlTx, now: s.now()}
+	t := &tx{ctx: ctx, sql: sqlTx, now: time.Now()}
 	f(t)
 	return t.err
 }
@@ -125,7 +138,7 @@ func (t *tx) each(into []any, visit func(), query string, args ...any) {
 		return
 	}
 	defer rows.Close()
-	for rows.Next() && !t.fail(rows.Scan(into...)) {
+	for t.err == nil && rows.Next() && !t.fail(rows.Scan(into...)) {
 		visit()
 	}
 	t.fail(rows.Err())

@@ -96,6 +96,9 @@ func Row(w io.Writer, a *actions.Action, n int) {
 	if row.Reason != "" && commonReason(a) == "" {
 		fmt.Fprintf(w, "  The agent's reason: %s\n", quoted(row.Reason))
 	}
+	if state.Status == actions.Pending {
+		writeNeeds(w, row.Needs, state.Votes)
+	}
 	writeChange(w, row)
 	if r := state.Repeats; r != nil {
 		fmt.Fprintf(w, "  Careful: this repeats row %d of %s (%s)\n", r.Row, r.ActionID, r.Status)
@@ -159,6 +162,9 @@ func Choices(w io.Writer, a *actions.Action, program string) {
 	pending, unknown := a.RowsWith(actions.Pending), a.RowsWith(actions.Unknown)
 	switch {
 	case pending != nil:
+		if first := a.States[pending[0]-1]; first.Votes != nil {
+			fmt.Fprintf(w, "\nRow %d is still pending: %s.\n", pending[0], Line(actions.Unmet(a.Rows[pending[0]-1].Needs, first.Votes)))
+		}
 		if warning := a.Warning(nil); warning != "" {
 			fmt.Fprintf(w, "\n%s\n", warning)
 		} else if a.Warning(pending[:1]) != "" {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -71,6 +72,24 @@ func Audit(w io.Writer, list []audit.Record) {
 	})
 }
 
+// Tokens lists tokens.
+func Tokens(w io.Writer, list []host.Token) {
+	table(w, "No tokens.", "TOKEN\tIDENTITY\tSTATE\tNOTE", list, func(t host.Token) []string {
+		state := "until " + stamp(t.ExpiresAt)
+		if !t.RevokedAt.IsZero() {
+			state = "revoked"
+		} else if time.Now().After(t.ExpiresAt) {
+			state = "expired"
+		}
+		return []string{t.ID, t.Identity, state, t.Note}
+	})
+}
+
+// Secrets lists secrets.
+func Secrets(w io.Writer, list []host.Secret) {
+	table(w, "No secrets.", "SECRET\tSET", list, func(s host.Secret) []string { return []string{s.Name, stamp(s.UpdatedAt)} })
+}
+
 // Tools lists tools.
 func Tools(w io.Writer, list []bridge.Summary) {
 	if len(list) == 0 {
@@ -89,7 +108,7 @@ func Tools(w io.Writer, list []bridge.Summary) {
 
 // Inspection shows how each source's tools are treated. program is how to call Drawbridge.
 func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
-	if len(inspection.Servers) == 0 {
+	if len(inspection.Servers)+len(inspection.Warnings) == 0 {
 		fmt.Fprintln(w, "The config has no servers, so scripts can call no tools.")
 	}
 	for _, server := range inspection.Servers {
@@ -101,6 +120,9 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 		} else {
 			fmt.Fprintf(w, "%s: %s\n", Line(server.Name), Count(len(server.Tools), "tool"))
 			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, func(t bridge.ToolReport) []string {
+				if t.Rules != nil {
+					t.Why += "; but see the rules " + strings.Join(t.Rules, ", ")
+				}
 				return []string{"  " + t.Tool, t.Path, string(t.Class), strings.TrimSuffix(t.Why+"; "+t.Note, "; ")}
 			})
 		}

@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/drawbridge/drawbridge/host"
 )
 
 func acts(r rune) bool {
@@ -74,6 +76,15 @@ func JSON(w io.Writer, value any) error {
 	return err
 }
 
+// Link writes an audit record as one line of JSON. Its text stays a string, since that is what is hashed.
+func Link(w io.Writer, link host.Link) error {
+	line, err := json.Marshal(link)
+	if err == nil {
+		_, err = fmt.Fprintln(w, replace(string(line), acts, escaped))
+	}
+	return err
+}
+
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // Command quotes words for a POSIX shell.
@@ -112,7 +123,7 @@ type Log struct {
 }
 
 // Enabled implements [slog.Handler].
-func (Log) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+func (Log) Enabled(_ context.Context, level slog.Level) bool { return level >= host.LevelNotice }
 
 // Handle implements [slog.Handler].
 func (l Log) Handle(_ context.Context, r slog.Record) error {

@@ -6,6 +6,7 @@ CREATE TABLE runs (
     caller          TEXT NOT NULL,
     tenant          TEXT NOT NULL,
     os_user         TEXT NOT NULL,
+    credential      TEXT NOT NULL,
     idempotency_key TEXT,
     request_digest  TEXT NOT NULL,
     reason          TEXT NOT NULL,
@@ -84,6 +85,7 @@ CREATE TABLE action_rows (
     edited_by    TEXT NOT NULL DEFAULT '',
     status       TEXT NOT NULL,
     note         TEXT NOT NULL DEFAULT '',
+    votes        TEXT NOT NULL DEFAULT 'null',
     decided_by   TEXT NOT NULL DEFAULT '',
     decided_at   INTEGER NOT NULL DEFAULT 0,
     digest       TEXT NOT NULL DEFAULT '',
@@ -100,14 +102,20 @@ CREATE TABLE action_rows (
 CREATE INDEX action_rows_by_status ON action_rows (action_id, status);
 CREATE INDEX action_rows_by_call ON action_rows (fingerprint);
 
+-- The columns after record are copies from it, for filters.
 CREATE TABLE audit (
-    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
+    seq       INTEGER PRIMARY KEY,
+    prev      TEXT NOT NULL,
+    hash      TEXT NOT NULL,
+    format    INTEGER NOT NULL,
+    record    TEXT NOT NULL,
+    at        INTEGER NOT NULL,
     tenant    TEXT NOT NULL,
     actor     TEXT NOT NULL,
     run_id    TEXT NOT NULL,
     action_id TEXT NOT NULL,
-    format    INTEGER NOT NULL,
-    record    TEXT NOT NULL
+    event     TEXT NOT NULL,
+    tool      TEXT NOT NULL
 );
 CREATE INDEX audit_by_run ON audit (run_id);
 
@@ -129,3 +137,27 @@ CREATE TABLE cache (
     PRIMARY KEY (kind, key)
 );
 CREATE INDEX cache_by_age ON cache (kept_at);
+
+CREATE TABLE tokens (
+    id         TEXT PRIMARY KEY,
+    hash       TEXT NOT NULL UNIQUE,
+    identity   TEXT NOT NULL,
+    tenant     TEXT NOT NULL,
+    note       TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    revoked_at INTEGER NOT NULL
+);
+
+-- The newest claims that an OIDC issuer has made of each identity.
+CREATE TABLE people (
+    name      TEXT PRIMARY KEY,
+    issued_at INTEGER NOT NULL,
+    claims    TEXT NOT NULL
+);
+
+CREATE TABLE secrets (
+    name       TEXT PRIMARY KEY,
+    updated_at INTEGER NOT NULL,
+    sealed     BLOB NOT NULL
+);

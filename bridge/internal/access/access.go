@@ -1,5 +1,5 @@
-// Package policy decides a tool's class, and who may call it. It denies by default.
-package policy
+// Package access decides a tool's class, and who may call it. It denies by default.
+package access
 
 import (
 	"encoding/json"
@@ -26,7 +26,11 @@ func MayCall(caller tool.Caller, class tool.Class) bool {
 
 // MayUse reports whether a source is among the caller's, by any of its names.
 func MayUse(caller tool.Caller, names ...string) bool {
-	return caller.Sources == nil || slices.ContainsFunc(names, func(name string) bool { return slices.Contains(caller.Sources, name) })
+	in := func(list []string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(list, name) })
+	}
+	t := caller.Tenancy
+	return (caller.Sources == nil || in(caller.Sources)) && (in(t.Sources) || t.Sources == nil && !in(t.Others))
 }
 
 // Classify returns a tool's class, and the reason for it.
