@@ -129,8 +129,8 @@ func TestAnEditUpwardsNeedsMore(t *testing.T) {
 }
 
 func TestARightThatIsLostWhileWaitingStopsTheWrite(t *testing.T) {
-	edit := func(old, new string) func(*fixture, host.Token, host.Token) {
-		return func(f *fixture, _, _ host.Token) { f.restart(strings.Replace(organisation, old, new, 1)) }
+	edit := func(before, after string) func(*fixture, host.Token, host.Token) {
+		return func(f *fixture, _, _ host.Token) { f.restart(strings.Replace(organisation, before, after, 1)) }
 	}
 	for name, lose := range map[string]func(f *fixture, callers, reviewers host.Token){
 		"caller's token":   func(f *fixture, token, _ host.Token) { f.check(f.host.RevokeToken(f.Context(), token.ID)) },
