@@ -57,7 +57,7 @@ func (a *Action) decided(n int, d Decision, vote Vote) State {
 		return State{Status: Rejected, Note: d.Reason, DecidedBy: vote.By, DecidedAt: vote.At, Digest: a.Digest}
 	}
 	before := a.States[n-1]
-	s := State{Status: Pending, Votes: append(slices.Clip(before.Votes), vote), KeepGoing: d.KeepGoing && (before.Votes == nil || before.KeepGoing)}
+	s := State{Status: Pending, Votes: append(slices.Clip(before.Votes), vote), KeepGoing: d.KeepGoing && (len(before.Votes) == 0 || before.KeepGoing)}
 	if Unmet(a.Rows[n-1].Needs, s.Votes) == "" {
 		var names []string
 		for _, v := range s.Votes {
@@ -177,6 +177,8 @@ type Settlement struct {
 	Result json.RawMessage
 	// Note goes into the script's ToolError if it failed.
 	Note string
+	// ByQuery says that the tool's own server answered, and no person.
+	ByQuery bool
 }
 
 // Settle applies a settlement.
@@ -184,7 +186,9 @@ func (a *Action) Settle(s Settlement, by string) error {
 	if err := a.expect(s.Row, Unknown); err != nil {
 		return err
 	}
-	switch {
+	switch err := a.eligible(s.Row, by); {
+	case err != nil && !s.ByQuery:
+		return err
 	case s.Result != nil && !s.Succeeded:
 		return Errorf(ErrInvalid, "a row that failed has no result")
 	case s.Result != nil && !json.Valid(s.Result):

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -51,19 +50,7 @@ func (b *Bridge) within(p *passage, bucket, who string, perMinute int) *tool.Err
 
 // rule comes after validation, so that the policy reads only arguments that have one meaning.
 func (b *Bridge) rule(_ context.Context, p *passage) *tool.Error {
-	rules := b.setup.Load().Policy
-	var given map[string]json.RawMessage
-	if rules != nil && json.Unmarshal(p.Arguments, &given) == nil {
-		// Many servers would take "BCC" for "bcc", which a rule would miss.
-		parameters := p.entry.Parameters()
-		for name := range given {
-			i := slices.IndexFunc(parameters, func(p schema.Parameter) bool { return strings.EqualFold(p.Name, name) })
-			if i >= 0 && !slices.ContainsFunc(parameters, func(p schema.Parameter) bool { return p.Name == name }) {
-				return refusal(tool.InvalidArguments, "%s: write %q as %q", p.Tool, name, parameters[i].Name)
-			}
-		}
-	}
-	p.verdict = rules.Decide(policy.Call{Caller: p.Caller, Class: p.entry.Class, Call: p.Call})
+	p.verdict = b.setup.Load().Policy.Decide(policy.Call{Caller: p.Caller, Class: p.entry.Class, Call: p.Call})
 	return ruledOut(p.entry, p.verdict)
 }
 

@@ -248,7 +248,7 @@ func TestAnHTTPServerRestartsDuringTheWait(t *testing.T) {
 
 func (f *fixture) tamper(statement string) {
 	f.Helper()
-	db, err := sql.Open("sqlite", filepath.Join(f.dir, ".drawbridge", "drawbridge.db"))
+	db, err := sql.Open("sqlite", filepath.Join(f.dir, ".drawbridge", "drawbridge.db")+"?_pragma=busy_timeout(30000)")
 	f.check(err)
 	defer db.Close()
 	_, err = db.Exec(statement)

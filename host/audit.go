@@ -45,8 +45,12 @@ func (h *Host) VerifyAudit(ctx context.Context, heads ...string) (Verification, 
 }
 
 // PruneAudit removes the records that are older than the config retains. [Host.Serve] does so every hour.
+// It refuses a log that is broken, since it would remove the evidence.
 func (h *Host) PruneAudit(ctx context.Context) (err error) {
 	age := h.now().Audit.Retain
+	if age > 0 {
+		_, err = h.VerifyAudit(ctx)
+	}
 	for more := age > 0; more && err == nil; {
 		more, err = h.store.Prune(ctx, age)
 	}

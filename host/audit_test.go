@@ -53,7 +53,6 @@ func TestATailThatWasWrittenAnewNeedsTheOldHead(t *testing.T) {
 func TestRetentionKeepsTheChainVerifiable(t *testing.T) {
 	f := start(t, "audit: {retain: 1h}")
 	f.run("echo()", host.Completed)
-	early := f.head()
 	f.run("echo()", host.Completed)
 	f.check(f.host.PruneAudit(t.Context()))
 	head := f.head()
@@ -63,14 +62,15 @@ func TestRetentionKeepsTheChainVerifiable(t *testing.T) {
 	time.Sleep(5 * time.Millisecond)
 	f.check(f.host.PruneAudit(t.Context()))
 	f.run("get()", host.Completed)
-	v, err := f.host.VerifyAudit(t.Context(), head)
+	v, err := f.host.VerifyAudit(t.Context())
 	f.check(err)
 	equal(t, []int64{v.First, v.Records}, []int64{3, 2})
-	_, err = f.host.VerifyAudit(t.Context(), early)
-	contains(t, err, "retention has removed record 1")
+	_, err = f.host.VerifyAudit(t.Context(), head)
+	contains(t, err, "retention has removed record 2")
 	f.tamper("DELETE FROM audit WHERE seq = 3")
 	_, err = f.host.VerifyAudit(t.Context())
 	contains(t, err, "not by retention")
+	contains(t, f.host.PruneAudit(t.Context()), "broken")
 }
 
 func TestAWriteIsNotSentIfItCannotBeAudited(t *testing.T) {
@@ -95,7 +95,7 @@ func TestAuditFiltersAndTheDocumentedHash(t *testing.T) {
 	report := f.approve(f.run("get(); create()", host.AwaitingApproval), host.Completed)
 	for want, filter := range map[string]host.Filter{
 		"1": {Until: between}, "2345": {Since: between}, "345": {ActionID: report.Action.ID}, "4": {Event: "decision"},
-		"35": {Tool: "mcp:m:create"}, "1235": {Actor: "agent"}, "45": {Limit: 2}, "23": {After: 1, Limit: 2},
+		"35": {Tool: "mcp:m:create"}, "1235": {Actor: "agent"}, "45": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
 	} {
 		got := ""
 		f.check(f.Links(t.Context(), filter, func(l host.Link) error {

@@ -58,6 +58,7 @@ type Host struct {
 	reloading sync.Mutex
 	follower  *follower // nil unless the config's file is followed
 	functions []Function
+	vault     vaultCache
 
 	log    *slog.Logger
 	store  *store.Store
@@ -85,6 +86,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 		h.follower = &follower{latest: cfg, file: cfg.Stamp(), rest: h.stamp(cfg)}
 	}
 	settings, sources := h.settingsOf(cfg)
+	settings.unusable = errors.Join(settings.unusable, settings.missing)
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
@@ -99,7 +101,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 
 func (h *Host) now() *settings { return h.settings.Load() }
 
-// Usable returns an error if the config's sources need a variable that is not set,
+// Usable returns an error if the config's sources need a variable or secret that is not set,
 // or an overlay is faulty. Such a host can still list, review and decide, so a reviewer needs no secrets.
 func (h *Host) Usable() error { return h.now().unusable }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
@@ -50,17 +49,22 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	patterns, patternErr := cfg.Patterns()
 	rules, policyErr := cfg.CompiledPolicy()
 	s := &settings{Config: cfg, people: peopleOf(cfg, h.store), unusable: errors.Join(resolveErr, knowledgeErr, patternErr, policyErr)}
+	for _, at := range slices.Sorted(maps.Keys(r.Missing)) {
+		s.missing = errors.Join(s.missing, r.Missing[at])
+	}
 	out := bridge.Config{Secrets: r.Secrets, Patterns: patterns, Policy: rules}
 	if s.unusable != nil {
 		return s, out
 	}
-	if o := cfg.Serve.OIDC; o != nil {
-		s.issuer = &issuer{OIDC: *o, client: web.WithoutRedirects(web.New(webOptions("serve.oidc", r.OIDCAccess)))}
-		s.issuer.client.Timeout = 10 * time.Second
+	if o := cfg.Serve.OIDC; o != nil && r.Missing["serve.oidc"] == nil {
+		s.issuer = newIssuer(*o, web.New(webOptions("serve.oidc", r.OIDCAccess)))
 	}
 	m := mounter{r, int64(cfg.Limits.Result), h.bridge}
 	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions))
-	if e := r.Embeddings; e != nil {
+	for i, mount := range out.Mounts {
+		out.Mounts[i] = m.closedIfMissing(mount)
+	}
+	if e := r.Embeddings; e != nil && r.Missing["embeddings"] == nil {
 		out.Embedder = embeddings.Endpoint{URL: e.URL, Model: e.Model, Client: m.client("embeddings", e.Access)}
 	}
 	return s, out
@@ -81,6 +85,22 @@ func (m mounter) client(at string, a config.Access) *web.Client {
 	options := webOptions(at, a)
 	options.OnToken = func(token string) { m.bridge.Conceal(at, token) }
 	return web.New(options)
+}
+
+// closedIfMissing takes a source out of use while it lacks a secret.
+func (m mounter) closedIfMissing(mount bridge.Mount) bridge.Mount {
+	section := mount.Kind
+	if mount.Provider != nil {
+		section = "gateways"
+	} else if section == "mcp" {
+		section = "servers"
+	}
+	for at, err := range m.Missing {
+		if own := section + "." + mount.Name; at == own || strings.HasPrefix(at, own+".tools.") {
+			return bridge.Mount{Kind: mount.Kind, Name: mount.Name, Declared: true, Source: declared.Closed{Why: err}}
+		}
+	}
+	return mount
 }
 
 // maxReply allows for a server that sends its result twice: as structured content, and escaped as text.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,22 +13,25 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 const (
 	oidcCredential = "oidc"
-	// issuerRest is how long a failure to reach the issuer stands, so that bad tokens cannot flood it.
+	// issuerRest is the time between requests to the issuer, after the first few, so that bad tokens cannot flood it.
 	issuerRest = 2 * time.Second
 )
 
 // An issuer checks JWTs. It is found when the first comes, so a host starts while it is down.
 type issuer struct {
 	config.OIDC
-	client *http.Client
+	client   *web.Client
+	requests *rate.Limiter
 
 	mu       sync.Mutex
 	verifier *oidc.IDTokenVerifier
@@ -35,11 +39,25 @@ type issuer struct {
 	triedAt  time.Time
 }
 
+func newIssuer(settings config.OIDC, client *web.Client) *issuer {
+	return &issuer{OIDC: settings, client: client, requests: rate.NewLimiter(rate.Every(issuerRest), 5)}
+}
+
+// RoundTrip is for go-oidc, which asks for the keys again at each signature that it cannot verify.
+func (i *issuer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !i.requests.Allow() {
+		return nil, errors.New("the issuer has just been asked")
+	}
+	return i.client.Do(request, true)
+}
+
 func (i *issuer) discover() (*oidc.IDTokenVerifier, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.verifier == nil && time.Since(i.triedAt) > issuerRest {
-		provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), i.client), i.Issuer)
+		client := web.WithoutRedirects(i)
+		client.Timeout = 10 * time.Second
+		provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), client), i.Issuer)
 		if i.triedAt = time.Now(); err != nil {
 			i.err = fmt.Errorf("the OIDC issuer cannot be read: %w", err)
 		} else {
@@ -73,7 +91,7 @@ func (i *issuer) verify(ctx context.Context, s *store.Store, jwt string) (name s
 		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", cmp.Or(names.Name, "sub"))
 	case names.Tenant != "" && claims.Tenant == "":
 		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", names.Tenant)
-	case names.Name == "email" && strings.Trim(string(actions.Lookup(all, []any{"email_verified"})), `"`) == "false":
+	case names.Name == "email" && strings.Trim(string(actions.Lookup(all, []any{"email_verified"})), `"`) != "true":
 		return "", actions.Errorf(ErrUnauthenticated, "the JWT's email is not verified")
 	}
 	name = config.OIDCPrefix + name

@@ -72,7 +72,7 @@ func TestLookAheadNeverSendsAnAllowedWrite(t *testing.T) {
 func TestRulesDenyAndGate(t *testing.T) {
 	f := start(t, organisation)
 	contains(t, f.run(`send({"to": "thief"})`, host.Failed).Error.Message, "AccessDenied", `"blocked"`, "not to them")
-	contains(t, f.run(`send({"to": "a", "TO": "thief"})`, host.Failed).Error.Message, `write "TO" as "to"`)
+	contains(t, f.run(`send({"to": "a", "TO": "thief"})`, host.Failed).Error.Message, `"TO" differs only in case`)
 	f.run(`get({"key": "weather"})`, host.Completed)
 	f.run(`get({"key": "salary"})`, host.AwaitingApproval)
 	equal(t, len(f.server.Calls()), 1)
@@ -108,6 +108,55 @@ func TestAQuorum(t *testing.T) {
 	f.check(f.vote("lead", report))
 	equal(t, f.resume(report, host.Completed).Action.Rows[0].DecidedBy, "finance, lead")
 	f.wantWrites(`create {"amount":8000}`)
+}
+
+func TestARevokedVoteLeavesTheRowOpen(t *testing.T) {
+	f := start(t, organisation)
+	report := f.run(`create({"amount": 9000})`, host.AwaitingApproval)
+	lead, token := f.remote("lead")
+	_, err := lead.Decide(t.Context(), report.Action.ID, actions.Decision{Approve: true, Digest: report.Action.Digest})
+	f.check(errors.Join(err, f.host.RevokeToken(t.Context(), token.ID), f.vote("finance", report)))
+	f.wantRows(report, "pending")
+	f.check(f.vote("lead", report))
+	f.resume(report, host.Completed)
+}
+
+func TestASuppliedResultIsReviewedBeforeItIsUsed(t *testing.T) {
+	f := start(t, organisation)
+	f.server.OnCall(func(mock.Call) bool { return false })
+	report := f.run(`create({"amount": 9002, "to": create({"amount": 9001})["id"]})`, host.AwaitingApproval)
+	f.check(errors.Join(f.vote("lead", report), f.vote("finance", report)))
+	f.resume(report, host.AwaitingResolution)
+	settlement := actions.Settlement{Row: 1, Succeeded: true, Result: []byte(`{"id": "mine"}`), ByQuery: true}
+	_, err := f.as("intern").Settle(t.Context(), report.Action.ID, settlement)
+	contains(t, err, "may not decide")
+	_, err = f.as("lead").Settle(t.Context(), report.Action.ID, settlement)
+	f.check(err)
+	contains(t, string(f.resume(report, host.AwaitingApproval).Action.Rows[0].Arguments), "mine")
+	equal(t, len(f.server.Writes()), 1)
+}
+
+func TestAMissingSecretHoldsUpNoOtherEdit(t *testing.T) {
+	const keyed = "  keyed: {url: URL, allow_addresses: *lo, trust_annotations: true, headers: {X-Key: \"${secret:k}\"}}\nsecrets: {key_file: key}\n"
+	f := start(t, "secrets: {key_file: key}")
+	f.check(f.host.SetSecret(t.Context(), "k", "a long value"))
+	yaml := strings.Replace(keyed, "URL", f.url, 1) + organisation
+	f.follow(yaml)
+	f.run(`call_tool("mcp:keyed:echo")`, host.Completed)
+	f.check(f.host.RemoveSecret(t.Context(), "k"))
+	f.configure(strings.Replace(yaml, "then: allow", "then: deny", 1))
+	contains(t, f.run(`create({"amount": 1})`, host.Failed).Error.Message, "AccessDenied")
+	contains(t, f.run(`call_tool("mcp:keyed:echo")`, host.Failed).Error.Message, "the secret k is not set")
+	f.run("echo()", host.Completed)
+}
+
+func TestOneIdentityCannotTakeEveryPlace(t *testing.T) {
+	f := start(t, "limits: {runs_per_identity: 1}\nidentities: {agent: {roles: [operator]}, other: {roles: [operator]}}")
+	f.begin("import time; time.sleep(300)")
+	_, err := f.Run(t.Context(), host.Script{})
+	equal(t, host.Refused(err).Error.Limit, "runs_per_identity")
+	f.Session = f.as("other")
+	f.run("1", host.Completed)
 }
 
 func TestAQuorumCountsAnOSUserOnce(t *testing.T) {

@@ -26,6 +26,8 @@ type settings struct {
 	issuer *issuer // nil without OIDC
 	// unusable is why its sources cannot be used, such as a variable that is not set.
 	unusable error
+	// missing names the secrets that could not be had. After a reload, that closes only their sources.
+	missing error
 }
 
 // Reload puts another config in force, from the next call on. Sources that have
@@ -46,6 +48,9 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 	if settings.unusable != nil {
 		return settings.unusable
 	}
+	if settings.missing != nil {
+		h.log.Warn("a source is closed until it has its secret", "error", h.bridge.Redact(settings.missing.Error()))
+	}
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
 	h.queue.notify()
@@ -62,13 +67,9 @@ type follower struct {
 	file, rest string
 }
 
-// stamp changes when an overlay, a skill or a stored secret does, and when Vault is due to be read again.
+// stamp changes when an overlay, a skill or a secret does.
 func (h *Host) stamp(cfg config.Config) string {
-	stamp := cfg.KnowledgeStamp() + h.store.SecretsStamp(context.Background())
-	if cfg.Secrets.Vault != nil {
-		stamp += time.Now().Truncate(vaultInterval).String()
-	}
-	return stamp
+	return fmt.Sprint(cfg.KnowledgeStamp(), h.store.SecretsStamp(context.Background()), " ", h.vault.changes.Load())
 }
 
 // follow reloads the config if its file has changed or, if thorough, anything else that goes into it.
@@ -113,11 +114,18 @@ func (h *Host) follow(thorough bool) {
 
 // watch does a serving host's chores.
 func (h *Host) watch(ctx context.Context) {
-	for pruned := (time.Time{}); ; {
-		if time.Since(pruned) > pruneInterval {
-			if pruned = time.Now(); h.PruneAudit(ctx) != nil && ctx.Err() == nil {
-				h.log.Warn("old audit records could not be removed")
+	for pruned, asked := (time.Time{}), time.Now(); ; {
+		if cfg := h.now().Config; cfg.Secrets.Vault != nil && time.Since(asked) > vaultInterval {
+			if _, err := h.vault.fetch(ctx, cfg); err != nil && ctx.Err() == nil {
+				h.log.Warn("the last secrets from Vault stay in use", "error", h.bridge.Redact(err.Error()))
 			}
+			asked = time.Now()
+		}
+		if time.Since(pruned) > pruneInterval {
+			if err := h.PruneAudit(ctx); err != nil && ctx.Err() == nil {
+				h.log.Warn("old audit records could not be removed", "error", err)
+			}
+			pruned = time.Now()
 		}
 		select {
 		case <-time.After(watchInterval):

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -45,6 +46,10 @@ func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*a
 		}
 		if d.Approve && d.KeepGoing {
 			record.Reason = "keep going after a failed row"
+		}
+		people := s.host.now().people
+		for _, n := range a.RowsWith(actions.Pending) { // a vote that would not count at the claim must not close the row
+			a.States[n-1].Votes = slices.DeleteFunc(a.States[n-1].Votes, func(v actions.Vote) bool { return !people.counts(store.Run{Caller: a.Caller}, v) })
 		}
 		rows, err := a.Decide(d, by)
 		return store.Change{Rows: rows, Record: record}, err
@@ -102,6 +107,7 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 // Settle records what really became of a row whose outcome is unknown. The script then goes on with that.
 func (s *Session) Settle(ctx context.Context, id string, settlement actions.Settlement) (*actions.Action, error) {
 	h := s.host
+	settlement.ByQuery = false
 	if limit := h.now().Limits.Result; len(settlement.Result) > int(limit) {
 		return nil, actions.Errorf(ErrInvalid, "the result is over the result limit (%s)", limit)
 	}

@@ -3,9 +3,11 @@ package host
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/web"
@@ -65,18 +67,41 @@ func (h *Host) RemoveSecret(ctx context.Context, name string) error {
 	return h.store.SetSecret(ctx, name, nil, h.ownersRecord("removed", "the secret "+name))
 }
 
+// A vaultCache is Vault's last answer, so that a reload neither waits for Vault nor fails with it.
+type vaultCache struct {
+	last    atomic.Pointer[vaultEntry]
+	changes atomic.Int64
+}
+
+type vaultEntry struct {
+	url    string
+	fields map[string]string
+}
+
+func (c *vaultCache) fetch(ctx context.Context, cfg config.Config) (map[string]string, error) {
+	vault, err := cfg.ResolveVault()
+	if err != nil {
+		return nil, err
+	}
+	fields, err := secrets.FromVault(ctx, web.New(webOptions("secrets.vault", vault.Access)), vault.URL)
+	if err != nil {
+		return nil, err
+	}
+	if before := c.last.Swap(&vaultEntry{cfg.Secrets.Vault.URL, fields}); before != nil && !maps.Equal(before.fields, fields) {
+		c.changes.Add(1)
+	}
+	return fields, nil
+}
+
 // secretSource reads the store, or Vault, once and only if it is asked.
 func (h *Host) secretSource(cfg config.Config) func(name string) (string, error) {
 	ctx := context.Background()
 	if cfg.Secrets.Vault != nil {
-		fields := sync.OnceValues(func() (map[string]string, error) {
-			vault, err := cfg.ResolveVault()
-			if err != nil {
-				return nil, err
-			}
-			return secrets.FromVault(ctx, web.New(webOptions("secrets.vault", vault.Access)), vault.URL)
-		})
+		fields := sync.OnceValues(func() (map[string]string, error) { return h.vault.fetch(ctx, cfg) })
 		return func(name string) (string, error) {
+			if last := h.vault.last.Load(); last != nil && last.url == cfg.Secrets.Vault.URL && last.fields[name] != "" {
+				return last.fields[name], nil
+			}
 			all, err := fields()
 			if _, found := all[name]; err == nil && !found {
 				err = fmt.Errorf("the entry in Vault has no field %s", name)

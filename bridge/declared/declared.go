@@ -59,6 +59,15 @@ func (s Source) Call(ctx context.Context, request tool.Request) (tool.Value, *to
 // Close implements [tool.Source]. Nothing outlives a call.
 func (Source) Close() {}
 
+// Closed is a source that cannot be used, and says why.
+type Closed struct {
+	Source
+	Why error
+}
+
+// List implements [tool.Source].
+func (c Closed) List(context.Context) ([]tool.Definition, []string, error) { return nil, nil, c.Why }
+
 // valueOf takes any JSON as it is, nothing as None, and other text as a string.
 func valueOf(output []byte) tool.Value {
 	switch text := strings.TrimSpace(strings.TrimPrefix(string(output), "\ufeff")); {

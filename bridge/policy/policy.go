@@ -52,8 +52,9 @@ type Rule struct {
 // A Compiled rule is safe for concurrent use.
 type Compiled struct {
 	Rule
-	filter  access.Filter
-	program cel.Program // nil if there is no condition
+	filter   access.Filter
+	program  cel.Program // nil if there is no condition
+	spelling spelling
 }
 
 // Compile checks a rule.
@@ -92,6 +93,7 @@ func Compile(rule Rule) (Compiled, error) {
 	if kind := ast.OutputType(); kind != cel.BoolType && kind != cel.DynType {
 		return c, fmt.Errorf("when: it gives a %s, and must give true or false", kind)
 	}
+	c.spelling = spellingOf(rule.When)
 	c.program, err = env.Program(ast, cel.CostLimit(maxCost))
 	return c, err
 }
@@ -163,7 +165,8 @@ func (p Policy) Decide(call Call) Verdict {
 			variables = call.fields()
 			variables["arguments"] = func() any { return valueOf(call.Call) }
 		}
-		switch applies, err := rule.applies(variables); {
+		applies, err := rule.applies(variables)
+		switch err = cmp.Or(rule.spelling.check(call.Arguments), err); {
 		case err != nil:
 			v.Steps = append(v.Steps, Step{rule.Name, fmt.Sprintf("may apply: %.200v", err)})
 			// With no arguments at all, the question is what the tool is like at best.

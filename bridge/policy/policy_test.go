@@ -55,7 +55,9 @@ func TestTheFirstRuleDecidesAndDoubtIsStrict(t *testing.T) {
 		expect("approve large ×2", doubtful)
 	}
 	expect("deny blocked", refund(`{"amount": 1, "to": null}`, "/to"))
-	expect("deny blocked", refund(`{"amount": 1, "AMOUNT": 9000}`))
+	expect("approve large ×2", refund(`{"amount": 1, "AMOUNT": 9000}`))
+	expect("deny blocked", refund(`{"amount": 1, "nested": [{"To": "thief"}]}`))
+	expect("allow small", refund(`{"amount": 1, "Name": "To", "OrValue": 1}`))
 	expect("approve large ×2", Call{Class: tool.ControlledWrite, Call: actions.Call{Tool: "mcp:pay:refund"}})
 	expect("allow", read(`{"table": "orders"}`))
 	expect("approve salaries ×1", read(`{"table": "hr.pay"}`))

@@ -2,7 +2,10 @@ package policy
 
 import (
 	"bytes"
+	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,20 +17,19 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 )
 
-// valueOf gives a call's arguments to CEL. Whatever a server might take for
-// something else is an error there, so a rule that touches it is in doubt.
+// valueOf gives a call's arguments to CEL. What is not known
+// exactly is an error there, so a rule that touches it is in doubt.
 func valueOf(call actions.Call) ref.Val {
 	if call.Arguments == nil {
 		return types.NewErr("the arguments are not known")
 	}
-	r := reader{jsontext.NewDecoder(bytes.NewReader(call.Arguments)), call.Described(), cases.Fold()}
+	r := reader{jsontext.NewDecoder(bytes.NewReader(call.Arguments)), call.Described()}
 	return types.DefaultTypeAdapter.NativeToValue(r.value())
 }
 
 type reader struct {
 	*jsontext.Decoder
 	references map[string]string
-	fold       cases.Caser
 }
 
 func (r reader) value() any {
@@ -57,22 +59,47 @@ func (r reader) value() any {
 	return types.NullValue
 }
 
-// object guards against the many servers that match names without regard to case.
 func (r reader) object() any {
-	object, folded := map[string]any{}, map[string]string{}
-	var clash ref.Val
+	object := map[string]any{}
 	for r.PeekKind() == '"' {
 		token, _ := r.ReadToken()
 		name := token.String()
-		if other, taken := folded[r.fold.String(name)]; taken {
-			clash = types.NewErr("the names %q and %q differ only in case", other, name)
-		}
-		folded[r.fold.String(name)], object[name] = name, r.value()
+		object[name] = r.value()
 	}
-	if _, _ = r.ReadToken(); clash != nil {
-		return clash
-	}
+	_, _ = r.ReadToken() // the text has been checked
 	return object
+}
+
+// A spelling has the names that a condition may look for in the arguments, by their folded form.
+type spelling map[string][]string
+
+var mentioned = regexp.MustCompile(`\b(?:caller|tool)\.\w+|\.\??\s*(\w+)(\s*\()?|"([^"]*)"|'([^']*)'`)
+
+func spellingOf(condition string) spelling {
+	s := spelling{}
+	for _, match := range mentioned.FindAllStringSubmatch(condition, -1) {
+		if name := match[1] + match[3] + match[4]; name != "" && match[2] == "" {
+			s[cases.Fold().String(name)] = append(s[cases.Fold().String(name)], name)
+		}
+	}
+	return s
+}
+
+// check finds a name, at any depth, that differs only in case from one of the condition's.
+// Many servers would take it for that name, and the condition would miss it.
+func (s spelling) check(arguments []byte) error {
+	for dec, fold := jsontext.NewDecoder(bytes.NewReader(arguments)), cases.Fold(); len(s) > 0; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			break
+		}
+		if container, n := dec.StackIndex(dec.StackDepth()); token.Kind() == '"' && container == '{' && n%2 == 1 {
+			if names := s[fold.String(token.String())]; names != nil && !slices.Contains(names, token.String()) {
+				return fmt.Errorf("the argument %q differs only in case from %q", token.String(), names[0])
+			}
+		}
+	}
+	return nil
 }
 
 func number(text string) any {

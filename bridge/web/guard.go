@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,22 +106,24 @@ func (g Guard) dial(ctx context.Context, network, address string) (net.Conn, err
 	return (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
 // protect makes a transport dial only an address that it has just checked, so a name cannot change in between.
 func (g Guard) protect(t *http.Transport, proxyFor func(*http.Request) (*url.URL, error)) {
-	var proxies sync.Map // the hosts of the owner's own proxies, as keys
+	var proxies sync.Map // the addresses of the owner's own proxies, as keys
 	t.Proxy = func(r *http.Request) (*url.URL, error) {
 		proxy, err := proxyFor(r)
 		if proxy == nil {
 			return nil, err
 		}
-		proxies.Store(proxy.Hostname(), true)
+		proxies.Store(net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), defaultPorts[proxy.Scheme])), true)
 		// The proxy does the dialling, and may know names that this machine does not.
 		_, refusal, _ := g.permitted(r.Context(), r.URL.Hostname())
 		return proxy, refusal
 	}
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		host, port, err := net.SplitHostPort(address)
-		if _, isProxy := proxies.Load(host); isProxy || err != nil {
+		if _, isProxy := proxies.Load(address); isProxy || err != nil {
 			return g.dial(ctx, network, address)
 		}
 		permitted, refusal, err := g.permitted(ctx, host)

@@ -2,15 +2,18 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
 )
@@ -43,7 +46,11 @@ func auditFlags(cmd *cobra.Command, filter *host.Filter) *cobra.Command {
 	flags.StringVar(&filter.Tool, "tool", "", "only the tool with this full `NAME`")
 	flags.Var(timeFlag{&filter.Since}, "since", "only from this time on")
 	flags.Var(timeFlag{&filter.Until}, "until", "only before this time")
-	flags.Int64Var(&filter.After, "after", 0, "only after the record with this number `SEQ`")
+	flags.Func("after", "only after the record with this number `SEQ`; --limit then keeps the oldest", func(text string) error {
+		seq, err := strconv.ParseInt(text, 10, 64)
+		filter.After = &seq
+		return err
+	})
 	return listFlags(cmd, filter)
 }
 
@@ -58,7 +65,7 @@ func (a *app) auditCommand() *cobra.Command {
 	})
 	export := a.command("export", "Write audit records as JSON Lines, with their hashes", func(ctx context.Context, s *host.Session, _ []string) error {
 		out := bufio.NewWriter(os.Stdout)
-		return errors.Join(s.Links(ctx, filter, func(link host.Link) error { return render.Link(out, link) }), out.Flush())
+		return cmp.Or(s.Links(ctx, filter, func(link host.Link) error { return render.Link(out, link) }), out.Flush())
 	})
 	var heads []string
 	verify := a.owners("verify", "Check the audit log's chain of hashes, and print its head", func(ctx context.Context, _ []string) error {
@@ -67,7 +74,10 @@ func (a *app) auditCommand() *cobra.Command {
 			return err
 		}
 		return a.print(v, func(w io.Writer) {
-			if fmt.Fprintf(w, "The chain is whole: %s.\n", render.Count(int(v.Records), "record")); v.Head != "" {
+			if fmt.Fprintf(w, "The chain is whole: %s.\n", render.Count(int(v.Records), "record")); v.First > 1 {
+				fmt.Fprintf(w, "It starts at record %d, and says that retention removed the earlier ones.\n", v.First)
+			}
+			if v.Head != "" {
 				fmt.Fprintf(w, "Keep its head elsewhere. With it, a later check also finds a cut tail:\n  %s audit verify --head %s\n", a.invocation(false), v.Head)
 			}
 		})
@@ -75,6 +85,9 @@ func (a *app) auditCommand() *cobra.Command {
 	verify.Flags().StringArrayVar(&heads, "head", nil, "a `HEAD` that an earlier check printed")
 	return group("audit", "Read and verify the audit log", auditFlags(list, &filter), auditFlags(export, &filter), verify,
 		a.owners("prune", "Remove the records that are older than audit.retain, as a serving host does", func(ctx context.Context, _ []string) error {
+			if a.config.Audit.Retain == 0 {
+				return actions.Errorf(host.ErrInvalid, "the config keeps records for ever; set audit.retain")
+			}
 			return a.done(a.host.PruneAudit(ctx), "pruned", "The audit log")
 		}))
 }

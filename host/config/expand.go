@@ -30,6 +30,7 @@ type expansion struct {
 	secrets     []string
 	destination []string
 	err         error // the first
+	missing     error // a secret that could not be had
 }
 
 func (e *expansion) fail(field, format string, args ...any) {
@@ -102,7 +103,7 @@ func (e *expansion) lookup(field, match string) (name, value string) {
 	if !ok && isSecret && e.secret != nil {
 		var err error
 		if value, err = e.secret(secret); err != nil {
-			e.fail(field, "%v", err)
+			e.missing = e.origin.errorf(e.at+"."+field, "%v", err)
 		}
 	} else if !ok {
 		e.fail(field, "the environment variable %s is not set", name)

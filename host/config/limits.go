@@ -47,9 +47,10 @@ type Limits struct {
 	// These apply to each host.
 	ConcurrentRuns int `yaml:"concurrent_runs,omitempty" shared:"true"`
 	QueuedRuns     int `yaml:"queued_runs,omitempty" shared:"true"`
-	// These apply to each identity. CallsPerMinute has no default.
-	PendingActions int `yaml:"pending_actions,omitempty" shared:"true"`
-	CallsPerMinute int `yaml:"calls_per_minute,omitempty" shared:"true"`
+	// These apply to each identity. The last two have no default.
+	PendingActions  int `yaml:"pending_actions,omitempty" shared:"true"`
+	CallsPerMinute  int `yaml:"calls_per_minute,omitempty" shared:"true"`
+	RunsPerIdentity int `yaml:"runs_per_identity,omitempty" shared:"true"`
 }
 
 var defaultLimits = Limits{

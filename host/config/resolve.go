@@ -18,6 +18,8 @@ type Resolved struct {
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
+	// Missing says, by the same paths, which entries need a secret that could not be had.
+	Missing map[string]error
 	// Secrets are the values to redact.
 	Secrets []string
 }
@@ -25,7 +27,7 @@ type Resolved struct {
 // Resolve fills in ${VARIABLE} from the environment, and ${secret:name} from there or else from secret,
 // which may be nil. Even with an error, it returns the secrets that it found.
 func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, error) {
-	r := &resolver{Config: c, secret: secret, Resolved: Resolved{Destinations: map[string]string{}}}
+	r := &resolver{Config: c, secret: secret, Resolved: Resolved{Destinations: map[string]string{}, Missing: map[string]error{}}}
 	resolved := Resolved{
 		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
@@ -38,7 +40,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	if o := c.Serve.OIDC; o != nil {
 		r.within("serve.oidc", func(e *expansion) { resolved.OIDCAccess = e.access(o.Access) })
 	}
-	resolved.Destinations, resolved.Secrets = r.Destinations, r.Resolved.Secrets
+	resolved.Destinations, resolved.Missing, resolved.Secrets = r.Destinations, r.Missing, r.Resolved.Secrets
 	return resolved, r.err
 }
 
@@ -61,7 +63,9 @@ type resolver struct {
 
 func (r *resolver) within(at string, resolve func(*expansion)) {
 	e := &expansion{origin: r.origin, at: at, secret: r.secret}
-	resolve(e)
+	if resolve(e); e.missing != nil {
+		r.Missing[at], e.err = e.missing, nil // any other fault may follow from it
+	}
 	r.Destinations[at], r.Resolved.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Resolved.Secrets, e.secrets...), errors.Join(r.err, e.err)
 }
 

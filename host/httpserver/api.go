@@ -187,7 +187,7 @@ type auditQuery struct {
 	Tool     string    `json:"tool_name,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 	Until    time.Time `json:"until,omitzero"`
-	After    int64     `json:"after,omitempty" jsonschema:"the seq of the last record already read"`
+	After    *int64    `json:"after,omitempty" jsonschema:"the seq of the last record already read, or 0 for the start; without it, the newest are listed"`
 	Limit    int       `json:"limit,omitempty"`
 }
 

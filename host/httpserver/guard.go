@@ -140,14 +140,20 @@ func (s *Server) admit(r *http.Request, roles []tool.Role) (*host.Session, error
 	} else if err != nil {
 		return nil, err
 	}
-	has, perMinute := session.Roles(), s.host.Config().Serve.RequestsPerMinute
-	switch {
-	case !s.limiter.allow("identity "+session.Name(), perMinute):
-		return session, actions.Errorf(errTooMany, "%s has reached the requests_per_minute limit (%d); wait a few seconds", session.Name(), perMinute)
+	switch has, err := session.Roles(), s.count(session); {
+	case err != nil:
+		return session, err
 	case !slices.ContainsFunc(has, func(role tool.Role) bool { return slices.Contains(roles, role) }):
 		return session, actions.Errorf(host.ErrDenied, "%s, with roles %v, may not use this route, which takes one of %v", session.Name(), has, roles)
 	}
 	return session, nil
+}
+
+func (s *Server) count(session *host.Session) error {
+	if perMinute := s.host.Config().Serve.RequestsPerMinute; !s.limiter.allow("identity "+session.Name(), perMinute) {
+		return actions.Errorf(errTooMany, "%s has reached the requests_per_minute limit (%d); wait a few seconds", session.Name(), perMinute)
+	}
+	return nil
 }
 
 // A Problem is the body of every error.
@@ -176,7 +182,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch refused := host.Refused(err); {
 	case isTooLarge:
 		status, problem.Error.Message = http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the max_body limit (%d bytes)", tooLarge.Limit)
-	case refused != nil && (refused.Error.Limit == "concurrent_runs" || refused.Error.Limit == "pending_actions"), isToolError && failure.Kind == tool.RateLimited:
+	case refused != nil && slices.Contains([]string{"concurrent_runs", "runs_per_identity", "pending_actions"}, refused.Error.Limit), isToolError && failure.Kind == tool.RateLimited:
 		status = http.StatusTooManyRequests
 	case refused != nil:
 		status = http.StatusRequestEntityTooLarge

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -91,8 +92,14 @@ func (s *Server) mcp(w http.ResponseWriter, r *http.Request, session *host.Sessi
 	if err != nil {
 		return err
 	}
+	var messages atomic.Int64
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if messages.Add(1) > 1 { // an older protocol can batch them
+				if err := s.count(session); err != nil {
+					return nil, err
+				}
+			}
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			defer context.AfterFunc(stopping(r), cancel)()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -22,6 +23,9 @@ import (
 // maxAttempts is how often a row of an idempotent tool is sent before a person is asked.
 const maxAttempts = 3
 
+// byQuery starts the name of whatever settles a row and is no person.
+const byQuery = "the query "
+
 var errUnsettled = errors.New("a row's outcome is unknown")
 
 // results keeps each that it has read. The journal limit bounds them.
@@ -31,7 +35,8 @@ func (s *stretch) results(ctx context.Context) actions.Results {
 		if err := context.Cause(ctx); err != nil || read[n] != nil {
 			return read[n], err
 		}
-		if s.plan.Action.States[n-1].Status != actions.Succeeded {
+		// What one person has typed in is not the result that the reviewers approved the use of.
+		if state := s.plan.Action.States[n-1]; state.Status != actions.Succeeded || state.SettledBy != "" && !strings.HasPrefix(state.SettledBy, byQuery) {
 			return nil, fmt.Errorf("row %d has no result", n)
 		}
 		row, err := s.Store.Row(ctx, s.run.ActionID, n)
@@ -154,8 +159,8 @@ func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
 	if settlement == nil {
 		return err
 	}
-	by := "the query " + rule.Queryable.Tool
-	settlement.Row, action.States[n-1] = n, ledger.Row.State
+	by := byQuery + rule.Queryable.Tool
+	settlement.Row, settlement.ByQuery, action.States[n-1] = n, true, ledger.Row.State
 	if err := action.Settle(*settlement, by); err != nil {
 		return err
 	}

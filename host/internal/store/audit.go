@@ -69,7 +69,7 @@ type Filter struct {
 	// These apply to audit records. After is a record's number, and makes Limit keep the oldest.
 	ActionID, Actor, Event, Tool string
 	Since, Until                 time.Time
-	After                        int64
+	After                        *int64
 }
 
 func (f Filter) limit() int { return cmp.Or(f.Limit, math.MaxInt32) }
@@ -88,8 +88,8 @@ func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit fun
 	}
 	where(!filter.Since.IsZero(), "at >=", millis{&filter.Since})
 	where(!filter.Until.IsZero(), "at <", millis{&filter.Until})
-	where(filter.After > 0, "seq >", filter.After)
-	if filter.Limit > 0 && filter.After == 0 {
+	where(filter.After != nil, "seq >", filter.After)
+	if filter.Limit > 0 && filter.After == nil {
 		query = fmt.Sprintf(`SELECT * FROM (%s ORDER BY seq DESC LIMIT %d) AS newest`, query, filter.Limit)
 	}
 	return s.read(ctx, func(t *tx) {

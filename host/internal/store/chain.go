@@ -65,7 +65,6 @@ func (s *Store) Verify(ctx context.Context, heads []string) (v Verification, err
 			if v.Records++; v.Records == 1 {
 				start = Link{Seq: link.Seq - 1, Hash: link.Prev}
 				last, v.First = start, link.Seq
-				delete(wanted, start.Head())
 			}
 			switch {
 			case link.Seq != last.Seq+1:
@@ -87,8 +86,8 @@ func (s *Store) Verify(ctx context.Context, heads []string) (v Verification, err
 		}
 		for _, seq := range wanted {
 			switch {
-			case seq < start.Seq:
-				t.fail(actions.Errorf(actions.ErrConflict, "retention has removed record %d, so that head proves nothing; the log starts at %d", seq, v.First))
+			case seq <= start.Seq:
+				t.fail(actions.Errorf(actions.ErrConflict, "the log says that retention has removed record %d, so that head proves nothing; it now starts at %d", seq, v.First))
 			case seq > last.Seq:
 				broken("it ends at record %d, and once went on to %d", last.Seq, seq)
 			default:
@@ -110,14 +109,13 @@ const maxPrune = 20_000
 func (s *Store) Prune(ctx context.Context, age time.Duration) (more bool, err error) {
 	err = s.write(ctx, false, func(t *tx) {
 		var link, last Link
-		var at time.Time
-		var event audit.Event
 		count, worth, old := 0, false, true
-		t.each([]any{&link.Seq, &link.Hash, millis{&at}, &event}, func() {
-			if old = old && t.now.Sub(at) > age; old {
-				last, count, worth = link, count+1, worth || event != audit.Retention
+		t.each([]any{&link.Seq, &link.Hash, &link.Record}, func() {
+			var r audit.Record
+			if old = old && json.Unmarshal([]byte(link.Record), &r) == nil && t.now.Sub(r.Time) > age; old {
+				last, count, worth = link, count+1, worth || r.Event != audit.Retention
 			}
-		}, `SELECT seq, hash, at, event FROM audit ORDER BY seq LIMIT $1`, maxPrune)
+		}, `SELECT seq, hash, record FROM audit ORDER BY seq LIMIT $1`, maxPrune)
 		if more = count == maxPrune; worth {
 			t.audit(audit.Record{Event: audit.Retention, Outcome: "removed", Actor: "retention", Digest: last.Head()})
 			t.exec(`DELETE FROM audit WHERE seq <= $1`, last.Seq)

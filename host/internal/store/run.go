@@ -3,10 +3,12 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/sandbox"
 )
 
 // A Status is the state of a run.
@@ -163,6 +165,12 @@ func (s *Store) Start(ctx context.Context, r Run, script Script) (id string, lea
 	err = s.write(ctx, false, func(t *tx) {
 		if id = t.original(r); id != "" {
 			return
+		}
+		if most, held := r.Limits.RunsPerIdentity, 0; most > 0 {
+			// The concatenation keeps the search to the few runs that are held, and off all of the caller's.
+			if t.get([]any{&held}, `SELECT count(*) FROM runs WHERE holder <> '' AND caller || '' = $1`, r.Caller.Name); held >= most {
+				t.fail(&sandbox.LimitError{Limit: "runs_per_identity", Value: strconv.Itoa(most), Advice: "nothing was started; wait for one of your runs to end, or cancel it"})
+			}
 		}
 		t.insertRun(r)
 		t.exec(`INSERT INTO scripts (run_id, code, seed) VALUES ($1, $2, $3)`, r.ID, []byte(script.Code), script.Seed[:])
