@@ -111,7 +111,7 @@ func readSkill(folder string) (Skill, error) {
 
 var (
 	frontMatter = regexp.MustCompile(`(?s)^(\s*---[ \t]*\n.*?\n)---[ \t]*(?:\n|$)(.*)`)
-	validName   = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]{0,63}$`)
+	validName   = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]*$`)
 )
 
 func (s *Skill) parse(text, folder string) error {
@@ -128,7 +128,7 @@ func (s *Skill) parse(text, folder string) error {
 	}
 	s.Name, s.Description, s.Version = cmp.Or(front.Name, folder), strings.TrimSpace(front.Description), cmp.Or(front.Metadata.Version, front.Version)
 	switch s.Body = strings.TrimSpace(parts[2]); {
-	case !validName.MatchString(s.Name):
+	case !validName.MatchString(s.Name) || utf8.RuneCountInString(s.Name) > 64:
 		return fmt.Errorf("its name %.100q must be at most 64 letters, digits and hyphens", s.Name)
 	case s.Description == "":
 		return errors.New("it has no description, by which it would be found")

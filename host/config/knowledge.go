@@ -16,7 +16,7 @@ import (
 
 var (
 	toolName   = regexp.MustCompile(`^[a-z]+:[^:]+:.+$`)
-	documentID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,99}$`)
+	documentID = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 )
 
 // overlayFiles returns the YAML files that the config names, or that are directly in the folders that it names.
@@ -74,8 +74,8 @@ func overlayFault(o knowledge.Overlay, ids map[string]bool) string {
 	case o.Tool != "" && !toolName.MatchString(o.Tool):
 		return fmt.Sprintf("%q is not a tool's full name, such as mcp:files:read_text_file", o.Tool)
 	case o.Tool != "":
-	case !documentID.MatchString(o.ID):
-		return fmt.Sprintf("the id %q must be letters, digits, hyphens, dots and underscores", o.ID)
+	case !documentID.MatchString(o.ID) || len(o.ID) > 300:
+		return fmt.Sprintf("the id %.100q must be a short run of letters, digits, hyphens, dots and underscores", o.ID)
 	case ids[o.ID]:
 		return fmt.Sprintf("an earlier document also has the id %q", o.ID)
 	}
