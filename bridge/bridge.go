@@ -29,7 +29,7 @@ type Bridge struct {
 	setup    atomic.Pointer[setup]
 	redactor atomic.Pointer[redact.Redactor]
 	shapes   shapes
-	rates    rates
+	rates    Rates
 
 	mu       sync.Mutex // held while the setup or the secrets change
 	secrets  []string

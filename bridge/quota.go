@@ -9,20 +9,33 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// rates are token buckets by name. Each holds a minute's calls.
-type rates struct{ limiters sync.Map }
+// Rates are token buckets by name, each of which holds a minute's events. The zero value is ready.
+type Rates struct {
+	mu      sync.Mutex
+	buckets map[string]*rate.Limiter
+	sweepAt int
+}
 
-func (r *rates) allow(name string, perMinute int) bool {
+// Allow takes one event from a bucket. A rate of zero is no limit.
+func (r *Rates) Allow(name string, perMinute int) bool {
 	if perMinute == 0 {
 		return true
 	}
-	stored, _ := r.limiters.LoadOrStore(name, rate.NewLimiter(rate.Limit(perMinute)/60, perMinute))
-	limiter := stored.(*rate.Limiter)
-	if limiter.Burst() != perMinute {
-		limiter.SetLimit(rate.Limit(perMinute) / 60)
-		limiter.SetBurst(perMinute)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.buckets) >= r.sweepAt { // a full bucket is as good as none
+		kept := map[string]*rate.Limiter{}
+		for name, bucket := range r.buckets {
+			if bucket.Tokens() < float64(bucket.Burst()) {
+				kept[name] = bucket
+			}
+		}
+		r.buckets, r.sweepAt = kept, 2*len(kept)+1000
 	}
-	return limiter.Allow()
+	if bucket := r.buckets[name]; bucket == nil || bucket.Burst() != perMinute {
+		r.buckets[name] = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
+	}
+	return r.buckets[name].Allow()
 }
 
 // seats are the servers that each identity and each tenant has connected to. The first to be asked for keep their places.
@@ -33,10 +46,10 @@ type seats struct {
 
 // take returns why a caller may not connect to one more server, or nil.
 func (s *seats) take(caller tool.Caller, server string) error {
-	caps := map[string]int{"the identity " + caller.Name: caller.MaxServers, "the tenant " + caller.Tenant: caller.Tenancy.MaxServers}
 	if caller.MaxServers+caller.Tenancy.MaxServers == 0 {
 		return nil
 	}
+	caps := map[string]int{"the identity " + caller.Name: caller.MaxServers, "the tenant " + caller.Tenant: caller.Tenancy.MaxServers}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for holder, most := range caps {

@@ -18,6 +18,14 @@ import (
 
 const maxKey = 256
 
+// MaxWait is how long a front door lets a request take, since clients give up at 60 seconds.
+const MaxWait = 44 * time.Second
+
+// Wait turns a request's wait_seconds into a time of at most [MaxWait].
+func Wait(seconds float64) time.Duration {
+	return time.Duration(min(max(seconds, 0), MaxWait.Seconds()) * float64(time.Second))
+}
+
 // A Script is Python to run.
 type Script struct {
 	Code string

@@ -58,9 +58,6 @@ func (c *Client) With(headers map[string]string) *Client {
 	return more
 }
 
-// RoundTrip lets a library that only reads use the client.
-func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) { return c.Do(request, true) }
-
 // CloseIdle closes the connections that are not in use.
 func (c *Client) CloseIdle() { c.base.CloseIdleConnections() }
 

@@ -19,10 +19,6 @@ const defaultList, maxList = 100, 1000
 
 func listed(limit int) int { return min(cmp.Or(max(limit, 0), defaultList), maxList) }
 
-func seconds(n float64) time.Duration {
-	return time.Duration(min(max(n, 0), maxBlock.Seconds()) * float64(time.Second))
-}
-
 type searchQuery struct {
 	Query string `json:"query"`
 	Limit int    `json:"limit,omitempty"`
@@ -71,7 +67,7 @@ type waitQuery struct {
 }
 
 func getRun(ctx context.Context, s *host.Session, id string, in waitQuery) (*host.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, seconds(in.WaitSeconds))
+	ctx, cancel := context.WithTimeout(ctx, host.Wait(in.WaitSeconds))
 	defer cancel()
 	return s.Await(ctx, id)
 }
@@ -101,7 +97,7 @@ type submission struct {
 }
 
 func submitRows(ctx context.Context, s *host.Session, _ string, in submission) (*host.Report, error) {
-	request := actions.Request{Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: seconds(in.WaitSeconds)}
+	request := actions.Request{Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: host.Wait(in.WaitSeconds)}
 	for _, row := range in.Rows {
 		request.Rows = append(request.Rows, actions.Row{Call: actions.Call{Tool: row.Tool, Arguments: []byte(row.Arguments)}, Reason: row.Reason})
 	}

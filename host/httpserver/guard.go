@@ -10,10 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -24,28 +21,9 @@ const (
 	metadataPath = "/.well-known/oauth-protected-resource"
 	// failuresPerMinute is how often one address is told why its token is refused.
 	failuresPerMinute = 60
-	maxBuckets        = 10_000
 )
 
 var errTooMany = errors.New("too many requests")
-
-// A limiter has a token bucket for each name. Each holds a minute's requests.
-type limiter struct {
-	mu      sync.Mutex
-	buckets map[string]*rate.Limiter
-}
-
-func (l *limiter) allow(name string, perMinute int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.buckets == nil || len(l.buckets) > maxBuckets {
-		l.buckets = map[string]*rate.Limiter{}
-	}
-	if l.buckets[name] == nil || l.buckets[name].Burst() != perMinute {
-		l.buckets[name] = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
-	}
-	return l.buckets[name].Allow()
-}
 
 // A reply remembers its status, for the log.
 type reply struct {
@@ -135,7 +113,7 @@ func (s *Server) admit(r *http.Request, roles []tool.Role) (*host.Session, error
 		bearer = ""
 	}
 	session, err := s.host.Authenticate(r.Context(), strings.TrimSpace(bearer))
-	if address, _, _ := net.SplitHostPort(r.RemoteAddr); errors.Is(err, host.ErrUnauthenticated) && !s.limiter.allow("address "+address, failuresPerMinute) {
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); errors.Is(err, host.ErrUnauthenticated) && !s.rates.Allow("address "+address, failuresPerMinute) {
 		return nil, actions.Errorf(errTooMany, "too many requests from this address have had no valid token")
 	} else if err != nil {
 		return nil, err
@@ -150,7 +128,7 @@ func (s *Server) admit(r *http.Request, roles []tool.Role) (*host.Session, error
 }
 
 func (s *Server) count(session *host.Session) error {
-	if perMinute := s.host.Config().Serve.RequestsPerMinute; !s.limiter.allow("identity "+session.Name(), perMinute) {
+	if perMinute := s.host.Config().Serve.RequestsPerMinute; !s.rates.Allow("identity "+session.Name(), perMinute) {
 		return actions.Errorf(errTooMany, "%s has reached the requests_per_minute limit (%d); wait a few seconds", session.Name(), perMinute)
 	}
 	return nil

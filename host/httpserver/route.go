@@ -8,15 +8,11 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host"
 )
-
-// maxBlock is how long a request may take, as over MCP.
-const maxBlock = 44 * time.Second
 
 // A Route is one entry in the table that both the server and its OpenAPI document are made from.
 type Route struct {
@@ -46,7 +42,7 @@ func api[In, Out any](pattern, summary string, roles []tool.Role, handle func(ct
 			if err := read(r, &in); err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeout(r.Context(), maxBlock)
+			ctx, cancel := context.WithTimeout(r.Context(), host.MaxWait)
 			defer cancel()
 			defer context.AfterFunc(stopping(r), cancel)()
 			out, err := handle(ctx, s, r.PathValue("id"), in)

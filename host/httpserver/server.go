@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 )
@@ -33,7 +34,7 @@ type Server struct {
 	host    *host.Host
 	opts    Options
 	mux     *http.ServeMux
-	limiter limiter
+	rates   bridge.Rates
 	openAPI func() (any, error)
 }
 

@@ -19,7 +19,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
-	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/httpserver"
@@ -205,12 +204,19 @@ func TestTheAPIDoesTheWholeJobAsItsDocumentSays(t *testing.T) {
 	f.want(200, "ok", "", "GET", "/readyz", "")
 }
 
+type bearer string
+
+func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(b))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
 func TestBothGenerationsOfMCPAndAForgedAnswer(t *testing.T) {
 	f := start(t, "")
-	client := web.New(web.Options{Headers: map[string]string{"Authorization": "Bearer " + f.tokens["operator"]}, Guard: web.Guard{Allow: []web.Allowance{web.Loopback}}})
 	for _, version := range []string{"2026-07-28", "2025-11-25", "2025-03-26"} {
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
-			&mcp.StreamableClientTransport{Endpoint: f.url + "/mcp", HTTPClient: web.WithoutRedirects(client)}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+			&mcp.StreamableClientTransport{Endpoint: f.url + "/mcp", HTTPClient: &http.Client{Transport: bearer(f.tokens["operator"])}}, &mcp.ClientSessionOptions{ProtocolVersion: version})
 		f.check(err)
 		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "execute_python", Arguments: json.RawMessage(gated)})
 		f.check(err)

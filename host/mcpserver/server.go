@@ -8,15 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drawbridge/drawbridge/host"
 )
-
-// maxBlock is how long a call may take, since clients give up at 60 seconds.
-const maxBlock = 44 * time.Second
 
 // New returns a server whose tools act as the session's agent.
 func New(session *host.Session, version string) (*mcp.Server, error) {
@@ -44,7 +40,7 @@ func add[In any](server *mcp.Server, definition mcp.Tool, handle func(context.Co
 				result = resultOf(nil, fmt.Errorf("internal error: %v", r))
 			}
 		}()
-		ctx, cancel := context.WithTimeout(ctx, maxBlock)
+		ctx, cancel := context.WithTimeout(ctx, host.MaxWait)
 		defer cancel()
 		var in In
 		if err := decode(request.Params.Arguments, &in); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
@@ -15,10 +14,6 @@ var errThreads = errors.New("this host has no threads, so nothing carries over b
 
 type tools struct {
 	agent *host.Session
-}
-
-func seconds(n float64) time.Duration {
-	return time.Duration(min(max(n, 0), maxBlock.Seconds()) * float64(time.Second))
 }
 
 type searchArguments struct {
@@ -70,7 +65,7 @@ type actionArguments struct {
 }
 
 func (t tools) executeAction(ctx context.Context, in actionArguments) (any, error) {
-	request := actions.Request{ActionID: in.ActionID, Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: seconds(in.WaitSeconds)}
+	request := actions.Request{ActionID: in.ActionID, Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: host.Wait(in.WaitSeconds)}
 	for _, row := range in.Rows {
 		// Models often give the object itself, and not its text.
 		if text := ""; json.Unmarshal(row.Arguments, &text) == nil {
@@ -87,7 +82,7 @@ type runArguments struct {
 }
 
 func (t tools) getRun(ctx context.Context, in runArguments) (any, error) {
-	ctx, cancel := context.WithTimeout(ctx, seconds(in.WaitSeconds))
+	ctx, cancel := context.WithTimeout(ctx, host.Wait(in.WaitSeconds))
 	defer cancel()
 	return t.agent.Await(ctx, in.RunID)
 }
