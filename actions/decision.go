@@ -73,7 +73,7 @@ func (a *Action) mayDecide(rows RowSet, digest string, now time.Time) error {
 		return Errorf(ErrInvalid, "no rows were chosen")
 	}
 	if digest != "" && digest != a.Digest {
-		return Errorf(ErrConflict, "that is not the digest of %s as it stands (revision %d); review it again", a.ID, a.Revision)
+		return Errorf(ErrConflict, "that is not the digest of %s as it stands (revision %d%s); review it again", a.ID, a.Revision, a.editors())
 	}
 	for _, n := range rows {
 		if err := a.expect(n, Pending); err != nil {
@@ -84,6 +84,15 @@ func (a *Action) mayDecide(rows RowSet, digest string, now time.Time) error {
 		return Errorf(ErrConflict, "%s expired at %s", a.ID, a.ExpiresAt.Format(time.RFC3339))
 	}
 	return nil
+}
+
+func (a *Action) editors() (text string) {
+	for _, row := range a.Rows {
+		if row.Edit != nil && !strings.Contains(text+",", " "+row.Edit.By+",") {
+			text += ", edited by " + row.Edit.By
+		}
+	}
+	return text
 }
 
 // expect explains a row that is not in the wanted state, and who put it there.
@@ -143,7 +152,7 @@ func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, e
 		return nil, err
 	}
 	for _, approved := range a.RowsWith(Approved) {
-		if slices.Contains(a.Rows[approved-1].sources(), n) {
+		if slices.Contains(a.Rows[approved-1].Sources(), n) {
 			return nil, Errorf(ErrConflict, "row %d is already approved and uses the result of row %d, which therefore cannot change", approved, n)
 		}
 	}
@@ -157,8 +166,8 @@ func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, e
 	return data, err
 }
 
-// sources returns the rows that a call refers to.
-func (c Call) sources() (rows []int) {
+// Sources returns the rows that a call refers to.
+func (c Call) Sources() (rows []int) {
 	for _, ref := range c.References {
 		for _, part := range ref.Parts {
 			if part.Row != 0 {

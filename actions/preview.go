@@ -7,10 +7,12 @@ import (
 
 // A Preview is an action as agents and reviewers see it.
 type Preview struct {
-	ID        string            `json:"id"`
-	Status    Status            `json:"status"`
-	Digest    string            `json:"digest"`
-	RowCount  int               `json:"row_count"`
+	ID       string `json:"id"`
+	Status   Status `json:"status"`
+	Digest   string `json:"digest"`
+	RowCount int    `json:"row_count"`
+	// ReviewURL is the action's page, if a host serves one. It is no credential.
+	ReviewURL string            `json:"review_url,omitempty"`
 	Counts    map[RowStatus]int `json:"counts"`
 	Revision  int               `json:"revision,omitempty"`
 	RunID     string            `json:"run_id"`

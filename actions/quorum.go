@@ -67,6 +67,14 @@ func (a *Action) eligible(n int, name string) error {
 	return nil
 }
 
+// Eligible reports whether the owner's rules give an identity a say on row n.
+func (a *Action) Eligible(n int, name string) bool { return a.eligible(n, name) == nil }
+
+// Open returns the pending rows that a vote could still be given to.
+func (a *Action) Open(vote Vote) RowSet {
+	return slices.DeleteFunc(a.RowsWith(Pending), func(n int) bool { return a.mayVote(n, vote, true) != nil })
+}
+
 // mayVote also refuses a second approval by the same identity or person.
 func (a *Action) mayVote(n int, vote Vote, approving bool) error {
 	for _, earlier := range a.States[n-1].Votes {

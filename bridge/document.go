@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/knowledge"
@@ -136,4 +137,27 @@ func (d *Document) fromSkill(skills []knowledge.Skill, id string) (found bool) {
 		d.Files = append(d.Files, d.ID+"/"+path)
 	}
 	return true
+}
+
+// Facts are what a reviewer should know of a row's tool.
+type Facts struct {
+	// Description is the source's own, and Destructive is set if the source marks the tool so.
+	Description string
+	Destructive bool
+	// Refusal is why the row would not be sent as things stand, if that is known.
+	Refusal string
+}
+
+// Facts describes a row's tool, from the lists at hand if it can.
+func (b *Bridge) Facts(ctx context.Context, caller tool.Caller, row actions.Row) Facts {
+	entry, err := b.describable(ctx, b.setup.Load(), caller, row.Tool)
+	switch {
+	case err != nil && err.Kind == tool.Failed: // its source may be back in time
+		return Facts{}
+	case err != nil:
+		return Facts{Refusal: b.Redact(err.Message)}
+	case entry.Digest != row.ToolDigest:
+		return Facts{Refusal: "the definition or destination of " + row.Tool + " has changed since this was asked for"}
+	}
+	return Facts{Description: b.Redact(entry.Definition.Description), Destructive: string(actions.Lookup(entry.Definition.Annotations, []any{"destructiveHint"})) == "true"}
 }

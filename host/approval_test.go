@@ -383,3 +383,19 @@ func TestWhoMayDecideAndSee(t *testing.T) {
 	f.Session = f.as("lead")
 	f.approve(report, host.Completed)
 }
+
+func TestAPromptIsAnsweredOnce(t *testing.T) {
+	f := start(t, "review: {elicitation: true}")
+	report, agent := f.run(`send({"to": "a"})`, host.AwaitingApproval), f.as("agent")
+	prompt, err := agent.Prompt(t.Context(), report.Action.ID)
+	f.check(err)
+	f.check(agent.Answer(t.Context(), prompt.Ticket, nil))
+	contains(t, agent.Answer(t.Context(), prompt.Ticket, &actions.Decision{Approve: true}), "no open prompt")
+	f.wantRows(report, "pending")
+
+	token, _, err := f.host.CreateToken(t.Context(), "agent", "", time.Hour)
+	f.check(err)
+	remote, err := f.host.Authenticate(t.Context(), token)
+	f.check(err)
+	equal(t, remote.Prompts(), false)
+}

@@ -23,7 +23,7 @@ func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*
 	if err != nil {
 		return nil, err
 	}
-	size, limits := 0, h.now().Limits
+	size, limits := 0, h.now().people.limits(caller.Name)
 	for _, row := range request.Rows {
 		size += len(row.Tool) + len(row.Arguments) + len(row.Reason)
 	}
@@ -56,7 +56,7 @@ func (h *Host) check(ctx context.Context, caller tool.Caller, row actions.Row) b
 }
 
 func (h *Host) request(caller tool.Caller, row actions.Row) bridge.Request {
-	limits := h.now().Limits
+	limits := h.now().people.limits(caller.Name)
 	return bridge.Request{Call: row.Call, Caller: caller, Reason: row.Reason, Timeout: limits.CallTimeout, MaxResult: int64(limits.Result)}
 }
 
@@ -125,7 +125,7 @@ func (e *execution) Submit(ctx context.Context, request actions.Request, checked
 		return "", err
 	}
 	run.Reason = e.records[0].Reason
-	id, err := e.store.Submit(ctx, run, &store.NewAction{Records: e.records, MaxPending: e.now().Limits.PendingActions,
+	id, err := e.store.Submit(ctx, run, &store.NewAction{Records: e.records, MaxPending: run.Limits.PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: run.ID, Caller: run.Caller, Target: request.Target, Revision: 1, Rows: checked}})
 	if err == nil || errors.Is(err, ErrConflict) {
 		e.records = nil

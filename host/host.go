@@ -19,6 +19,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/driver"
+	"github.com/drawbridge/drawbridge/host/internal/notify"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -59,6 +60,7 @@ type Host struct {
 	follower  *follower // nil unless the config's file is followed
 	functions []Function
 	vault     vaultCache
+	prompts   prompts
 
 	log    *slog.Logger
 	store  *store.Store
@@ -93,6 +95,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
 		Config: func() *config.Config { return &h.now().Config },
 		Caller: func(run store.Run) tool.Caller { return h.now().people.callerOf(run) },
+		Limits: func(run store.Run) config.Limits { return h.now().people.limits(run.Caller.Name) },
 		Counts: func(run store.Run, vote actions.Vote) bool { return h.now().people.counts(run, vote) },
 		Began:  observer.Began, Ended: observer.Ended,
 	})
@@ -124,7 +127,7 @@ func (h *Host) Prepare(ctx context.Context) error {
 }
 
 // Serve continues every run that becomes ready, whichever process decided its
-// action, expires actions and old audit records, and follows the config.
+// action, announces and expires actions, removes old audit records, and follows the config.
 // It returns nil when ctx ends.
 func (h *Host) Serve(ctx context.Context) error {
 	if err := h.Usable(); err != nil {
@@ -139,6 +142,7 @@ func (h *Host) Serve(ctx context.Context) error {
 	defer watching.Wait()
 	defer cancel()
 	watching.Go(func() { h.watch(ctx) })
+	watching.Go(func() { notify.Serve(ctx, h.store, h.log, h.notices) })
 	h.queue.serve(ctx)
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
 
 // A Function is a tool written in Go. Scripts call it as "go:<Source>:<Name>", through the same gate as any other.
@@ -58,8 +59,14 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	}
 	if o := cfg.Serve.OIDC; o != nil && r.Missing["serve.oidc"] == nil {
 		s.issuer = newIssuer(*o, web.New(webOptions("serve.oidc", r.OIDCAccess)))
+		s.issuer.ClientSecret = r.OIDCSecret
 	}
-	m := mounter{r, int64(cfg.Limits.Result), h.bridge}
+	m := mounter{r, int64(cfg.HighestLimits().Result), h.bridge}
+	for name, to := range r.Notify {
+		if at := "review.notify." + name; r.Missing[at] == nil {
+			s.recipients = append(s.recipients, notify.Recipient{Name: name, Recipient: to, Client: m.client(at, to.Access)})
+		}
+	}
 	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions))
 	for i, mount := range out.Mounts {
 		out.Mounts[i] = m.closedIfMissing(mount)

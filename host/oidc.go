@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
 	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -34,7 +35,7 @@ type issuer struct {
 	requests *rate.Limiter
 
 	mu       sync.Mutex
-	verifier *oidc.IDTokenVerifier
+	provider *oidc.Provider
 	err      error
 	triedAt  time.Time
 }
@@ -51,31 +52,33 @@ func (i *issuer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return i.client.Do(request, true)
 }
 
-func (i *issuer) discover() (*oidc.IDTokenVerifier, error) {
+func (i *issuer) discover() (*oidc.Provider, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.verifier == nil && time.Since(i.triedAt) > issuerRest {
+	if i.provider == nil && time.Since(i.triedAt) > issuerRest {
 		client := web.WithoutRedirects(i)
 		client.Timeout = 10 * time.Second
 		provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), client), i.Issuer)
 		if i.triedAt = time.Now(); err != nil {
 			i.err = fmt.Errorf("the OIDC issuer cannot be read: %w", err)
 		} else {
-			i.verifier, i.err = provider.Verifier(&oidc.Config{ClientID: i.Audience}), nil
+			i.provider, i.err = provider, nil
 		}
 	}
-	return i.verifier, i.err
+	return i.provider, i.err
 }
 
 // verify returns the name of a JWT's identity, and stores its claims: a run outlives the token that started it.
-func (i *issuer) verify(ctx context.Context, s *store.Store, jwt string) (name string, err error) {
-	verifier, err := i.discover()
+func (i *issuer) verify(ctx context.Context, s *store.Store, jwt, audience, nonce string) (name string, err error) {
+	provider, err := i.discover()
 	if err != nil {
 		return "", err
 	}
 	var all json.RawMessage
-	token, err := verifier.Verify(ctx, jwt)
-	if err == nil {
+	token, err := provider.Verifier(&oidc.Config{ClientID: audience}).Verify(ctx, jwt)
+	if err == nil && nonce != "" && token.Nonce != nonce {
+		err = errors.New("it was issued for another sign-in")
+	} else if err == nil {
 		err = token.Claims(&all)
 	}
 	if err != nil {
@@ -96,6 +99,41 @@ func (i *issuer) verify(ctx context.Context, s *store.Store, jwt string) (name s
 	}
 	name = config.OIDCPrefix + name
 	return name, s.SetClaims(ctx, name, claims, token.IssuedAt)
+}
+
+// flow is the authorization code flow, for a browser that comes back to redirect.
+func (i *issuer) flow(redirect string) (*oauth2.Config, error) {
+	if i == nil || i.ClientID == "" {
+		return nil, actions.Errorf(ErrNotFound, "this host has no single sign-on; its owner can set serve.oidc.client_id")
+	}
+	provider, err := i.discover()
+	if err != nil {
+		return nil, err
+	}
+	scopes := i.Scopes
+	if scopes == nil {
+		scopes = []string{"profile", "email"}
+	}
+	return &oauth2.Config{ClientID: i.ClientID, ClientSecret: i.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: redirect,
+		Scopes: append([]string{oidc.ScopeOpenID}, scopes...)}, nil
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// exchange returns the ID token for a code.
+func (i *issuer) exchange(ctx context.Context, flow *oauth2.Config, code, verifier string) (string, error) {
+	client := web.WithoutRedirects(roundTripper(func(r *http.Request) (*http.Response, error) { return i.client.Do(r, false) }))
+	client.Timeout = 10 * time.Second
+	token, err := flow.Exchange(oidc.ClientContext(ctx, client), code, oauth2.VerifierOption(verifier))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return "", actions.Errorf(ErrUnauthenticated, "the OIDC issuer refused the sign-in: %.100s", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+	} else if err != nil {
+		return "", fmt.Errorf("the OIDC issuer cannot be reached: %w", err)
+	}
+	jwt, _ := token.Extra("id_token").(string) // none fails its verification
+	return jwt, nil
 }
 
 // claimed returns a claim that is a string or a list of them. A name with dots may be one claim, or a path.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/user"
@@ -59,10 +60,13 @@ func (p people) identity(name string) config.Identity {
 	}
 	for _, group := range claims.Groups {
 		identity.Roles = append(identity.Roles, oidc.Roles[group]...)
+		identity.Profile = cmp.Or(identity.Profile, oidc.Profiles[group])
 	}
 	identity.Roles = slices.Compact(slices.Sorted(slices.Values(identity.Roles)))
 	return identity
 }
+
+func (p people) limits(name string) config.Limits { return p.LimitsOf(p.identity(name).Profile) }
 
 func (p people) has(name string, roles ...tool.Role) bool {
 	return slices.ContainsFunc(p.identity(name).Roles, func(role tool.Role) bool { return slices.Contains(roles, role) })
@@ -75,7 +79,7 @@ func (p people) caller(name string) tool.Caller {
 		Sources: identity.Servers, MaxServers: identity.MaxServers, CallsPerMinute: identity.CallsPerMinute,
 		Tenancy: tool.Tenancy{Sources: tenant.Servers, MaxServers: tenant.MaxServers}}
 	if caller.CallsPerMinute == 0 {
-		caller.CallsPerMinute = p.Limits.CallsPerMinute
+		caller.CallsPerMinute = p.LimitsOf(identity.Profile).CallsPerMinute
 	}
 	for _, other := range p.Tenants {
 		caller.Tenancy.Others = append(caller.Tenancy.Others, other.Servers...)
@@ -96,8 +100,8 @@ func (p people) revoked(credential string) bool {
 	if credential == "" || credential == oidcCredential {
 		return false
 	}
-	revoked, err := p.store.Revoked(context.Background(), credential)
-	return revoked || err != nil
+	token, err := p.store.TokenByID(context.Background(), credential)
+	return !token.RevokedAt.IsZero() || err != nil
 }
 
 // callerOf gives no rights to an identity that has since gone or moved to another tenant, or to a run whose token has been revoked.
@@ -131,4 +135,17 @@ func (p people) mayDecide(reviewer string, caller actions.Caller) error {
 // counts reports whether a vote could still be given.
 func (p people) counts(run store.Run, vote actions.Vote) bool {
 	return p.has(vote.By, tool.Reviewer) && p.identity(vote.By).Tenant == run.Caller.Tenant && p.mayDecide(vote.By, run.Caller) == nil && !p.revoked(vote.Credential)
+}
+
+// dropLapsedVotes keeps a vote that would not count at the claim from closing a pending row.
+func (p people) dropLapsedVotes(a *actions.Action) {
+	lapsed := map[actions.Vote]bool{}
+	for _, n := range a.RowsWith(actions.Pending) {
+		a.States[n-1].Votes = slices.DeleteFunc(a.States[n-1].Votes, func(v actions.Vote) bool {
+			if _, asked := lapsed[v]; !asked {
+				lapsed[v] = !p.counts(store.Run{Caller: a.Caller}, v)
+			}
+			return lapsed[v]
+		})
+	}
 }

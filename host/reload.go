@@ -9,6 +9,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
 
 const (
@@ -22,8 +23,9 @@ const (
 // settings are one config in force.
 type settings struct {
 	config.Config
-	people people
-	issuer *issuer // nil without OIDC
+	people     people
+	issuer     *issuer // nil without OIDC
+	recipients []notify.Recipient
 	// unusable is why its sources cannot be used, such as a variable that is not set.
 	unusable error
 	// missing names the secrets that could not be had. After a reload, that closes only their sources.

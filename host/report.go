@@ -66,7 +66,7 @@ func Refused(err error) *Report {
 		Next: "Nothing ran; do as the error says, and send the request again."}
 }
 
-func reportOf(s store.Snapshot) *Report {
+func reportOf(s store.Snapshot, reviewURL string) *Report {
 	r := &Report{RunID: s.ID, Status: s.Status, Stdout: string(s.Stdout), Stderr: string(s.Stderr), Result: s.Result, Error: s.Failure, Usage: s.Usage}
 	r.CallsOmitted = max(len(s.Calls)-maxCalls, 0)
 	r.Calls = s.Calls[r.CallsOmitted:]
@@ -75,15 +75,16 @@ func reportOf(s store.Snapshot) *Report {
 	}
 	if s.Action != nil {
 		r.Action = s.Action.Brief()
+		r.Action.ReviewURL = reviewURL
 	}
 	if s.Damage != nil {
 		r.Warning = s.Damage.Error()
 	}
-	r.Next = next(s)
+	r.Next = next(s, reviewURL != "")
 	return r
 }
 
-func next(s store.Snapshot) string {
+func next(s store.Snapshot, linked bool) string {
 	some := func(statuses ...actions.RowStatus) bool {
 		return slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.ActionID != "" && slices.Contains(statuses, actions.RowStatus(c.Status)) })
 	}
@@ -94,6 +95,8 @@ func next(s store.Snapshot) string {
 	})
 	missed := unreached || some(actions.Failed)
 	switch {
+	case s.Status == AwaitingApproval && linked:
+		return "Give the user the review_url, since a person must review these writes, then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again."
 	case s.Status == AwaitingApproval:
 		return fmt.Sprintf("Tell the user that %s needs a person's review, then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again.", s.ActionID)
 	case s.Status == AwaitingResolution, s.Status.Ended() && some(actions.Unknown, actions.Executing):

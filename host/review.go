@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -19,7 +18,7 @@ func (s *Session) Actions(ctx context.Context, filter Filter) ([]ActionSummary, 
 	if err := s.host.store.Sweep(ctx); err != nil {
 		return nil, err
 	}
-	return s.host.store.Actions(ctx, s.scope(), filter)
+	return s.host.store.Actions(ctx, s.scope(), filter, nil)
 }
 
 // Action returns an action with every row, and the results of those that have run.
@@ -47,10 +46,7 @@ func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*a
 		if d.Approve && d.KeepGoing {
 			record.Reason = "keep going after a failed row"
 		}
-		people := s.host.now().people
-		for _, n := range a.RowsWith(actions.Pending) { // a vote that would not count at the claim must not close the row
-			a.States[n-1].Votes = slices.DeleteFunc(a.States[n-1].Votes, func(v actions.Vote) bool { return !people.counts(store.Run{Caller: a.Caller}, v) })
-		}
+		s.host.now().people.dropLapsedVotes(a)
 		rows, err := a.Decide(d, by)
 		return store.Change{Rows: rows, Record: record}, err
 	})
@@ -108,7 +104,7 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 func (s *Session) Settle(ctx context.Context, id string, settlement actions.Settlement) (*actions.Action, error) {
 	h := s.host
 	settlement.ByQuery = false
-	if limit := h.now().Limits.Result; len(settlement.Result) > int(limit) {
+	if limit := h.now().HighestLimits().Result; len(settlement.Result) > int(limit) {
 		return nil, actions.Errorf(ErrInvalid, "the result is over the result limit (%s)", limit)
 	}
 	if settlement.Note = h.bridge.Redact(settlement.Note); json.Valid(settlement.Result) {

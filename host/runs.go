@@ -41,8 +41,10 @@ func (h *Host) newRun(caller tool.Caller, key string, request []byte) (store.Run
 	if len(key) > maxKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl) {
 		return store.Run{}, actions.Errorf(ErrInvalid, "an idempotency_key is printable text of at most %d bytes", maxKey)
 	}
+	people := h.now().people
+	profile := people.identity(caller.Name).Profile
 	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser, Credential: caller.Credential,
-		IdempotencyKey: key, RequestDigest: actions.Digest(request), Limits: h.now().Limits}, nil
+		IdempotencyKey: key, RequestDigest: actions.Digest(request), Profile: profile, Limits: people.LimitsOf(profile)}, nil
 }
 
 // Run runs a script until it ends or waits for a person. If ctx ends first, the
@@ -163,7 +165,11 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 	if err != nil {
 		return nil, err
 	}
-	report := reportOf(snapshot)
+	url := ""
+	if snapshot.Action != nil {
+		url = h.ReviewURL(ctx, snapshot.Action.ID)
+	}
+	report := reportOf(snapshot, url)
 	if stalled != nil && report.Status == Running {
 		report.Warning = "The run cannot go on for now, and a serving host will try again: " + h.bridge.Redact(stalled.Error())
 	}

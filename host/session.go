@@ -20,6 +20,8 @@ type Session struct {
 	name string // "" for the owner
 	// credential is what a remote caller has proved itself with. It is empty for whoever has the Host.
 	credential string
+	// user is the OS user who made a browser's link. via is as in an audit record.
+	user, via string
 }
 
 // As returns a session for an identity. It proves nothing: whoever has the Host can be
@@ -49,6 +51,11 @@ func (s *Session) reviewer() (*Session, error) {
 	return s.acting("decide actions", s.host.now().people.osUser, tool.Reviewer)
 }
 
+func (s Session) as(name string) *Session {
+	s.name = name
+	return &s
+}
+
 func (s *Session) acting(task, usual string, roles ...tool.Role) (*Session, error) {
 	p := s.host.now().people
 	switch {
@@ -59,9 +66,9 @@ func (s *Session) acting(task, usual string, roles ...tool.Role) (*Session, erro
 	}
 	switch able := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Identities)), func(name string) bool { return !p.has(name, roles...) }); {
 	case slices.Contains(able, usual):
-		return &Session{host: s.host, name: usual}, nil
+		return s.as(usual), nil
 	case len(able) == 1:
-		return &Session{host: s.host, name: able[0]}, nil
+		return s.as(able[0]), nil
 	case len(able) == 0:
 		return nil, actions.Errorf(config.ErrInvalid, "no identity in the config may %s, which takes one of the roles %v", task, roles)
 	default:
@@ -74,7 +81,7 @@ func (s *Session) osUser() string {
 	if s.credential != "" {
 		return ""
 	}
-	return s.host.now().people.osUser
+	return cmp.Or(s.user, s.host.now().people.osUser)
 }
 
 // caller is who the session calls tools as.
@@ -98,7 +105,7 @@ func (s *Session) vote(now time.Time) actions.Vote {
 
 // signed says in a record who acted.
 func (s *Session) signed(record audit.Record) audit.Record {
-	record.Actor, record.OSUser, record.Credential = cmp.Or(s.name, s.osUser()), s.osUser(), s.credential
+	record.Actor, record.OSUser, record.Credential, record.Via = cmp.Or(s.name, s.osUser()), s.osUser(), s.credential, s.via
 	return record
 }
 

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -54,24 +55,29 @@ func (h *Host) Authenticate(ctx context.Context, bearer string) (*Session, error
 	h.follow(false)
 	now := h.now()
 	if !strings.HasPrefix(bearer, tokenPrefix) && now.issuer != nil && strings.Count(bearer, ".") == 2 {
-		name, err := now.issuer.verify(ctx, h.store, bearer)
+		name, err := now.issuer.verify(ctx, h.store, bearer, now.issuer.Audience, "")
 		if err != nil {
 			return nil, err
 		}
-		return &Session{h, name, oidcCredential}, nil
+		return &Session{host: h, name: name, credential: oidcCredential}, nil
 	}
 	token, err := h.store.Token(ctx, actions.Digest([]byte(bearer)))
-	switch identity := now.people.identity(token.Identity); {
-	case err != nil:
+	if err = cmp.Or(err, now.people.accepts(token)); err != nil {
 		return nil, err
-	case token.ID == "":
-		return nil, actions.Errorf(ErrUnauthenticated, "send Authorization: Bearer with a token from `drawbridge tokens create`")
-	case !token.RevokedAt.IsZero():
-		return nil, actions.Errorf(ErrUnauthenticated, "the token has been revoked")
-	case time.Now().After(token.ExpiresAt):
-		return nil, actions.Errorf(ErrUnauthenticated, "the token expired at %s", token.ExpiresAt.Format(time.RFC3339))
-	case identity.Roles == nil || identity.Tenant != token.Tenant:
-		return nil, actions.Errorf(ErrUnauthenticated, "the token's identity has been removed, or moved to another tenant")
 	}
-	return &Session{h, token.Identity, token.ID}, nil
+	return &Session{host: h, name: token.Identity, credential: token.ID}, nil
+}
+
+func (p people) accepts(token Token) error {
+	switch identity := p.identity(token.Identity); {
+	case token.ID == "":
+		return actions.Errorf(ErrUnauthenticated, "send Authorization: Bearer with a token from `drawbridge tokens create`")
+	case !token.RevokedAt.IsZero():
+		return actions.Errorf(ErrUnauthenticated, "the token has been revoked")
+	case time.Now().After(token.ExpiresAt):
+		return actions.Errorf(ErrUnauthenticated, "the token expired at %s", token.ExpiresAt.Format(time.RFC3339))
+	case identity.Roles == nil || identity.Tenant != token.Tenant:
+		return actions.Errorf(ErrUnauthenticated, "the token's identity has been removed, or moved to another tenant")
+	}
+	return nil
 }

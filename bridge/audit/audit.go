@@ -16,7 +16,7 @@ const (
 	Execution  Event = "execution"  // one for each attempt to send an approved row
 	Settlement Event = "settlement" // one for each unknown outcome that is settled
 	Acceptance Event = "acceptance" // one for each changed definition that an owner accepts
-	// Credential is the making or ending of a token or secret, which Reason names.
+	// Credential is the making or ending of a token, a secret or a sign-in, which Reason names.
 	Credential Event = "credential"
 	// Retention is the removal of old records. Digest is the head of the last of them.
 	Retention Event = "retention"
@@ -46,6 +46,8 @@ type Record struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Credential is the id of the token that a remote request came with, or "oidc".
 	Credential string `json:"credential,omitempty"`
+	// Via is "browser" or "elicitation", if a person acted in one of those ways.
+	Via string `json:"via,omitempty"`
 
 	RunID    string `json:"run_id,omitempty"`
 	ActionID string `json:"action_id,omitempty"`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/rowfile"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 func (a *app) actionsCommand() *cobra.Command {
@@ -31,7 +33,7 @@ func (a *app) actionsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.print(action.Preview(), func(w io.Writer) {
+		return a.print(s.Preview(ctx, action), func(w io.Writer) {
 			render.Action(w, action)
 			render.Choices(w, action, a.invocation(true))
 		})
@@ -43,21 +45,35 @@ func (a *app) actionsCommand() *cobra.Command {
 
 func (a *app) exportCommand() *cobra.Command {
 	var output string
+	var asCSV bool
 	cmd := a.command("export ID", "Write an action's Arrow file, whose SHA-256 is its digest", func(ctx context.Context, s *host.Session, args []string) error {
-		data, err := s.Export(ctx, args[0])
+		data, err := export(ctx, s, args[0], asCSV)
 		switch {
 		case err != nil:
 			return err
 		case output != "":
 			return os.WriteFile(output, data, 0o600)
-		case isTerminal(os.Stdout):
+		case isTerminal(os.Stdout) && !asCSV:
 			return actions.Errorf(host.ErrInvalid, "an Arrow file is not text; redirect it, or give --output FILE")
 		}
 		_, err = os.Stdout.Write(data)
 		return err
 	})
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `FILE` and not stdout")
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "write the rows and their states for a spreadsheet instead")
 	return cmd
+}
+
+func export(ctx context.Context, s *host.Session, id string, asCSV bool) ([]byte, error) {
+	if !asCSV {
+		return s.Export(ctx, id)
+	}
+	var out bytes.Buffer
+	action, err := s.Action(ctx, id)
+	if err == nil {
+		err = display.CSV(&out, action)
+	}
+	return out.Bytes(), err
 }
 
 func (a *app) submitCommand() *cobra.Command {
@@ -72,7 +88,7 @@ func (a *app) submitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		limits := rowfile.Limits{Rows: a.config.Limits.ActionRows, Bytes: int64(a.config.Limits.Journal)}
+		limits := rowfile.Limits{Rows: a.config.HighestLimits().ActionRows, Bytes: int64(a.config.HighestLimits().Journal)}
 		rows, err := rowfile.Read(ctx, []string{self, readRows}, file, limits)
 		if err != nil {
 			return actions.Errorf(host.ErrInvalid, "%s: %w", args[0], err)

@@ -16,6 +16,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // timeFlag takes a time, a day, or how long ago.
@@ -74,7 +75,7 @@ func (a *app) auditCommand() *cobra.Command {
 			return err
 		}
 		return a.print(v, func(w io.Writer) {
-			if fmt.Fprintf(w, "The chain is whole: %s.\n", render.Count(int(v.Records), "record")); v.First > 1 {
+			if fmt.Fprintf(w, "The chain is whole: %s.\n", display.Count(int(v.Records), "record")); v.First > 1 {
 				fmt.Fprintf(w, "It starts at record %d, and says that retention removed the earlier ones.\n", v.First)
 			}
 			if v.Head != "" {

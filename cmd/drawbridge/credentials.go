@@ -14,6 +14,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // owners returns a command that no identity of the config can stand in for.
@@ -38,7 +39,7 @@ func (a *app) tokensCommand() *cobra.Command {
 			host.Token
 			Text string `json:"token"`
 		}{token, text}, func(w io.Writer) {
-			fmt.Fprintf(os.Stderr, "%s is for %s until %s. Its text is shown only now:\n", token.ID, render.Line(token.Identity), token.ExpiresAt.Format(time.RFC3339))
+			fmt.Fprintf(os.Stderr, "%s is for %s until %s. Its text is shown only now:\n", token.ID, display.Line(token.Identity), token.ExpiresAt.Format(time.RFC3339))
 			fmt.Fprintln(w, text)
 		})
 	})
@@ -61,7 +62,7 @@ func (a *app) done(err error, verb, what string) error {
 	if err != nil {
 		return err
 	}
-	return a.print(map[string]string{verb: what}, func(w io.Writer) { fmt.Fprintf(w, "%s is %s.\n", render.Line(what), verb) })
+	return a.print(map[string]string{verb: what}, func(w io.Writer) { fmt.Fprintf(w, "%s is %s.\n", display.Line(what), verb) })
 }
 
 func (a *app) secretsCommand() *cobra.Command {

@@ -61,7 +61,7 @@ func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.C
 		if d.Approve {
 			verb = "Approved"
 		}
-		return a.changed(after, verb+" "+rows.Phrase())
+		return a.changed(ctx, s, after, verb+" "+rows.Phrase())
 	})
 	cmd.Flags().Var(rowsFlag{&d.Rows}, "rows", "only these rows, such as 1-3,7; the others stay pending")
 	cmd.Flags().StringVar(&d.Digest, "digest", "", digestUsage)
@@ -91,8 +91,8 @@ func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes b
 	return nil
 }
 
-func (a *app) changed(action *actions.Action, what string) error {
-	return a.print(action.Preview(), func(w io.Writer) {
+func (a *app) changed(ctx context.Context, s *host.Session, action *actions.Action, what string) error {
+	return a.print(s.Preview(ctx, action), func(w io.Writer) {
 		fmt.Fprintf(w, "%s of %s.\n", what, action.ID)
 		render.Choices(w, action, a.invocation(true))
 	})
@@ -117,7 +117,7 @@ func (a *app) editCommand() *cobra.Command {
 	var text, file string
 	cmd := a.command("edit ID", "Give a pending row other arguments", func(ctx context.Context, s *host.Session, args []string) (err error) {
 		if edit.Arguments = []byte(text); file != "" {
-			if edit.Arguments, err = readText(file, a.config.Limits.Result); err != nil {
+			if edit.Arguments, err = readText(file, a.config.HighestLimits().Result); err != nil {
 				return err
 			}
 		}
@@ -125,7 +125,7 @@ func (a *app) editCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.print(action.Preview(), func(w io.Writer) {
+		return a.print(s.Preview(ctx, action), func(w io.Writer) {
 			fmt.Fprintf(w, "%s is now at revision %d, with a new digest.\n", action.ID, action.Revision)
 			render.Row(w, action, edit.Row)
 			render.Choices(w, action, a.invocation(true))
@@ -155,7 +155,7 @@ func (a *app) resolveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.changed(action, fmt.Sprintf("Settled as %s: row %d", action.States[settlement.Row-1].Status, settlement.Row))
+		return a.changed(ctx, s, action, fmt.Sprintf("Settled as %s: row %d", action.States[settlement.Row-1].Status, settlement.Row))
 	})
 	cmd.Flags().IntVar(&settlement.Row, "row", 0, "the row's number `N`")
 	cmd.Flags().BoolVar(&settlement.Succeeded, "succeeded", false, "it took effect; the script's call returns --result, or None")

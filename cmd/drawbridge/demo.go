@@ -28,7 +28,8 @@ func sampleServerCommand() *cobra.Command {
 }
 
 func (a *app) demoCommand() *cobra.Command {
-	return a.plain("demo", "Walk one script through read, pause, review and finish, on sample data", func(ctx context.Context, _ []string) error {
+	var web bool
+	cmd := a.plain("demo", "Walk one script through read, pause, review and finish, on sample data", func(ctx context.Context, _ []string) error {
 		self, err := os.Executable()
 		if err != nil {
 			return err
@@ -48,7 +49,9 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 		}
 		session, err := a.open(ctx)
-		if err == nil {
+		if err == nil && web {
+			err = a.webDemo(ctx, session)
+		} else if err == nil {
 			err = a.demo(ctx, session)
 		}
 		if a.host != nil { // before its folder goes
@@ -56,6 +59,21 @@ func (a *app) demoCommand() *cobra.Command {
 		}
 		return err
 	})
+	cmd.Flags().BoolVar(&web, "web", false, "review two sample plans in the browser")
+	return cmd
+}
+
+func (a *app) webDemo(ctx context.Context, s *host.Session) error {
+	for _, script := range []host.Script{
+		{Code: sample.Script, Reason: "Refund the shipping on late orders"},
+		{Code: sample.Cleanup, Reason: "Close the tickets that have had no reply for 30 days, and delete spam"},
+	} {
+		if report, err := s.Run(ctx, script); err != nil || report.Status != host.AwaitingApproval {
+			return a.finish(report, err)
+		}
+	}
+	fmt.Fprintln(os.Stderr, "Two scripts have paused in front of a sample shop. Whatever you approve changes only its throwaway data.")
+	return a.review(ctx, s, "/", true)
 }
 
 func (a *app) demo(ctx context.Context, s *host.Session) error {

@@ -16,7 +16,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var script host.Script
 	cmd := a.command("run FILE|-", "Run a script until it ends or needs approval", func(ctx context.Context, s *host.Session, args []string) error {
-		code, err := readText(args[0], a.config.Limits.Script)
+		code, err := readText(args[0], a.config.HighestLimits().Script)
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/httpserver"
 	"github.com/drawbridge/drawbridge/host/mcpserver"
 	"github.com/drawbridge/drawbridge/host/telemetry"
@@ -38,14 +39,25 @@ func (a *app) serveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if a.config.Serve.URL == "" && a.config.Review.Listen != config.Off {
+				stop, err := a.servePages(ctx)
+				if err != nil { // the agent can work without them
+					a.options.Logger.Warn("the review pages are not served", "error", err)
+				} else {
+					defer stop()
+				}
+			}
 			serve = func(ctx context.Context) error { return mcpserver.ServeStdio(ctx, server, os.Stdin, os.Stdout) }
 		} else {
 			listener, err := httpserver.Listen(address, a.config.Serve)
 			if err != nil {
 				return err
 			}
+			if err := a.announce(ctx, listener, a.config.Serve.TLS != nil); err != nil {
+				return err
+			}
 			a.options.Logger.Log(ctx, host.LevelNotice, "listening", "address", listener.Addr().String())
-			server := httpserver.New(a.host, httpserver.Options{Logger: a.options.Logger, Metrics: observer, Version: version()})
+			server := httpserver.New(a.host, httpserver.Options{Logger: a.options.Logger, Metrics: observer, Version: version(), SignInCommand: a.signInCommand()})
 			serve = func(ctx context.Context) error { return server.Serve(ctx, listener) }
 		}
 		ctx, cancel := context.WithCancel(ctx)

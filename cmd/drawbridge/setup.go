@@ -17,6 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 const configHeader = `# Every tool needs approval until you say otherwise. Under a server, either
@@ -58,7 +59,7 @@ func (a *app) initialize(from string) error {
 		if err := errors.Join(enc.Encode(config.Config{Servers: servers}), enc.Close()); err != nil {
 			return err
 		}
-		next = fmt.Sprintf("It has %s, with every tool gated. Next", render.Count(len(servers), "server"))
+		next = fmt.Sprintf("It has %s, with every tool gated. Next", display.Count(len(servers), "server"))
 	}
 	file, err := os.OpenFile(a.path(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600) // an imported list may hold keys
 	if errors.Is(err, fs.ErrExist) {
@@ -72,9 +73,9 @@ func (a *app) initialize(from string) error {
 	}
 	return a.print(map[string]any{"config": a.path(), "servers": len(servers), "notes": append([]string{}, notes...)}, func(w io.Writer) {
 		for _, note := range notes {
-			fmt.Fprintln(w, "Note:", render.Line(note))
+			fmt.Fprintln(w, "Note:", display.Line(note))
 		}
-		fmt.Fprintf(w, "Wrote %s. %s: %s check\n", render.Line(a.path()), next, a.invocation(false))
+		fmt.Fprintf(w, "Wrote %s. %s: %s check\n", display.Line(a.path()), next, a.invocation(false))
 	})
 }
 

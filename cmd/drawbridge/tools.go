@@ -13,6 +13,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 	"github.com/drawbridge/drawbridge/host/mcpserver"
 )
 
@@ -43,7 +44,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		if err := s.Accept(ctx, args[0], digest); err != nil {
 			return err
 		}
-		return a.print(map[string]string{"accepted": args[0], "digest": digest}, func(w io.Writer) { fmt.Fprintf(w, "Accepted %s.\n", render.Line(args[0])) })
+		return a.print(map[string]string{"accepted": args[0], "digest": digest}, func(w io.Writer) { fmt.Fprintf(w, "Accepted %s.\n", display.Line(args[0])) })
 	})
 	accept.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that \"check\" printed")
 

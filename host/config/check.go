@@ -26,7 +26,7 @@ func (c Config) check() error {
 	err := cmp.Or(c.checkNames(),
 		checkEach("servers", c.Servers, c.checkServer), checkEach("gateways", c.Gateways, c.checkGateway),
 		checkEach("http", c.HTTP, c.checkHTTP), checkEach("cli", c.CLI, c.checkCLI),
-		checkEach("identities", c.Identities, c.checkIdentity), c.checkOrganisation())
+		checkEach("identities", c.Identities, c.checkIdentity), c.checkOrganisation(), c.checkProfiles(), c.checkReview())
 	switch e := c.Embeddings; {
 	case err != nil || e == nil:
 		return err
@@ -208,10 +208,14 @@ func (c Config) checkIdentity(at string, identity Identity) error {
 	case above == name:
 		return c.origin.errorf(at+".manager", "the chain of managers leads back to %s", name)
 	}
-	if _, known := c.Tenants[identity.Tenant]; !known && len(c.Tenants) > 0 && identity.Tenant != "" {
-		return c.origin.errorf(at+".tenant", "%s", unknown("tenant", identity.Tenant, slices.Sorted(maps.Keys(c.Tenants))))
+	return cmp.Or(c.checkTenant(at+".tenant", identity.Tenant), c.checkProfileName(at+".profile", identity.Profile), c.checkSourceList(at, identity.Servers))
+}
+
+func (c Config) checkTenant(at, name string) error {
+	if _, known := c.Tenants[name]; !known && len(c.Tenants) > 0 && name != "" {
+		return c.origin.errorf(at, "%s", unknown("tenant", name, slices.Sorted(maps.Keys(c.Tenants))))
 	}
-	return c.checkSourceList(at, identity.Servers)
+	return nil
 }
 
 func (c Config) checkPerson(at, name string) error {

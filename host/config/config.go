@@ -44,11 +44,14 @@ type Config struct {
 	// Policy has ordered rules on single calls.
 	Policy []policy.Rule `yaml:"policy,omitempty"`
 
-	Secrets   Secrets   `yaml:"secrets,omitempty"`
-	Audit     Audit     `yaml:"audit,omitempty"`
-	Serve     Serve     `yaml:"serve,omitempty"`
-	Limits    Limits    `yaml:"limits,omitempty"`
-	LookAhead LookAhead `yaml:"look_ahead,omitempty"`
+	Secrets Secrets `yaml:"secrets,omitempty"`
+	Audit   Audit   `yaml:"audit,omitempty"`
+	Serve   Serve   `yaml:"serve,omitempty"`
+	Limits  Limits  `yaml:"limits,omitempty"`
+	// Profiles are named sets of limits. A zero field is as in Limits.
+	Profiles  map[string]Limits `yaml:"profiles,omitempty"`
+	LookAhead LookAhead         `yaml:"look_ahead,omitempty"`
+	Review    Review            `yaml:"review,omitempty"`
 
 	// Dir is where relative paths start. Empty means the working folder.
 	Dir string `yaml:"-"`
@@ -67,6 +70,8 @@ type Identity struct {
 	Manager string `yaml:"manager,omitempty"`
 	// Servers names the sources that it may use; a Go source as "go:NAME". Nil means all.
 	Servers []string `yaml:"servers,omitempty"`
+	// Profile names its limits. Empty means the config's own.
+	Profile string `yaml:"profile,omitempty"`
 	// MaxServers caps the MCP servers that it connects to. CallsPerMinute takes the place of that limit. Zero means none.
 	MaxServers     int `yaml:"max_servers,omitempty"`
 	CallsPerMinute int `yaml:"calls_per_minute,omitempty"`
@@ -144,12 +149,13 @@ func (c Config) Checked() (_ Config, err error) {
 	if c.Python != "" {
 		c.Python = c.path(c.Python)
 	}
-	if err := c.Limits.fill(c.origin); err != nil {
+	if err := c.Limits.fill(c.origin, "limits"); err != nil {
 		return c, err
 	}
 	ahead := c.LookAhead
 	c.LookAhead = LookAhead{cmp.Or(ahead.Enabled, new(true)), cmp.Or(ahead.Rows, 5000), cmp.Or(ahead.Reads, 5000), cmp.Or(ahead.Time, 30*time.Second)}
 	c.fillOrganisation()
+	c.fillReview()
 	return c, c.check()
 }
 

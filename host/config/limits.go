@@ -62,15 +62,15 @@ var defaultLimits = Limits{
 // SQLite holds at most a billion bytes in one value, and WebAssembly addresses 4 GiB.
 var ceilings = Limits{Memory: 4 << 30, Script: 256 << 20, Output: 256 << 20, Journal: 512 << 20, Result: 256 << 20}
 
-func (l *Limits) fill(o origin) error {
+func (l *Limits) fill(o origin, at string) error {
 	for field, value := range reflect.ValueOf(l).Elem().Fields() {
 		switch ceiling := reflect.ValueOf(ceilings).FieldByIndex(field.Index); {
 		case value.Int() < 0:
-			return o.errorf("limits."+keyOf(field), "must be above zero")
+			return o.errorf(at+"."+keyOf(field), "must be above zero")
 		case value.Int() == 0:
 			value.Set(reflect.ValueOf(defaultLimits).FieldByIndex(field.Index))
 		case ceiling.Int() > 0 && value.Int() > ceiling.Int():
-			return o.errorf("limits."+keyOf(field), "can be at most %v", ceiling)
+			return o.errorf(at+"."+keyOf(field), "can be at most %v", ceiling)
 		}
 	}
 	return nil
@@ -81,6 +81,19 @@ func ParseLimits(text []byte) (Limits, error) {
 	var limits Limits
 	err := (&origin{}).decode(text, &limits)
 	return limits, err
+}
+
+// NamedLimits reads limits from their names and values, such as "cpu" and "2s".
+func NamedLimits(values map[string]string) (Limits, error) {
+	node := yaml.Node{Kind: yaml.MappingNode}
+	for name, value := range values {
+		node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(name)}, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(value)})
+	}
+	text, err := yaml.Marshal(&node)
+	if err != nil {
+		return Limits{}, err
+	}
+	return ParseLimits(text)
 }
 
 // Lowered returns l with each of a run's own limits that is set in place of l's.

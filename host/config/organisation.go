@@ -74,9 +74,15 @@ type OIDC struct {
 	Issuer   string `yaml:"issuer"`
 	Audience string `yaml:"audience"`
 	// Roles gives roles for each value of the groups claim.
-	Roles  map[string][]tool.Role `yaml:"roles,omitempty"`
-	Claims ClaimNames             `yaml:"claims,omitempty"`
-	Access `yaml:",inline"`
+	Roles map[string][]tool.Role `yaml:"roles,omitempty"`
+	// Profiles gives a profile of limits for some of those values. The first in the order of names counts.
+	Profiles map[string]string `yaml:"profiles,omitempty"`
+	Claims   ClaimNames        `yaml:"claims,omitempty"`
+	// With a ClientID, people can sign in to the pages. Scopes, asked for besides openid, are profile and email if nil.
+	ClientID     string   `yaml:"client_id,omitempty"`
+	ClientSecret string   `yaml:"client_secret,omitempty"`
+	Scopes       []string `yaml:"scopes,omitempty"`
+	Access       `yaml:",inline"`
 }
 
 // ClaimNames say which claims to read. Dots lead into an object. Name is "sub" and Groups is "groups" if empty.

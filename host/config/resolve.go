@@ -15,6 +15,8 @@ type Resolved struct {
 	CLI        map[string]CLISource
 	Embeddings *Embeddings
 	OIDCAccess Access
+	OIDCSecret string
+	Notify     map[string]Recipient
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
@@ -31,6 +33,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	resolved := Resolved{
 		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
+		Notify: resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
 	}
 	if c.Embeddings != nil {
 		r.within("embeddings", func(e *expansion) {
@@ -38,7 +41,9 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		})
 	}
 	if o := c.Serve.OIDC; o != nil {
-		r.within("serve.oidc", func(e *expansion) { resolved.OIDCAccess = e.access(o.Access) })
+		r.within("serve.oidc", func(e *expansion) {
+			resolved.OIDCAccess, resolved.OIDCSecret = e.access(o.Access), e.expand("client_secret", "secret", o.ClientSecret)
+		})
 	}
 	resolved.Destinations, resolved.Missing, resolved.Secrets = r.Destinations, r.Missing, r.Resolved.Secrets
 	return resolved, r.err

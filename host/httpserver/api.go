@@ -108,15 +108,17 @@ func listActions(ctx context.Context, s *host.Session, _ string, in listQuery) (
 	return s.Actions(ctx, host.Filter{Status: in.Status, Limit: listed(in.Limit)})
 }
 
-func preview(action *actions.Action, err error) (*actions.Preview, error) {
-	if err != nil {
-		return nil, err
+func preview(ctx context.Context, s *host.Session) func(*actions.Action, error) (*actions.Preview, error) {
+	return func(action *actions.Action, err error) (*actions.Preview, error) {
+		if err != nil {
+			return nil, err
+		}
+		return s.Preview(ctx, action), nil
 	}
-	return action.Preview(), nil
 }
 
 func getAction(ctx context.Context, s *host.Session, id string, _ none) (*actions.Preview, error) {
-	return preview(s.Action(ctx, id))
+	return preview(ctx, s)(s.Action(ctx, id))
 }
 
 // rows is a list such as "1-3,7". Only one that is left out means every row.
@@ -128,7 +130,7 @@ func decide(ctx context.Context, s *host.Session, id string, d actions.Decision,
 			return nil, err
 		}
 	}
-	return preview(s.Decide(ctx, id, d))
+	return preview(ctx, s)(s.Decide(ctx, id, d))
 }
 
 type approval struct {
@@ -158,7 +160,7 @@ type revision struct {
 }
 
 func edit(ctx context.Context, s *host.Session, id string, in revision) (*actions.Preview, error) {
-	return preview(s.Edit(ctx, id, host.Edit(in)))
+	return preview(ctx, s)(s.Edit(ctx, id, host.Edit(in)))
 }
 
 type settlement struct {
@@ -172,7 +174,7 @@ func resolve(ctx context.Context, s *host.Session, id string, in settlement) (*a
 	if in.Succeeded == nil {
 		return nil, actions.Errorf(host.ErrInvalid, "succeeded is required")
 	}
-	return preview(s.Settle(ctx, id, actions.Settlement{Row: in.Row, Succeeded: *in.Succeeded, Result: in.Result, Note: in.Reason}))
+	return preview(ctx, s)(s.Settle(ctx, id, actions.Settlement{Row: in.Row, Succeeded: *in.Succeeded, Result: in.Result, Note: in.Reason}))
 }
 
 type auditQuery struct {

@@ -28,7 +28,7 @@ func (s *Server) describe() (_ any, err error) {
 	}
 	content := func(t reflect.Type) object { return object{"application/json": object{"schema": schemaOf(t)}} }
 	paths := map[string]object{}
-	for _, r := range s.routes() {
+	for _, r := range s.programRoutes() {
 		method, path := cmp.Or(r.Method, http.MethodPost), strings.Replace(r.Path, "...}", "}", 1)
 		success, parameters := object{"description": "Success"}, []object{}
 		operation := object{"summary": r.Summary, "operationId": strings.Trim(notWord.ReplaceAllString(strings.ToLower(method)+path, "_"), "_"),

@@ -25,6 +25,31 @@ var (
 const arrowFile = "application/vnd.apache.arrow.file"
 
 func (s *Server) routes() []Route {
+	pages := []Route{
+		{Method: "GET", Path: "/{$}", Summary: "Leads to the pages", Public: true, serve: toPages},
+		{Path: host.PagesPath + "/", Summary: "The pages, which have their own sign-in", Public: true, serve: s.page},
+	}
+	if s.opts.PagesOnly {
+		return pages
+	}
+	return append(s.programRoutes(), pages...)
+}
+
+func toPages(w http.ResponseWriter, r *http.Request, _ *host.Session) error {
+	http.Redirect(w, r, host.PagesPath+"/", http.StatusFound)
+	return nil
+}
+
+func (s *Server) page(w http.ResponseWriter, r *http.Request, _ *host.Session) error {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(stopping(r), cancel)()
+	s.pages.ServeHTTP(w, r.WithContext(ctx))
+	return nil
+}
+
+// programRoutes are those that the OpenAPI document describes.
+func (s *Server) programRoutes() []Route {
 	return []Route{
 		{Method: "GET", Path: "/healthz", Summary: "Answers while the process lives", Public: true, serve: health},
 		{Method: "GET", Path: "/readyz", Summary: "Answers 200 while the host can run scripts, and otherwise 503", Public: true, serve: s.readiness},

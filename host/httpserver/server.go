@@ -1,4 +1,4 @@
-// Package httpserver offers a host over HTTP: MCP, a JSON API, and routes for those who operate it.
+// Package httpserver offers a host over HTTP: MCP, a JSON API, the pages, and routes for those who operate it.
 package httpserver
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/inbox"
 )
 
 const shutdownTime = 10 * time.Second
@@ -27,6 +28,10 @@ type Options struct {
 	Logger  *slog.Logger
 	Metrics http.Handler
 	Version string
+	// PagesOnly leaves out MCP and the API.
+	PagesOnly bool
+	// SignInCommand is as in [inbox.Options].
+	SignInCommand string
 }
 
 // A Server is an [http.Handler]. It reads the host's config at each request, so a reload applies at once.
@@ -35,6 +40,7 @@ type Server struct {
 	opts    Options
 	mux     *http.ServeMux
 	rates   bridge.Rates
+	pages   http.Handler
 	openAPI func() (any, error)
 }
 
@@ -42,6 +48,7 @@ type Server struct {
 func New(h *host.Host, opts Options) *Server {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{host: h, opts: opts, mux: http.NewServeMux()}
+	s.pages = inbox.New(h, inbox.Options{Logger: opts.Logger, SignInCommand: opts.SignInCommand})
 	s.openAPI = sync.OnceValues(s.describe)
 	for _, r := range s.routes() {
 		s.mux.Handle(strings.TrimSpace(r.Method+" "+r.Path), s.guarded(r))

@@ -158,7 +158,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			t.Errorf("%s %s for another tenant: %d %.300s", route.Method, path, status, text)
 		}
 	}
-	if want := "[/healthz /readyz /.well-known/oauth-protected-resource /.well-known/oauth-protected-resource/mcp]"; fmt.Sprint(public) != want {
+	if want := "[/healthz /readyz /.well-known/oauth-protected-resource /.well-known/oauth-protected-resource/mcp /{$} /review/]"; fmt.Sprint(public) != want {
 		t.Errorf("the public routes are %v", public)
 	}
 	f.want(200, `"status":"pending"`, "reviewer", "GET", "/v1/actions/"+report.Action.ID, "")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -23,7 +24,7 @@ func New(session *host.Session, version string) (*mcp.Server, error) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "drawbridge", Version: version}, &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	t := tools{agent}
+	t := tools{agent, asker{agent, &sync.Map{}}}
 	add(server, knowledgeSearch, t.knowledgeSearch)
 	add(server, readDocument, t.readDocument)
 	add(server, executePython, t.executePython)
@@ -40,7 +41,7 @@ func add[In any](server *mcp.Server, definition mcp.Tool, handle func(context.Co
 				result = resultOf(nil, fmt.Errorf("internal error: %v", r))
 			}
 		}()
-		ctx, cancel := context.WithTimeout(ctx, host.MaxWait)
+		ctx, cancel := context.WithTimeout(context.WithValue(ctx, requestKey{}, request), host.MaxWait)
 		defer cancel()
 		var in In
 		if err := decode(request.Params.Arguments, &in); err != nil {
@@ -67,7 +68,9 @@ func decode(arguments json.RawMessage, into any) error {
 
 // resultOf makes every failure a tool result, which the model sees, and never a protocol error.
 func resultOf(value any, err error) *mcp.CallToolResult {
-	if refused := host.Refused(err); refused != nil {
+	if result, ready := value.(*mcp.CallToolResult); ready && err == nil {
+		return result
+	} else if refused := host.Refused(err); refused != nil {
 		value, err = refused, nil
 	}
 	var text bytes.Buffer

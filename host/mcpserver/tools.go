@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ var errThreads = errors.New("this host has no threads, so nothing carries over b
 
 type tools struct {
 	agent *host.Session
+	asker asker
 }
 
 type searchArguments struct {
@@ -49,7 +51,11 @@ func (t tools) executePython(ctx context.Context, in pythonArguments) (any, erro
 	case err != nil:
 		return nil, errors.New("limits: " + err.Error())
 	}
-	return t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
+	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
+	if err == nil && report.Status == host.AwaitingApproval && t.asker.able(ctx) {
+		report.Next = "Call execute_action with this action's id, which asks the user to decide; the script goes on by itself once they do, so do not send it again."
+	}
+	return report, err
 }
 
 type actionArguments struct {
@@ -73,7 +79,22 @@ func (t tools) executeAction(ctx context.Context, in actionArguments) (any, erro
 		}
 		request.Rows = append(request.Rows, actions.Row{Call: actions.Call{Tool: row.Tool, Arguments: row.Arguments}, Reason: row.Reason})
 	}
-	return t.agent.ExecuteAction(ctx, request)
+	if !t.asker.able(ctx) {
+		return t.agent.ExecuteAction(ctx, request)
+	}
+	wait := request.Wait
+	request.Wait = 0
+	report, err := t.agent.ExecuteAction(ctx, request)
+	if err != nil || report.Status != host.AwaitingApproval || report.Action == nil {
+		return report, err
+	}
+	result, asked, err := t.asker.ask(ctx, report.Action.ID)
+	if result != nil || err != nil {
+		return result, err
+	} else if asked {
+		wait = cmp.Or(wait, host.MaxWait)
+	}
+	return t.agent.ExecuteAction(ctx, actions.Request{ActionID: report.Action.ID, Wait: wait})
 }
 
 type runArguments struct {

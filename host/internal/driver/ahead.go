@@ -47,7 +47,7 @@ func (h halt) Error() string { return string(h) }
 func (s *stretch) draft(step journal.Step, responses []bridge.Response) (*lookAhead, []guest.Answer, error) {
 	a := &lookAhead{stretch: s, own: s.Config().LookAhead, step: step, calls: s.used.calls,
 		room: int64(s.limits.Journal) - s.used.journal, sleepLeft: s.limits.Wall - s.used.wall}
-	a.action = store.NewAction{MaxPending: s.Config().Limits.PendingActions,
+	a.action = store.NewAction{MaxPending: s.Limits(s.run).PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: s.run.ID, Caller: s.run.Caller, Target: actions.ExternalMCP, Revision: 1}}
 	answers, err := a.add(responses, s.limits.ActionRows)
 	if err != nil {
@@ -132,7 +132,7 @@ func (a *lookAhead) add(responses []bridge.Response, maxRows int) ([]guest.Answe
 	default:
 		a.position.Reads++
 	}
-	file.Rows, a.action.Records = rows, records
+	file.Rows, a.action.Records, a.used.peaks.Rows = rows, records, max(a.used.peaks.Rows, int64(len(rows)))
 	return answers, nil
 }
 

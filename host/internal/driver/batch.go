@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,6 +34,15 @@ func (s *stretch) journalLimit() error {
 func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bridge.Request, responses []bridge.Response, room int64, chosen func(int) bool) error {
 	callCtx, cancel := context.WithDeadline(ctx, meter.Deadline())
 	defer cancel()
+	defer func() {
+		s.used.peaks.Batch = max(s.used.peaks.Batch, int64(len(requests)))
+		for i, r := range responses {
+			s.used.note(requests[i].Arguments, r.Value.JSON, time.Duration(r.Record.DurationMS)*time.Millisecond)
+			if r.Err != nil && strings.Contains(r.Err.Message, "over the result limit") { // by how much is not known
+				s.used.peaks.ResultBytes = max(s.used.peaks.ResultBytes, int64(s.limits.Result)+1)
+			}
+		}
+	}()
 	var size atomic.Int64
 	one := func(i int) (err error) {
 		if size.Load() > room {

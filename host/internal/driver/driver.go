@@ -28,6 +28,8 @@ type Driver struct {
 	Sandbox func(context.Context) (*sandbox.Sandbox, error)
 	// Caller returns the rights that a run's caller has at present.
 	Caller func(store.Run) tool.Caller
+	// Limits returns those that a run's caller has at present.
+	Limits func(store.Run) config.Limits
 	// Counts reports whether whoever gave a vote on a run's action still has the right.
 	Counts func(store.Run, actions.Vote) bool
 	// Began and Ended are told of each stretch.
@@ -107,7 +109,7 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 	s.Follow()
 	s.limits = s.run.Limits
 	past, err := s.lease.Past(ctx)
-	if s.past = past.Output; err != nil {
+	if s.past, s.used.peaks = past.Output, past.Peaks; err != nil {
 		return nil, err
 	}
 	for _, chunk := range past.Journal {
@@ -145,6 +147,7 @@ func (s *stretch) follow(ctx context.Context, action *actions.Action) {
 
 func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (sandbox.Result, error) {
 	l := s.limits
+	s.used.peaks.ScriptBytes = int64(len(script.Code))
 	result, err := python.Run(ctx, sandbox.Job{
 		Code: script.Code, Seed: script.Seed, World: s, Started: s.start,
 		Limits: sandbox.Limits{CPU: l.CPU, Wall: l.Wall, Memory: int64(l.Memory), Output: int64(l.Output), Files: int64(l.Files), Result: int64(l.Result)},

@@ -81,7 +81,7 @@ func (s *stretch) output(result sandbox.Result) store.Output {
 	if s.replaying() || result.Meter == nil && result.Exit == nil {
 		return s.past // this stretch did not get as far as the last
 	}
-	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct}
+	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct, Peaks: s.used.peaks}
 	if result.Meter != nil {
 		output.Usage = s.used.report(result.Usage, s.past.Usage)
 	}

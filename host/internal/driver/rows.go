@@ -121,7 +121,7 @@ func (s *stretch) filled(n int) (bridge.Request, error) {
 	row := s.plan.Action.Rows[n-1]
 	call, err := row.Fill(s.plan.Results, s.plan.MaxFill)
 	request := s.request(call, row.Reason, row.Line)
-	request.Timeout = s.Config().Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
+	request.Timeout = s.Limits(s.run).CallTimeout // a run that asked for less must not make a write's outcome unknown
 	return request, err
 }
 
@@ -130,11 +130,14 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.Bridge.Execute(ctx, request, bridge.Approval{
+	began, peaks := time.Now(), &s.used.peaks
+	peaks.WaitMS, peaks.Rows = max(peaks.WaitMS, began.Sub(s.plan.Action.CreatedAt).Milliseconds()), max(peaks.Rows, int64(len(s.plan.Action.Rows)))
+	outcome, err := s.Bridge.Execute(ctx, request, bridge.Approval{
 		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
 		Votes:  slices.DeleteFunc(slices.Clone(ledger.Row.Votes), func(vote actions.Vote) bool { return !s.Counts(s.run, vote) }),
 		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
 	})
+	s.used.note(request.Arguments, outcome.Value.JSON, time.Since(began))
 	return err
 }
 

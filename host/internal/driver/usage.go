@@ -27,6 +27,7 @@ type usage struct {
 	calls, replays    int
 	journal           int64
 	direct            []store.Calls
+	peaks             store.Peaks
 }
 
 // spend adds the time since it or resume was last called.
@@ -69,6 +70,12 @@ func (u *usage) count(step journal.Step) {
 		}
 		u.direct[i].Count++
 	}
+}
+
+// note takes the peaks from a call, one of a look-ahead too.
+func (u *usage) note(arguments, result []byte, took time.Duration) {
+	u.peaks.ResultBytes = max(u.peaks.ResultBytes, int64(len(arguments)), int64(len(result)))
+	u.peaks.CallMS = max(u.peaks.CallMS, took.Milliseconds())
 }
 
 func (u *usage) report(peak sandbox.Usage, past *store.Usage) *store.Usage {

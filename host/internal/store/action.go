@@ -30,6 +30,10 @@ func fingerprint(tenant string, call actions.Call) string {
 	return actions.Digest([]byte(call.Fingerprint() + tenant))[:32]
 }
 
+func isRuled(f actions.File) bool {
+	return slices.ContainsFunc(f.Rows, func(row actions.Row) bool { return row.Needs != nil })
+}
+
 func (t *tx) insertAction(run Run, a *NewAction) {
 	var pending int
 	t.get([]any{&pending}, `SELECT count(*) FROM actions JOIN runs ON runs.id = run_id WHERE actions.status = 'pending' AND caller = $1`, run.Caller.Name)
@@ -43,8 +47,8 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 		return
 	}
 	id, digest := a.File.ID, actions.Digest(data)
-	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at) VALUES ($1, $2, $3, $4, 'pending', $5, $6)`,
-		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli())
+	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
+		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
 	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
 	var allowed actions.RowSet
@@ -177,46 +181,6 @@ func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error
 	return pending, err
 }
 
-// An ActionSummary is an action in a list.
-type ActionSummary struct {
-	ID        string                    `json:"id"`
-	Status    actions.Status            `json:"status"`
-	Digest    string                    `json:"digest"`
-	RowCount  int                       `json:"row_count"`
-	Tools     map[string]int            `json:"tools"`
-	Counts    map[actions.RowStatus]int `json:"counts"`
-	RunID     string                    `json:"run_id"`
-	Caller    string                    `json:"caller"`
-	Reason    string                    `json:"reason,omitempty"`
-	CreatedAt time.Time                 `json:"created_at"`
-	ExpiresAt time.Time                 `json:"expires_at"`
-}
-
-// Actions lists actions, newest first.
-func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter) ([]ActionSummary, error) {
-	list := []ActionSummary{}
-	err := s.read(ctx, func(t *tx) {
-		var a ActionSummary
-		t.each([]any{&a.ID, &a.Status, &a.Digest, &a.RunID, &a.Caller, &a.Reason, millis{&a.CreatedAt}, millis{&a.ExpiresAt}}, func() { list = append(list, a) },
-			`SELECT a.id, a.status, digest, run_id, caller, reason, a.created_at, expires_at FROM actions a JOIN runs ON runs.id = run_id
-			WHERE `+inScope+` AND ($4 = '' OR a.status = $4) AND ($5 = '' OR run_id = $5) ORDER BY a.created_at DESC LIMIT $6`,
-			scope.and(filter.Status, filter.RunID, filter.limit())...)
-		for i := range list {
-			var tool string
-			var count int
-			a := &list[i]
-			var status actions.RowStatus
-			a.Tools, a.Counts = map[string]int{}, map[actions.RowStatus]int{}
-			t.each([]any{&tool, &status, &count}, func() {
-				a.Tools[tool] += count
-				a.Counts[status] += count
-				a.RowCount += count
-			}, `SELECT tool, status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool, status`, a.ID)
-		}
-	})
-	return list, err
-}
-
 // A Change is what a person has done to an action.
 type Change struct {
 	// Rows are those whose state has changed.
@@ -248,7 +212,7 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 		if change.File != nil {
 			t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.Revision, a.Digest, change.File)
 			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
-			t.exec(`UPDATE actions SET revision = $2, digest = $3 WHERE id = $1`, id, a.Revision, a.Digest)
+			t.exec(`UPDATE actions SET revision = $2, digest = $3, ruled = $4 WHERE id = $1`, id, a.Revision, a.Digest, isRuled(a.File))
 		}
 		record := change.Record
 		record.Tenant, record.RunID, record.ActionID, record.Rows, record.Digest = a.Caller.Tenant, a.RunID, id, change.Rows.String(), a.Digest

@@ -5,8 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
-	"time"
+	"strconv"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 )
@@ -59,41 +58,24 @@ func (s *Store) Refuse(ctx context.Context, records []audit.Record, why error) e
 	}), why)
 }
 
-// A Filter narrows a list. Its zero value lists everything.
-type Filter struct {
-	// Status applies to runs and actions, and RunID to actions and audit records.
-	Status, RunID string
-	// Limit keeps only so many of the newest.
-	Limit int
-
-	// These apply to audit records. After is a record's number, and makes Limit keep the oldest.
-	ActionID, Actor, Event, Tool string
-	Since, Until                 time.Time
-	After                        *int64
-}
-
-func (f Filter) limit() int { return cmp.Or(f.Limit, math.MaxInt32) }
-
 // Links visits records, oldest first, until visit fails.
 func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit func(Link) error) error {
-	query, args := `SELECT seq, prev, hash, record FROM (SELECT *, actor AS caller FROM audit) AS a WHERE `+inScope, scope.and()
-	where := func(given bool, condition string, value any) {
-		if given {
-			args = append(args, value)
-			query += fmt.Sprintf(" AND %s $%d", condition, len(args))
-		}
+	q := scoped(`SELECT seq, prev, hash, record FROM audit WHERE `, scope, "actor")
+	for _, is := range [][2]string{{"run_id", filter.RunID}, {"action_id", filter.ActionID}, {"actor", filter.Actor}, {"event", filter.Event}, {"tool", filter.Tool}} {
+		q.and(is[1] != "", is[0]+" = ?", is[1])
 	}
-	for column, value := range map[string]string{"run_id": filter.RunID, "action_id": filter.ActionID, "actor": filter.Actor, "event": filter.Event, "tool": filter.Tool} {
-		where(value != "", column+" =", value)
-	}
-	where(!filter.Since.IsZero(), "at >=", millis{&filter.Since})
-	where(!filter.Until.IsZero(), "at <", millis{&filter.Until})
-	where(filter.After != nil, "seq >", filter.After)
+	before, _ := strconv.ParseInt(filter.Before, 10, 64) // anything else is before the first
+	q.and(filter.Before != "", "seq < ?", before)
+	q.and(filter.Direct, "action_id = ''", nil)
+	q.and(filter.Unheld, "action_id = '' OR event <> 'call'", nil)
+	q.and(!filter.Since.IsZero(), "at >= ?", millis{&filter.Since})
+	q.and(!filter.Until.IsZero(), "at < ?", millis{&filter.Until})
+	q.and(filter.After != nil, "seq > ?", filter.After)
 	if filter.Limit > 0 && filter.After == nil {
-		query = fmt.Sprintf(`SELECT * FROM (%s ORDER BY seq DESC LIMIT %d) AS newest`, query, filter.Limit)
+		q.text = fmt.Sprintf(`SELECT * FROM (%s ORDER BY seq DESC LIMIT %d) AS newest`, q.text, filter.Limit)
 	}
 	return s.read(ctx, func(t *tx) {
 		var link Link
-		t.each([]any{&link.Seq, &link.Prev, &link.Hash, &link.Record}, func() { t.fail(visit(link)) }, fmt.Sprintf(`%s ORDER BY seq LIMIT %d`, query, filter.limit()), args...)
+		t.each([]any{&link.Seq, &link.Prev, &link.Hash, &link.Record}, func() { t.fail(visit(link)) }, fmt.Sprintf(`%s ORDER BY seq LIMIT %d`, q.text, filter.limit()), q.args...)
 	})
 }

@@ -41,10 +41,10 @@ func (s *Store) Token(ctx context.Context, hash string) (token Token, err error)
 	return token, err
 }
 
-// Revoked reports whether the token with an id has been revoked.
-func (s *Store) Revoked(ctx context.Context, id string) (revoked bool, err error) {
-	err = s.read(ctx, func(t *tx) { revoked = t.exists(`tokens WHERE id = $1 AND revoked_at > 0`, id) })
-	return revoked, err
+// TokenByID is [Store.Token] for an id.
+func (s *Store) TokenByID(ctx context.Context, id string) (token Token, err error) {
+	err = s.read(ctx, func(t *tx) { t.get(token.columns(), `SELECT `+tokenColumns+` FROM tokens WHERE id = $1`, id) })
+	return token, err
 }
 
 // Tokens lists tokens, oldest first.

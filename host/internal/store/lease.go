@@ -131,9 +131,9 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 			t.fail(ErrLeaseLost)
 		}
 		run, o := t.run(Scope{}, l.RunID), stop.Output
-		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6`,
-			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls})
+		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7`,
+			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks})
 		t.abandon(run, "its outcome could not be recorded")
 		if run.Status != Running {
 			return
@@ -174,7 +174,9 @@ func (t *tx) abandon(run Run, why string) {
 	t.each([]any{&record.Rows, &record.Tool, &record.Digest}, func() { records = append(records, record) },
 		`UPDATE action_rows SET status = 'unknown', note = $2, finished_at = $3 WHERE action_id = $1 AND status = 'executing' RETURNING n, tool, digest`,
 		run.ActionID, why, millis{&t.now})
-	t.audit(records...)
+	if t.audit(records...); records != nil {
+		t.refresh(run.ActionID)
+	}
 }
 
 // Cancel ends a run and its open rows. A row that is being sent still gets its outcome.

@@ -40,6 +40,17 @@ func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err err
 	return r, err
 }
 
+// Results returns the first bytes of the results of an action's rows, by row.
+func (s *Store) Results(ctx context.Context, scope Scope, actionID string, from, to, size int) (map[int][]byte, error) {
+	results := map[int][]byte{}
+	return results, s.read(ctx, func(t *tx) {
+		var n int
+		var result []byte
+		t.each([]any{&n, &result}, func() { results[n] = result }, `SELECT n, substr(result, 1, $7) FROM action_rows r JOIN actions a ON a.id = r.action_id
+			JOIN runs ON runs.id = run_id WHERE `+inScope+` AND a.id = $4 AND n BETWEEN $5 AND $6 AND result IS NOT NULL`, scope.and(actionID, from, to, size)...)
+	})
+}
+
 // move changes one row, if the state machine allows it and the row is still as it was.
 func (t *tx) move(actionID string, n int, from actions.State, to Row) {
 	if isVote := from.Status == actions.Pending && to.Status == actions.Pending; !isVote && !from.Status.MayBecome(to.Status) {
@@ -75,7 +86,7 @@ func (t *tx) refresh(actionID string) {
 	var count int
 	counts := map[actions.RowStatus]int{}
 	t.each([]any{&status, &count}, func() { counts[status] = count }, `SELECT status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY status`, actionID)
-	t.exec(`UPDATE actions SET status = $2 WHERE id = $1`, actionID, actions.StatusOf(counts))
+	t.exec(`UPDATE actions SET status = $2, changes = changes + 1 WHERE id = $1`, actionID, actions.StatusOf(counts))
 }
 
 // A Ledger implements [bridge.Ledger] for one row, under a lease.
@@ -148,7 +159,7 @@ func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
 	err := l.Lease.store.write(ctx, to.Status == actions.Executing, func(t *tx) {
 		prepare(t)
 		t.move(l.Action.ID, l.Number, l.Row.State, *to)
-		if to.Status != actions.Executing && !t.hasRow(l.Action.ID, actions.Approved) {
+		if to.Status == actions.Unknown || to.Status != actions.Executing && !t.hasRow(l.Action.ID, actions.Approved) {
 			t.refresh(l.Action.ID) // counting after every row would make a plan quadratic
 		}
 	})

@@ -49,6 +49,7 @@ type Run struct {
 	// RequestDigest covers the code or rows that the key was used for.
 	RequestDigest string
 	Reason        string
+	Profile       string
 	Limits        config.Limits
 	CreatedAt     time.Time
 
@@ -68,19 +69,6 @@ type Script struct {
 	Seed [32]byte
 }
 
-// Usage is what a run has used, over all its stretches. Waiting, replay and look-ahead are not counted.
-type Usage struct {
-	CPUMS        int64 `json:"cpu_ms"`
-	WallMS       int64 `json:"wall_ms"`
-	MemoryBytes  int64 `json:"memory_bytes"`
-	OutputBytes  int64 `json:"output_bytes,omitempty"`
-	FilesBytes   int64 `json:"files_bytes,omitempty"`
-	JournalBytes int64 `json:"journal_bytes,omitempty"`
-	ToolCalls    int   `json:"tool_calls,omitempty"`
-	// Replays counts the times that the script was run again to reach its pause.
-	Replays int `json:"replays,omitempty"`
-}
-
 // Calls are calls to one tool that ended alike.
 type Calls struct {
 	Tool   string `json:"tool_name"`
@@ -97,16 +85,17 @@ type Output struct {
 	Stdout, Stderr []byte
 	Result         json.RawMessage
 	Usage          *Usage
+	Peaks          Peaks
 	// Calls is stored for direct calls. Those that are gated are added from their rows.
 	Calls []Calls
 }
 
 const runColumns = `id, caller, tenant, os_user, credential, COALESCE(idempotency_key, ''), request_digest, reason, limits,
-	created_at, status, action_id, failure, holder <> '', deaths`
+	created_at, status, action_id, failure, holder <> '', deaths, profile`
 
 func (r *Run) columns() []any {
 	return []any{&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.Credential, &r.IdempotencyKey, &r.RequestDigest, &r.Reason, asJSON{&r.Limits},
-		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths}
+		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths, &r.Profile}
 }
 
 func (t *tx) run(scope Scope, id string) (r Run) {
@@ -120,17 +109,6 @@ func (t *tx) run(scope Scope, id string) (r Run) {
 func (s *Store) Run(ctx context.Context, scope Scope, id string) (r Run, err error) {
 	err = s.read(ctx, func(t *tx) { r = t.run(scope, id) })
 	return r, err
-}
-
-// Runs lists runs, newest first.
-func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Run, err error) {
-	err = s.read(ctx, func(t *tx) {
-		var r Run
-		t.each(r.columns(), func() { runs, r = append(runs, r), Run{} },
-			`SELECT `+runColumns+` FROM runs WHERE `+inScope+` AND ($4 = '' OR status = $4) ORDER BY created_at DESC LIMIT $5`,
-			scope.and(filter.Status, filter.limit())...)
-	})
-	return runs, err
 }
 
 // original returns the id of the run that already has r's idempotency key, or "".
@@ -154,9 +132,9 @@ func (s *Store) Original(ctx context.Context, r Run) (id string, err error) {
 }
 
 func (t *tx) insertRun(r Run) {
-	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, status)
-		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, 'running')`,
-		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential)
+	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, profile, status)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, $11, 'running')`,
+		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential, r.Profile)
 }
 
 // Start stores a new run, and leases it to this host. If r's idempotency key is
@@ -192,8 +170,8 @@ func (s *Store) Script(ctx context.Context, runID string) (script *Script, err e
 }
 
 func (t *tx) output(runID string) (o Output) {
-	t.get([]any{&o.Stdout, &o.Stderr, (*[]byte)(&o.Result), asJSON{&o.Usage}, asJSON{&o.Calls}},
-		`SELECT stdout, stderr, result, usage, calls FROM outputs WHERE run_id = $1`, runID)
+	t.get([]any{&o.Stdout, &o.Stderr, (*[]byte)(&o.Result), asJSON{&o.Usage}, asJSON{&o.Calls}, asJSON{&o.Peaks}},
+		`SELECT stdout, stderr, result, usage, calls, peaks FROM outputs WHERE run_id = $1`, runID)
 	return o
 }
 

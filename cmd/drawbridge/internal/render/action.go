@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 const maxResult = 300
@@ -16,12 +17,12 @@ const maxResult = 300
 // Action shows an action whole: what it will do, who asks, and every row.
 func Action(w io.Writer, a *actions.Action) {
 	fmt.Fprintf(w, "%s is %s: %s\n", a.ID, a.Status(), tools(a.Rows))
-	fmt.Fprintf(w, "  Asked by %s %s, in %s\n", Line(a.Caller.Name), humanize.Time(a.CreatedAt), a.RunID)
+	fmt.Fprintf(w, "  Asked by %s %s, in %s\n", display.Line(a.Caller.Name), humanize.Time(a.CreatedAt), a.RunID)
 	if status := a.Status(); status == actions.StatusPending || status == actions.StatusDecided {
 		fmt.Fprintf(w, "  Expires %s\n", stamp(a.ExpiresAt))
 	}
 	if reason := commonReason(a); reason != "" {
-		fmt.Fprintf(w, "  The agent's reason: %s\n", quoted(reason))
+		fmt.Fprintf(w, "  The agent's reason: %s\n", display.Quoted(reason))
 	}
 	switch plan := a.Plan; {
 	case plan == nil:
@@ -29,7 +30,7 @@ func Action(w io.Writer, a *actions.Action) {
 	case plan.Complete:
 		fmt.Fprintln(w, "  The plan is complete: the script should ask for nothing more.")
 	default:
-		fmt.Fprintf(w, "  The plan is incomplete, so the script may ask for more. It stops at line %d: %s\n", plan.Line, Line(plan.Reason))
+		fmt.Fprintf(w, "  The plan is incomplete, so the script may ask for more. It stops at line %d: %s\n", plan.Line, display.Line(plan.Reason))
 	}
 	if batches := slices.CompactFunc(slices.Clone(a.Rows), func(a, b actions.Row) bool { return a.Batch == b.Batch }); len(batches) < len(a.Rows) {
 		fmt.Fprintln(w, "  The rows of one batch are independent: each approved one is sent, even if another fails.")
@@ -62,7 +63,7 @@ func tools(rows []actions.Row) string {
 		}
 	}
 	for i, name := range names {
-		names[i] = fmt.Sprintf("%d × %s", counts[name], Line(name))
+		names[i] = fmt.Sprintf("%d × %s", counts[name], display.Line(name))
 	}
 	return strings.Join(names, ", ")
 }
@@ -88,13 +89,13 @@ func Row(w io.Writer, a *actions.Action, n int) {
 	if row.Class == "restricted_admin" {
 		facts = append(facts, row.Class)
 	}
-	fmt.Fprintf(w, "\nRow %d  %s  (%s)\n", n, Line(row.Tool), strings.Join(facts, ", "))
-	writeArguments(w, row.Call)
+	fmt.Fprintf(w, "\nRow %d  %s  (%s)\n", n, display.Line(row.Tool), strings.Join(facts, ", "))
+	display.Arguments(w, row.Call, "    ")
 	if row.KeyPlace != "" {
-		fmt.Fprintf(w, "  Drawbridge adds the effect key %s as %s\n", row.EffectKey, Line(row.KeyPlace))
+		fmt.Fprintf(w, "  Drawbridge adds the effect key %s as %s\n", row.EffectKey, display.Line(row.KeyPlace))
 	}
 	if row.Reason != "" && commonReason(a) == "" {
-		fmt.Fprintf(w, "  The agent's reason: %s\n", quoted(row.Reason))
+		fmt.Fprintf(w, "  The agent's reason: %s\n", display.Quoted(row.Reason))
 	}
 	if state.Status == actions.Pending {
 		writeNeeds(w, row.Needs, state.Votes)
@@ -110,7 +111,7 @@ func writeChange(w io.Writer, row actions.Row) {
 	asked := row.Call
 	if row.Edit != nil {
 		asked = row.Edit.Original
-		fmt.Fprintf(w, "  Edited by %s:\n", Line(row.Edit.By))
+		fmt.Fprintf(w, "  Edited by %s:\n", display.Line(row.Edit.By))
 		writeDifference(w, asked, row.Call)
 	}
 	switch change := row.Change; {
@@ -125,10 +126,20 @@ func writeChange(w io.Writer, row actions.Row) {
 		fmt.Fprintf(w, "  The same as row %d of the earlier plan\n", change.Row)
 	}
 	if row.Change.EditedBy != "" {
-		fmt.Fprintf(w, "  Careful: %s had edited that row, and the edit does not carry over\n", Line(row.Change.EditedBy))
+		fmt.Fprintf(w, "  Careful: %s had edited that row, and the edit does not carry over\n", display.Line(row.Change.EditedBy))
 	}
 	if row.Change.Rejected != "" {
-		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", quoted(row.Change.Rejected))
+		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", display.Quoted(row.Change.Rejected))
+	}
+}
+
+func writeDifference(w io.Writer, before, after actions.Call) {
+	removed, added := display.Difference(before, after)
+	for _, l := range removed {
+		l.Write(w, "    - ")
+	}
+	for _, l := range added {
+		l.Write(w, "    + ")
 	}
 }
 
@@ -137,23 +148,23 @@ func writeReceipt(w io.Writer, s actions.State) {
 		if s.Status == actions.Rejected {
 			verb = "Rejected"
 		}
-		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", verb, Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
+		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", verb, display.Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
 	}
 	if s.Attempts > 0 {
-		fmt.Fprintf(w, "  Started %s, %s", stamp(s.StartedAt), Count(s.Attempts, "attempt"))
+		fmt.Fprintf(w, "  Started %s, %s", stamp(s.StartedAt), display.Count(s.Attempts, "attempt"))
 		if !s.FinishedAt.IsZero() {
 			fmt.Fprintf(w, ", ended after %s", s.FinishedAt.Sub(s.StartedAt))
 		}
 		fmt.Fprintln(w)
 	}
 	if s.SettledBy != "" {
-		fmt.Fprintf(w, "  Settled by %s\n", Line(s.SettledBy))
+		fmt.Fprintf(w, "  Settled by %s\n", display.Line(s.SettledBy))
 	}
 	if s.Note != "" {
-		fmt.Fprintf(w, "  Why: %s\n", Line(s.Note))
+		fmt.Fprintf(w, "  Why: %s\n", display.Line(s.Note))
 	}
 	if s.Result != nil {
-		fmt.Fprintf(w, "  Result: %s\n", Line(short(string(s.Result), maxResult)))
+		fmt.Fprintf(w, "  Result: %s\n", display.Line(display.Short(string(s.Result), maxResult)))
 	}
 }
 
@@ -163,7 +174,7 @@ func Choices(w io.Writer, a *actions.Action, program string) {
 	switch {
 	case pending != nil:
 		if first := a.States[pending[0]-1]; first.Votes != nil {
-			fmt.Fprintf(w, "\nRow %d is still pending: %s.\n", pending[0], Line(actions.Unmet(a.Rows[pending[0]-1].Needs, first.Votes)))
+			fmt.Fprintf(w, "\nRow %d is still pending: %s.\n", pending[0], display.Line(actions.Unmet(a.Rows[pending[0]-1].Needs, first.Votes)))
 		}
 		if warning := a.Warning(nil); warning != "" {
 			fmt.Fprintf(w, "\n%s\n", warning)

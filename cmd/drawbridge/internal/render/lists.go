@@ -16,6 +16,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 func table[T any](w io.Writer, none, heading string, items []T, cells func(T) []string) {
@@ -28,7 +29,7 @@ func table[T any](w io.Writer, none, heading string, items []T, cells func(T) []
 	for _, item := range items {
 		row := cells(item)
 		for i := range row {
-			row[i] = Line(row[i])
+			row[i] = display.Line(row[i])
 		}
 		fmt.Fprintln(out, strings.Join(row, "\t"))
 	}
@@ -46,23 +47,23 @@ func Actions(w io.Writer, list []host.ActionSummary) {
 		if a.Counts[actions.Unknown] > 0 {
 			status += " (a row is unknown)"
 		}
-		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, short(strings.Join(tools, ", "), 100)}
+		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, display.Short(strings.Join(tools, ", "), 100)}
 	})
 }
 
 // Runs lists runs.
 func Runs(w io.Writer, list []host.RunSummary) {
 	table(w, "No runs.", "RUN\tSTATUS\tSTARTED\tBY\tACTION\tREASON", list, func(r host.RunSummary) []string {
-		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, short(r.Reason, 60)}
+		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, display.Short(r.Reason, 60)}
 	})
 }
 
 // Audit lists audit records.
 func Audit(w io.Writer, list []audit.Record) {
 	table(w, "No records.", "SEQ\tTIME\tACTOR\tEVENT\tOUTCOME\tRUN\tDETAIL", list, func(r audit.Record) []string {
-		detail := []string{r.Tool, short(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
+		detail := []string{r.Tool, display.Short(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
 		if r.Rows != "" {
-			detail = slices.Insert(detail, 0, r.ActionID, "rows", short(r.Rows, 40))
+			detail = slices.Insert(detail, 0, r.ActionID, "rows", display.Short(r.Rows, 40))
 		}
 		if r.LookAhead {
 			detail = append(detail, "(look-ahead)")
@@ -96,12 +97,12 @@ func Tools(w io.Writer, list []bridge.Summary) {
 		fmt.Fprintln(w, "No tools.")
 	}
 	for _, t := range list {
-		fmt.Fprint(w, Line(t.ID+t.Signature))
+		fmt.Fprint(w, display.Line(t.ID+t.Signature))
 		if t.NeedsApproval != nil && *t.NeedsApproval {
 			fmt.Fprint(w, "  [needs approval]")
 		}
 		if fmt.Fprintln(w); t.Summary != "" {
-			fmt.Fprintln(w, "   ", Line(t.Summary))
+			fmt.Fprintln(w, "   ", display.Line(t.Summary))
 		}
 	}
 }
@@ -113,12 +114,12 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 	}
 	for _, server := range inspection.Servers {
 		if server.Error != "" {
-			fmt.Fprintf(w, "%s: FAILED\n", Line(server.Name))
-			block(w, "  ", server.Error, Line)
+			fmt.Fprintf(w, "%s: FAILED\n", display.Line(server.Name))
+			display.Block(w, "  ", server.Error, display.Line)
 		} else if server.Kind == "gateway" {
-			fmt.Fprintf(w, "%s: its inventory was read\n", Line(server.Name))
+			fmt.Fprintf(w, "%s: its inventory was read\n", display.Line(server.Name))
 		} else {
-			fmt.Fprintf(w, "%s: %s\n", Line(server.Name), Count(len(server.Tools), "tool"))
+			fmt.Fprintf(w, "%s: %s\n", display.Line(server.Name), display.Count(len(server.Tools), "tool"))
 			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, func(t bridge.ToolReport) []string {
 				if t.Rules != nil {
 					t.Why += "; but see the rules " + strings.Join(t.Rules, ", ")
@@ -127,18 +128,18 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 			})
 		}
 		for _, warning := range server.Warnings {
-			fmt.Fprintln(w, "  WARNING:", Line(warning))
+			fmt.Fprintln(w, "  WARNING:", display.Line(warning))
 		}
 		for _, t := range server.Tools {
 			if t.Change != nil {
-				fmt.Fprintf(w, "\n  %s has changed:\n", Line(t.Tool))
-				block(w, "  ", strings.TrimSpace(t.Change.Diff), Line)
+				fmt.Fprintf(w, "\n  %s has changed:\n", display.Line(t.Tool))
+				display.Block(w, "  ", strings.TrimSpace(t.Change.Diff), display.Line)
 				fmt.Fprintf(w, "  To make it direct again: %s %s\n", program, Command("tools", "accept", t.Tool, "--digest", t.Change.Digest))
 			}
 		}
 		fmt.Fprintln(w)
 	}
 	for _, warning := range inspection.Warnings {
-		fmt.Fprintln(w, "WARNING:", Line(warning))
+		fmt.Fprintln(w, "WARNING:", display.Line(warning))
 	}
 }

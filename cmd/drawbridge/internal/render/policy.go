@@ -7,6 +7,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // Explanation says what would become of a call, and why.
@@ -15,11 +16,11 @@ func Explanation(w io.Writer, e bridge.Explanation) {
 		fmt.Fprintf(w, "Class: %s (%s)\n", e.Class, e.Why)
 	}
 	for _, step := range e.Verdict.Steps {
-		fmt.Fprintf(w, "The rule %s %s\n", quoted(step.Rule), Line(step.Result))
+		fmt.Fprintf(w, "The rule %s %s\n", display.Quoted(step.Rule), display.Line(step.Result))
 	}
 	switch e.Outcome {
 	case "refused":
-		fmt.Fprintln(w, "Refused:", Line(e.Error))
+		fmt.Fprintln(w, "Refused:", display.Line(e.Error))
 	case "direct":
 		fmt.Fprintln(w, "Direct: it runs at once.")
 	case "allowed":
@@ -32,11 +33,11 @@ func Explanation(w io.Writer, e bridge.Explanation) {
 
 func writeNeeds(w io.Writer, needs []actions.Need, votes []actions.Vote) {
 	for _, need := range needs {
-		fmt.Fprintf(w, "  T%s\n", Line(need.String()[1:]))
+		fmt.Fprintf(w, "  T%s\n", display.Line(need.String()[1:]))
 	}
 	var names []string
 	for _, vote := range votes {
-		names = append(names, Line(vote.By))
+		names = append(names, display.Line(vote.By))
 	}
 	if names != nil {
 		fmt.Fprintf(w, "  Approved so far by %s\n", strings.Join(names, ", "))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // Printed is what a script printed, and then its result if it has one.
@@ -26,7 +27,7 @@ func Printed(r *host.Report) string {
 func Streams(w io.Writer, r *host.Report) {
 	for _, text := range []string{Printed(r), r.Stderr} {
 		if text != "" {
-			block(w, "  ", strings.TrimSuffix(Output(text), "\n"), Output)
+			display.Block(w, "  ", strings.TrimSuffix(Output(text), "\n"), Output)
 		}
 	}
 }
@@ -45,27 +46,30 @@ func Report(w io.Writer, r *host.Report, program string) {
 	}
 	fmt.Fprintf(w, "%s: %s", r.RunID, r.Status)
 	if u := r.Usage; u != nil {
-		fmt.Fprintf(w, " (%d ms of CPU, %s)", u.CPUMS, Count(u.ToolCalls, "call"))
+		fmt.Fprintf(w, " (%d ms of CPU, %s)", u.CPUMS, display.Count(u.ToolCalls, "call"))
 	}
 	fmt.Fprintln(w)
 	for _, c := range r.Calls {
-		fmt.Fprintf(w, "  %d × %s %s", c.Count, Line(c.Tool), c.Status)
+		fmt.Fprintf(w, "  %d × %s %s", c.Count, display.Line(c.Tool), c.Status)
 		if c.ActionID != "" {
-			fmt.Fprintf(w, " (%s, rows %s)", c.ActionID, short(c.Rows, 40))
+			fmt.Fprintf(w, " (%s, rows %s)", c.ActionID, display.Short(c.Rows, 40))
 		}
 		if c.EditedBy != "" {
-			fmt.Fprintf(w, ", edited by %s", Line(c.EditedBy))
+			fmt.Fprintf(w, ", edited by %s", display.Line(c.EditedBy))
 		}
 		fmt.Fprintln(w)
 	}
 	if r.Warning != "" {
-		fmt.Fprintln(w, "warning:", Line(r.Warning))
+		fmt.Fprintln(w, "warning:", display.Line(r.Warning))
 	}
 	switch a := cmp.Or(r.Action, &actions.Preview{}); {
 	case a.Counts[actions.Unknown] > 0:
 		fmt.Fprintf(w, "The outcome of a write is unknown. To settle it: %s actions show %s\n", program, a.ID)
 	case a.Status == actions.StatusPending:
 		fmt.Fprintf(w, "To review it: %s actions show %s\n", program, a.ID)
+		if a.ReviewURL != "" {
+			fmt.Fprintln(w, "Or open", a.ReviewURL)
+		}
 	case r.Status == host.Running:
 		fmt.Fprintf(w, "To continue it, or wait for it: %s runs resume %s\n", program, r.RunID)
 	}

@@ -1,4 +1,4 @@
-// Package sample is the demo's MCP server, a small shop held in memory, and a script for it.
+// Package sample is the demo's MCP server, a small shop held in memory, and two scripts for it.
 package sample
 
 import (
@@ -15,6 +15,11 @@ import (
 //
 //go:embed refunds.py
 var Script string
+
+// Cleanup closes 200 stale tickets, and deletes one.
+//
+//go:embed cleanup.py
+var Cleanup string
 
 type order struct {
 	ID            int    `json:"id"`
@@ -63,6 +68,7 @@ func Server() *mcp.Server {
 	mcp.AddTool(server, &mcp.Tool{Name: "list_orders", Description: "List this week's orders.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, s.list)
 	mcp.AddTool(server, &mcp.Tool{Name: "refund", Description: "Refund part of an order's shipping."}, s.refund)
 	mcp.AddTool(server, &mcp.Tool{Name: "send_email", Description: "Put an email to a customer in the shop's outbox."}, s.send)
+	newHelpdesk().offer(server)
 	return server
 }
 

@@ -1,0 +1,155 @@
+// Every page works without this. It adds live updates, keys, and a bar that follows the selection.
+
+const $ = (selector, within = document) => within.querySelector(selector);
+const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Selection
+
+function showSelection() {
+  const chosen = $$("input[name=row]:checked");
+  const count = Math.max(chosen.length, ...chosen.map((box) => box.dataset.count ?? 0));
+  const matching = chosen.find((box) => box.dataset.count);
+  for (const part of $$("[data-when]")) part.hidden = (part.dataset.when === "some") !== count > 0;
+  for (const label of $$("[data-selected]")) {
+    label.textContent = `${Number(matching?.dataset.count ?? count).toLocaleString("en")} selected`;
+  }
+  for (const all of $$("[data-all]")) {
+    const boxes = $$("input[name=row]", all.closest("table"));
+    all.hidden = boxes.length < 2;
+    all.checked = boxes.every((box) => box.checked);
+    all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+  }
+}
+
+let lastBox;
+document.addEventListener("click", ({ target, shiftKey }) => {
+  const boxes = $$("table input[name=row]");
+  let chosen = [];
+  if (target.matches("[data-all]")) chosen = $$("input[name=row]", target.closest("table"));
+  if (target.matches("[data-count]")) chosen = boxes;
+  if (boxes.includes(target)) {
+    const ends = [boxes.indexOf(target), boxes.indexOf(lastBox)];
+    chosen = shiftKey && ends[1] >= 0 ? boxes.slice(Math.min(...ends), Math.max(...ends) + 1) : [target];
+    lastBox = target;
+  }
+  for (const box of chosen) box.checked = target.checked;
+  if (chosen.length && !target.checked) for (const all of $$("[data-count]")) all.checked = false;
+  if (chosen.length) showSelection();
+
+  if (target.matches("[data-copy]")) {
+    navigator.clipboard.writeText(document.getElementById(target.dataset.copy).textContent).then(() => (target.textContent = "Copied"));
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  if (!event.submitter?.value.startsWith("reject")) return;
+  const reason = event.target.elements.reason;
+  if (!reason.value.trim()) {
+    event.preventDefault();
+    reason.setCustomValidity("Say why, so that the agent can do better.");
+    reason.reportValidity();
+    reason.setCustomValidity("");
+  }
+});
+
+// Keys. None of them decides anything.
+
+function step(by) {
+  const rows = $$("[data-row]");
+  const at = rows.indexOf(document.activeElement.closest("[data-row]"));
+  const next = rows[at < 0 ? 0 : at + by];
+  if (next) $("a", next).focus();
+}
+
+const focusButton = (key) => $$(`[data-key=${key}]`).find((button) => button.checkVisibility())?.focus();
+const keys = new Map([
+  ["j", () => step(1)],
+  ["k", () => step(-1)],
+  ["x", () => document.activeElement.closest("[data-row]")?.querySelector("input")?.click()],
+  ["a", () => focusButton("a")],
+  ["r", () => focusButton("r")],
+  ["/", () => $("input[type=search]")?.focus()],
+  ["?", () => $("#keys").togglePopover()],
+]);
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.matches("textarea, select, input:not([type=checkbox])");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || !keys.has(event.key)) return;
+  event.preventDefault();
+  keys.get(event.key)();
+});
+
+// Live updates
+
+// Rows never change under a reviewer who is deciding them: the page says that it is stale.
+function update(fresh) {
+  const basis = $("[data-basis]")?.dataset.basis;
+  if (basis && $("[data-basis]", fresh)?.dataset.basis !== basis) {
+    $("#stale > div").replaceChildren(...$$("#decisions, #ending", fresh));
+    $("#stale").hidden = false;
+    for (const control of $$("#decide button, #decide input")) control.disabled = true;
+    return false;
+  }
+  const focused = document.activeElement.id;
+  const news = $("[data-news]")?.textContent;
+  for (const part of basis ? $$("#decisions") : $$("[data-live]")) {
+    const next = fresh.getElementById(part.id);
+    const open = $$("details", part).map((details) => details.open);
+    if (!next || next.isEqualNode(part)) continue;
+    $$("details", next).forEach((details, i) => (details.open = open[i] ?? details.open));
+    part.replaceWith(next);
+  }
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (fresh.title !== document.title) $("#news").textContent = document.title = fresh.title;
+  if ($("[data-news]") && $("[data-news]").textContent !== news) $("#news").textContent = $("[data-news]").textContent;
+  showSelection();
+  return true;
+}
+
+// A browser has few connections to one address, so a hidden tab holds none and asks now and then.
+async function watch(address) {
+  let waiting = new AbortController();
+  document.addEventListener("visibilitychange", () => waiting.abort());
+  while (address) {
+    waiting = new AbortController();
+    const { signal } = waiting;
+    try {
+      if (document.hidden) {
+        await Promise.race([sleep(30_000), new Promise((resolve) => (signal.onabort = resolve))]);
+      } else {
+        const answer = await fetch(address, { signal });
+        if (answer.redirected) return location.reload();
+        if (!answer.ok) throw new Error(answer.statusText);
+        $("#offline").hidden = true;
+        if (answer.status === 204) continue;
+      }
+      const page = await fetch(location.href);
+      if (!page.ok || page.redirected) throw new Error(page.statusText);
+      const fresh = new DOMParser().parseFromString(await page.text(), "text/html");
+      address = update(fresh) && $("main", fresh).dataset.watch;
+      await sleep(300);
+    } catch {
+      if (signal.aborted) continue;
+      $("#offline").hidden = false;
+      await sleep(3000);
+    }
+  }
+}
+
+// Signing in
+
+async function awaitSignIn() {
+  for (;;) {
+    await sleep(2000);
+    const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
+    if (answer?.type === "opaqueredirect") return location.reload();
+  }
+}
+
+showSelection();
+addEventListener("pageshow", showSelection);
+for (const button of $$("[data-copy]")) button.hidden = !navigator.clipboard;
+$("[data-submit-now]")?.submit();
+if ($("[data-await-sign-in]")) awaitSignIn();
+watch($("main").dataset.watch);

@@ -1,0 +1,90 @@
+package inbox
+
+import (
+	"bufio"
+	"cmp"
+	"html/template"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/drawbridge/drawbridge/actions"
+)
+
+// A page is what the layout needs, around one template's Data.
+type page struct {
+	Template, Title, Section string
+	// Watch, if set, answers when the page is out of date.
+	Watch string
+	// problem is why the request that led here was refused.
+	problem error
+
+	Data                             any
+	Problem, Done, Who, CSRF, Assets string
+	Admin                            bool
+	Form                             url.Values
+}
+
+// done has what a page may say of the request before it.
+var done = map[string]string{
+	"approve": "Your approval is recorded.", "reject": "Your rejection is recorded.", "settle": "The row is settled.",
+	"edit": "The row is edited, and still needs approval.", "cancel": "The run is cancelled.", "accept": "The new definition is accepted.",
+}
+
+// templates are parsed on first use, which keeps that out of every command's start.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	all := map[string]*template.Template{}
+	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
+	for _, name := range names {
+		all[name] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return all
+})
+
+var assetsVersion = sync.OnceValue(func() string {
+	style, _ := files.ReadFile("assets/style.css") // both are embedded
+	script, _ := files.ReadFile("assets/pages.js")
+	return actions.Digest(append(style, script...))[:12]
+})
+
+func (v *visit) show(p page, data any) error {
+	status := http.StatusOK
+	if p.problem != nil {
+		status, p.Problem = v.explain(p.problem)
+	}
+	p.Data, p.Form, p.Done, p.Assets = data, v.r.Form, done[v.param("did")], assetsVersion()
+	if v.Session != nil {
+		p.Who, p.CSRF, p.Admin = cmp.Or(v.Name(), "owner"), v.csrf(), v.Administers()
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	out := bufio.NewWriterSize(v.w, 32<<10)
+	if err := cmp.Or(templates()["templates/"+p.Template+".html"].Execute(out, p), out.Flush()); err != nil && v.ctx.Err() == nil {
+		v.opts.Logger.Error("a page was cut short", "route", v.r.Pattern, "error", err)
+	}
+	return nil
+}
+
+func (v *visit) fail(err error) {
+	_ = v.show(page{Template: "problem", Title: "That did not work", problem: err}, nil) // it reports its own faults
+}
+
+// With returns the page's own address with some parameters set, or removed if empty. It starts again at the top of a list.
+func (p page) With(pairs ...string) string {
+	query := url.Values{}
+	if p.Problem == "" { // otherwise the form is that of a POST
+		query = maps.Clone(p.Form)
+	}
+	for _, name := range []string{"did", "from", "before"} {
+		query.Del(name)
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		query.Set(pairs[i], pairs[i+1])
+	}
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return strings.Join(values, "") == "" })
+	return "?" + query.Encode()
+}

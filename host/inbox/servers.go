@@ -1,0 +1,61 @@
+package inbox
+
+import (
+	"strings"
+
+	"github.com/drawbridge/drawbridge/bridge"
+)
+
+type serverView struct {
+	bridge.SourceReport
+	// Paths counts its tools that are direct, gated and denied.
+	Paths map[string]int
+}
+
+type changeView struct {
+	bridge.ToolReport
+	Lines []diffLine
+}
+
+type diffLine struct{ Class, Text string }
+
+func diffLines(diff string) (lines []diffLine) {
+	for line := range strings.Lines(diff) {
+		lines = append(lines, diffLine{map[byte]string{'+': "added", '-': "removed", '@': "comment"}[line[0]], strings.TrimSuffix(line, "\n")})
+	}
+	return lines
+}
+
+func (v *visit) servers() error {
+	var view struct {
+		Servers  []serverView
+		Changes  []changeView
+		Warnings []string
+		Owner    bool
+	}
+	var inspection bridge.Inspection
+	err := v.host.Usable()
+	if err != nil {
+		inspection.Warnings = []string{v.host.Redact(err.Error())}
+	} else if inspection, err = v.Inspect(v.ctx); err != nil {
+		return err
+	}
+	view.Warnings, view.Owner = inspection.Warnings, v.Name() == ""
+	for _, source := range inspection.Servers {
+		server := serverView{source, map[string]int{}}
+		for _, t := range source.Tools {
+			if server.Paths[t.Path]++; t.Change != nil {
+				view.Changes = append(view.Changes, changeView{t, diffLines(t.Change.Diff)})
+			}
+		}
+		view.Servers = append(view.Servers, server)
+	}
+	return v.show(page{Template: "servers", Section: "servers", Title: "Servers"}, view)
+}
+
+func (v *visit) accept() error {
+	if err := v.Accept(v.ctx, v.r.PostFormValue("tool"), v.param("digest")); err != nil {
+		return err
+	}
+	return v.redirect("/servers?did=accept")
+}

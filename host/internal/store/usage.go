@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/drawbridge/drawbridge/host/config"
+)
+
+// Usage is what a run has used, over all its stretches. Waiting, replay and look-ahead are not counted.
+type Usage struct {
+	CPUMS        int64 `json:"cpu_ms"`
+	WallMS       int64 `json:"wall_ms"`
+	MemoryBytes  int64 `json:"memory_bytes"`
+	OutputBytes  int64 `json:"output_bytes,omitempty"`
+	FilesBytes   int64 `json:"files_bytes,omitempty"`
+	JournalBytes int64 `json:"journal_bytes,omitempty"`
+	ToolCalls    int   `json:"tool_calls,omitempty"`
+	// Replays counts the times that the script was run again to reach its pause.
+	Replays int `json:"replays,omitempty"`
+}
+
+// Peaks are the rest of what a run's limits are measured against.
+type Peaks struct {
+	ScriptBytes int64 `json:"script_bytes,omitempty"`
+	// ResultBytes is the largest result or arguments of one call, and CallMS the slowest call.
+	ResultBytes int64 `json:"result_bytes,omitempty"`
+	CallMS      int64 `json:"call_ms,omitempty"`
+	// Batch is the most calls asked for at once, and Rows the most in one action.
+	Batch int64 `json:"batch,omitempty"`
+	Rows  int64 `json:"rows,omitempty"`
+	// WaitMS is the longest time from an action's making to one of its claims.
+	WaitMS int64 `json:"wait_ms,omitempty"`
+}
+
+// A Sample is what one run has used.
+type Sample struct {
+	RunID, Caller, Profile string
+	CreatedAt              time.Time
+	Limits                 config.Limits
+	// Hit is the limit that stopped it, if any.
+	Hit string
+	// Waiting says that it waits for approval.
+	Waiting bool
+	Usage
+	Peaks
+	// ReturnedBytes is the size of the script's own result.
+	ReturnedBytes int64
+}
+
+// Samples returns those of the newest runs that have stopped at least once, oldest last.
+func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (samples []Sample, err error) {
+	q := scoped(`SELECT id, caller, profile, created_at, limits, failure, usage, peaks, COALESCE(length(result), 0), status = 'awaiting_approval'
+		FROM runs JOIN outputs ON run_id = id WHERE `, scope, "caller")
+	q.and(filter.RunID != "", "id = ?", filter.RunID)
+	q.and(!filter.Since.IsZero(), "created_at >= ?", millis{&filter.Since})
+	err = s.read(ctx, func(t *tx) {
+		var one Sample
+		var limits string
+		var failure Failure
+		parsed := map[string]config.Limits{} // nearly all runs have the same
+		t.each([]any{&one.RunID, &one.Caller, &one.Profile, millis{&one.CreatedAt}, &limits, asJSON{&failure}, asJSON{&one.Usage}, asJSON{&one.Peaks}, &one.ReturnedBytes, &one.Waiting}, func() {
+			var known bool
+			if one.Limits, known = parsed[limits]; !known {
+				t.fail(asJSON{&one.Limits}.Scan(limits))
+				parsed[limits] = one.Limits
+			}
+			one.Hit = failure.Limit
+			samples, one, failure = append(samples, one), Sample{}, Failure{}
+		}, fmt.Sprint(q.text, ` ORDER BY created_at DESC LIMIT `, filter.limit()), q.args...)
+	})
+	return samples, err
+}
