@@ -16,7 +16,7 @@ import (
 // PagesPath is where the pages are, under a host's address.
 const PagesPath = "/review"
 
-// Waiting, as a filter's Status, lists the actions with a row that is pending or unknown.
+// Waiting is the Status of a filter that lists the actions with a row that is pending or unknown.
 const Waiting = store.Waiting
 
 const (

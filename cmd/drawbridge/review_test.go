@@ -73,14 +73,14 @@ func (v *visitor) text(response *http.Response, err error) string {
 	return string(body)
 }
 
-func (v *visitor) get(address string) string { return v.text(v.Get(address)) } //nolint:bodyclose // text does
+func (v *visitor) get(address string) string { return v.text(v.Get(address)) }
 
 func (v *visitor) submit(address, do string) string {
 	form := url.Values{"do": {do}}
 	for _, field := range regexp.MustCompile(`type="hidden" name="(\w+)" value="(.*?)"`).FindAllStringSubmatch(v.get(address), -1) {
 		form.Set(field[1], field[2])
 	}
-	return v.text(v.PostForm(address, form)) //nolint:bodyclose // text does
+	return v.text(v.PostForm(address, form))
 }
 
 func TestTwoEditorsOnALaptop(t *testing.T) {

@@ -212,7 +212,7 @@ func (v *visit) decide() (err error) {
 		_, err = v.Decide(v.ctx, id, d)
 	}
 	if err != nil {
-		return v.showAction(fmt.Errorf("Nothing was decided: %w", err)) //nolint:staticcheck,revive // it is shown as a sentence
+		return v.showAction(fmt.Errorf("nothing was decided: %w", err))
 	}
 	return v.redirect("/actions/" + id + "?did=" + verb)
 }

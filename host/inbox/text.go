@@ -7,6 +7,7 @@ import (
 	"html"
 	"html/template"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -70,7 +71,7 @@ func value(l display.Leaf) template.HTML {
 // sentence makes one of an error's message, unless that starts with a name.
 func sentence(s string) string {
 	first, _, _ := strings.Cut(s, " ")
-	if r, size := utf8.DecodeRuneInString(s); strings.Contains(" a an the this that there these you your no row rows it its several give choose ", " "+first+" ") {
+	if r, size := utf8.DecodeRuneInString(s); slices.Contains(strings.Fields("a an the this that there these you your no nothing row rows it its several give choose server"), first) {
 		s = string(unicode.ToUpper(r)) + s[size:]
 	}
 	return strings.TrimSuffix(s, ".") + "."

@@ -11,7 +11,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 )
 
-// Waiting, as a filter's Status, lists the actions that a person must act on: those with a pending or an unknown row.
+// Waiting is the Status of a filter that lists the actions that a person must act on: those with a pending or an unknown row.
 const Waiting = "waiting"
 
 // A Filter narrows a list. Its zero value lists everything.
