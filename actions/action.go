@@ -57,6 +57,8 @@ type Row struct {
 	AllowedBy string
 	// Needs are the owner's rules on who must approve it. With none, any one reviewer can.
 	Needs []Need
+	// Diff is what the call would change, if its source can tell.
+	Diff string
 	// Edit is set if a reviewer changed the arguments.
 	Edit *Edit
 	// Change is set if the action replaces another.

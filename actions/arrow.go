@@ -14,10 +14,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// formatVersion is that of the Arrow file. Version 1 is an IPC file with one
-// record batch, and the columns and metadata that the two functions below list.
+// formatVersion is that of the Arrow file. Version 2 is an IPC file with one
+// record batch, and the columns and metadata that the two functions below list. Version 1 lacks the last column.
 const (
-	formatVersion  = "1"
+	formatVersion  = "2"
 	metadataPrefix = "drawbridge."
 )
 
@@ -34,7 +34,7 @@ func (r *Row) columns() []field {
 		{"line", &r.Line}, {"batch", &r.Batch}, {"references_json", &r.References},
 		{"class", &r.Class}, {"tool_digest", &r.ToolDigest}, {"effect_key", &r.EffectKey},
 		{"effect_key_place", &r.KeyPlace}, {"edit_json", &r.Edit}, {"change_json", &r.Change},
-		{"allowed_by", &r.AllowedBy}, {"needs_json", &r.Needs},
+		{"allowed_by", &r.AllowedBy}, {"needs_json", &r.Needs}, {"diff", &r.Diff},
 	}
 }
 
@@ -149,7 +149,7 @@ func Decode(data []byte, digest string) (*File, error) {
 	}
 	defer reader.Close()
 	metadata := reader.Schema().Metadata()
-	if version, _ := metadata.GetValue(metadataPrefix + "format"); version != formatVersion {
+	if version, _ := metadata.GetValue(metadataPrefix + "format"); version != formatVersion && version != "1" {
 		return nil, fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
 	}
 	var f File
@@ -166,7 +166,7 @@ func Decode(data []byte, digest string) (*File, error) {
 	defer batch.Release()
 	f.Rows = make([]Row, batch.NumRows())
 	for i := range f.Rows {
-		for j, cell := range f.Rows[i].columns() {
+		for j, cell := range f.Rows[i].columns()[:batch.NumCols()] {
 			if column := batch.Column(j); column.IsValid(i) {
 				if err := cell.set(column.ValueStr(i)); err != nil {
 					return nil, fmt.Errorf("row %d, %s: %w", i+1, cell.name, err)

@@ -49,6 +49,7 @@ type RowPreview struct {
 	Class     string   `json:"class,omitempty"`
 	EffectKey string   `json:"effect_key,omitempty"`
 	KeyPlace  string   `json:"effect_key_place,omitempty"`
+	Diff      string   `json:"diff,omitempty"`
 	Edit      *Edit    `json:"edit,omitempty"`
 	Change    *Change  `json:"change,omitempty"`
 	Repeats   *Repeat  `json:"repeats,omitempty"`
@@ -109,7 +110,7 @@ func (a *Action) Preview() *Preview {
 	for i, state := range a.States {
 		row := a.rowPreview(i)
 		row.Batch, row.Class, row.EffectKey, row.KeyPlace = a.Rows[i].Batch, a.Rows[i].Class, a.Rows[i].EffectKey, a.Rows[i].KeyPlace
-		if state.Attempts > 0 {
+		if row.Diff = a.Rows[i].Diff; state.Attempts > 0 {
 			row.Receipt = &Receipt{
 				ApprovedBy: state.DecidedBy, ApprovedAt: state.DecidedAt, Digest: state.Digest, StartedAt: state.StartedAt,
 				FinishedAt: state.FinishedAt, Attempts: state.Attempts, SettledBy: state.SettledBy, Result: state.Result,

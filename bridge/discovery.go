@@ -38,6 +38,8 @@ type Summary struct {
 	Signature     string `json:"signature,omitempty"`
 	NeedsApproval *bool  `json:"needs_approval,omitempty"`
 	Summary       string `json:"summary,omitempty"`
+	// Path is where a script can read its document, if that has been saved in a thread.
+	Path string `json:"path,omitempty"`
 }
 
 // Results are what was found, and what kept anything from being so.

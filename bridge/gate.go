@@ -86,7 +86,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		ctx, cancel = outlast(ctx, stopGrace)
 		defer cancel()
 	case p.dry || p.gated():
-		response.Held = p.row()
+		response.Held, response.Err = b.hold(ctx, p)
 		return response, nil
 	case len(p.References) > 0:
 		return response, ErrNeedsResult
@@ -165,13 +165,22 @@ func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
 // gated is true of an allowed write too: it needs no person, but is claimed as any row is.
 func (p *passage) gated() bool { return p.entry.Class.Gated() || p.verdict.Effect != policy.Allow }
 
-func (p *passage) row() *actions.Row {
-	allowedBy := ""
+// hold makes a call's row. In a look-ahead, an earlier row may yet remove what stands in the call's way.
+func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Error) {
+	var diff, allowedBy string
+	if p.References == nil {
+		var err *tool.Error
+		if diff, err = p.entry.Source.Preview(ctx, p.request()); err != nil && (!p.LookAhead || err.Kind != tool.Failed) {
+			return nil, err
+		} else if err != nil {
+			diff = "As things stand, this would fail: " + err.Message + "\n"
+		}
+	}
 	if p.verdict.Effect == policy.Allow {
 		allowedBy = p.verdict.Rule
 	}
 	return &actions.Row{Call: p.Call, AllowedBy: allowedBy, Needs: p.verdict.Needs, Reason: cut(p.Reason, maxText), Line: p.Line, Class: string(p.entry.Class),
-		ToolDigest: p.entry.Digest, EffectKey: p.key, KeyPlace: p.entry.Rule.Key().String()}
+		ToolDigest: p.entry.Digest, EffectKey: p.key, KeyPlace: p.entry.Rule.Key().String(), Diff: b.redactor.Load().Text(diff)}, nil
 }
 
 // stopGrace is how long a claimed write may go on once its run is cancelled or

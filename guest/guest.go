@@ -14,7 +14,8 @@ import (
 var files embed.FS
 
 // Boot is the program that prepares an interpreter for its start image. It
-// expects [Runtime] on the module search path.
+// expects [Runtime] on the module search path, and two arguments: the names of the
+// packages in /packages, and those of modules to import, each separated by spaces.
 const Boot = "import drawbridge._boot as b; b.boot()"
 
 // Runtime returns the folder that holds the Python package "drawbridge".

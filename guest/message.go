@@ -74,9 +74,14 @@ type Answer struct {
 	Row int
 }
 
-// Encode frames what the host sends: first the script's text, then one []Answer
+// A Turn is a script of a thread. After its [Exit], the guest returns to the host.
+type Turn struct {
+	Code string
+}
+
+// Encode frames what the host sends: first the script's text or a [Turn], then one []Answer
 // for each batch of calls.
-func Encode[T string | []Answer](message T) ([]byte, error) {
+func Encode[T string | Turn | []Answer](message T) ([]byte, error) {
 	frame := bytes.NewBuffer(make([]byte, headerSize, 256))
 	enc := msgpack.NewEncoder(frame)
 	enc.UseArrayEncodedStructs(true)

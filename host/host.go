@@ -59,6 +59,7 @@ type Host struct {
 	reloading sync.Mutex
 	follower  *follower // nil unless the config's file is followed
 	functions []Function
+	packages  []string
 	vault     vaultCache
 	prompts   prompts
 
@@ -78,6 +79,9 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 		return nil, err
 	}
 	h := &Host{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), functions: slices.Clone(opts.Functions)}
+	if h.packages, err = cfg.Libraries.Names(); err != nil {
+		return nil, actions.Errorf(config.ErrInvalid, "libraries.folders: %w", err)
+	}
 	if h.store, err = store.Open(ctx, cfg.State); err != nil {
 		return nil, err
 	}
@@ -91,7 +95,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	settings.unusable = errors.Join(settings.unusable, settings.missing)
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
-	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
+	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
 	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
 		Config: func() *config.Config { return &h.now().Config },
 		Caller: func(run store.Run) tool.Caller { return h.now().people.callerOf(run) },

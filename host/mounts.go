@@ -16,6 +16,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/bridge/web"
+	"github.com/drawbridge/drawbridge/bridge/workspace"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
@@ -67,7 +68,7 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 			s.recipients = append(s.recipients, notify.Recipient{Name: name, Recipient: to, Client: m.client(at, to.Access)})
 		}
 	}
-	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions))
+	out.Knowledge, out.Mounts = base, slices.Concat(m.servers(), m.gateways(), m.declared(h.functions), m.workspaces(cfg))
 	for i, mount := range out.Mounts {
 		out.Mounts[i] = m.closedIfMissing(mount)
 	}
@@ -101,6 +102,8 @@ func (m mounter) closedIfMissing(mount bridge.Mount) bridge.Mount {
 		section = "gateways"
 	} else if section == "mcp" {
 		section = "servers"
+	} else if section == "workspace" {
+		section = "workspaces"
 	}
 	for at, err := range m.Missing {
 		if own := section + "." + mount.Name; at == own || strings.HasPrefix(at, own+".tools.") {
@@ -137,6 +140,23 @@ func (m mounter) gateways() (mounts []bridge.Mount) {
 		mounts = append(mounts, bridge.Mount{Kind: "mcp", Name: name, PluginRules: g.Rules, StartTimeout: g.StartTimeout,
 			Destination: destination, Connection: m.connection([]any{g.Inventory, g.Access, destination, named}),
 			Provider: gateway.Gateway{Name: name, Inventory: g.Inventory, Named: named, Client: m.client("gateways."+name, g.Access), MaxReply: m.maxReply()}})
+	}
+	return mounts
+}
+
+// workspaces keep the host's own files out of reach, wherever those lie.
+func (m mounter) workspaces(cfg config.Config) (mounts []bridge.Mount) {
+	for name, w := range m.Workspaces {
+		rules := map[string]tool.Rule{}
+		maps.Copy(rules, w.Tools)
+		for _, read := range workspace.Reads {
+			rule := rules[read]
+			rule.Class = cmp.Or(rule.Class, tool.ReadOnly)
+			rules[read] = rule
+		}
+		w.Tools = rules
+		mounts = append(mounts, bridge.Mount{Kind: "workspace", Name: name, Declared: true, Rules: w.Rules, Destination: m.Destinations["workspaces."+name],
+			Source: workspace.Source{Dir: w.Path, Exclude: w.Exclude, Private: []string{cfg.State, cfg.File(), cfg.Secrets.KeyFile}}})
 	}
 	return mounts
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"sync"
 	"time"
 
@@ -43,8 +44,8 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 	switch now := h.now(); {
 	case h.queue.ctx.Err() != nil:
 		return ErrClosed
-	case cfg.State != now.State || cfg.Python != now.Python:
-		return actions.Errorf(config.ErrInvalid, "a change of state or python takes a restart")
+	case cfg.State != now.State || cfg.Python != now.Python || !reflect.DeepEqual(cfg.Libraries, now.Libraries):
+		return actions.Errorf(config.ErrInvalid, "a change of state, python or libraries takes a restart")
 	}
 	settings, sources := h.settingsOf(cfg)
 	if settings.unusable != nil {
@@ -126,6 +127,9 @@ func (h *Host) watch(ctx context.Context) {
 		if time.Since(pruned) > pruneInterval {
 			if err := h.PruneAudit(ctx); err != nil && ctx.Err() == nil {
 				h.log.Warn("old audit records could not be removed", "error", err)
+			}
+			if err := h.store.ExpireThreads(ctx, h.now().Threads); err != nil && ctx.Err() == nil {
+				h.log.Warn("old threads could not be removed", "error", err)
 			}
 			pruned = time.Now()
 		}

@@ -48,10 +48,11 @@ type Report struct {
 	// Action is the run's latest, with its first rows and the notable ones.
 	Action *actions.Preview `json:"action,omitempty"`
 	// Calls accounts for the calls made and the rows asked for, so that nobody repeats a write blindly.
-	Calls        []Calls `json:"calls,omitempty"`
-	CallsOmitted int     `json:"calls_omitted,omitempty"`
-	Usage        *Usage  `json:"usage,omitempty"`
-	Warning      string  `json:"warning,omitempty"`
+	Calls        []Calls       `json:"calls,omitempty"`
+	CallsOmitted int           `json:"calls_omitted,omitempty"`
+	Usage        *Usage        `json:"usage,omitempty"`
+	Thread       *ThreadReport `json:"thread,omitempty"`
+	Warning      string        `json:"warning,omitempty"`
 	// Next tells an agent what to do now.
 	Next string `json:"next"`
 }
@@ -67,7 +68,7 @@ func Refused(err error) *Report {
 }
 
 func reportOf(s store.Snapshot, reviewURL string) *Report {
-	r := &Report{RunID: s.ID, Status: s.Status, Stdout: string(s.Stdout), Stderr: string(s.Stderr), Result: s.Result, Error: s.Failure, Usage: s.Usage}
+	r := &Report{RunID: s.ID, Status: s.Status, Stdout: string(s.Stdout), Stderr: string(s.Stderr), Result: s.Result, Error: s.Failure, Usage: s.Usage, Thread: s.Output.Thread}
 	r.CallsOmitted = max(len(s.Calls)-maxCalls, 0)
 	r.Calls = s.Calls[r.CallsOmitted:]
 	if s.Status == Completed && len(r.Result) == 0 {

@@ -89,7 +89,7 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 	case checked.Held.ToolDigest != row.ToolDigest:
 		return nil, actions.Errorf(ErrConflict, "the definition or destination of %s has changed, so this row can no longer run", row.Tool)
 	}
-	row.Needs = checked.Held.Needs // the new arguments may need more
+	row.Needs, row.Diff = checked.Held.Needs, checked.Held.Diff // the new arguments may need more
 	return s.change(ctx, id, func(a *actions.Action, by actions.Vote) (store.Change, error) {
 		if a.Digest != seen.Digest {
 			return store.Change{}, store.ErrRowChanged

@@ -31,6 +31,8 @@ type Script struct {
 	Code string
 	// Reason is shown to the reviewer for each write that gives none of its own.
 	Reason string
+	// Thread, if set, names the variables and files that the script shares with the identity's others.
+	Thread string
 	// IdempotencyKey, if set, makes a repeat of the request return the original run.
 	IdempotencyKey string
 	// Limits lower the config's. A zero field leaves that limit as it is.
@@ -56,11 +58,18 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, err := h.newRun(caller, script.IdempotencyKey, []byte("code "+script.Code))
+	request := "code " + script.Code
+	if script.Thread != "" {
+		if err := checkThread(script.Thread); err != nil {
+			return nil, err
+		}
+		request = "thread " + script.Thread + " " + request
+	}
+	run, err := h.newRun(caller, script.IdempotencyKey, []byte(request))
 	if err != nil {
 		return nil, err
 	}
-	run.Reason = h.bridge.Redact(script.Reason)
+	run.Reason, run.Thread = h.bridge.Redact(script.Reason), script.Thread
 	switch run.Limits, err = run.Limits.Lowered(script.Limits); {
 	case err != nil:
 		return nil, actions.Errorf(ErrInvalid, "%v", err)
@@ -74,7 +83,7 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 		err = h.queue.add(h.queue.capacity(), func() (lease *store.Lease, err error) {
 			stored := store.Script{Code: script.Code}
 			rand.Read(stored.Seed[:])
-			id, lease, err = h.store.Start(ctx, run, stored)
+			id, lease, err = h.store.Start(ctx, run, stored, h.now().Threads)
 			return lease, err
 		})
 	}

@@ -9,20 +9,18 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"github.com/natefinch/atomic"
-	"github.com/tetratelabs/wazero"
 
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
-// imageVersion must change when the rewriter, the mounts, the boot arguments or
+// imageVersion must change when the rewriter, the mounts, the form of [Variables] or
 // the file's layout do. Changes to the guest's Python are noticed without it.
-const imageVersion = 1
+const imageVersion = 2
 
 // Offsets in CPython's objects on wasm32. They are part of its stable ABI.
 const (
@@ -42,24 +40,17 @@ type image struct {
 type imageHeader struct {
 	Checksum           uint32 // CRC-32 of the rest of the file
 	CodeSize           uint32
-	Entry, NoArguments uint32 // as in guest.Ready
-	CallSlot           uint32 // the table slot of the C function that calls Entry
+	Entry, NoArguments uint32   // as in guest.Ready
+	CallSlot           uint32   // the table slot of the C function that calls Entry
+	Digest             [16]byte // of the code, the memory and the system
 }
 
 // imageName names the cache file for an interpreter, given its digest.
-func imageName(interpreter string) (string, error) {
-	hash := sha256.New()
-	fmt.Fprintln(hash, imageVersion, interpreter, guest.Boot)
-	err := fs.WalkDir(guest.Runtime(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		source, err := fs.ReadFile(guest.Runtime(), path)
-		fmt.Fprintf(hash, "%s %d %s", path, len(source), source)
-		return err
-	})
-	return fmt.Sprintf("image-%x", hash.Sum(nil)[:12]), err
+func imageName(interpreter string, s *system) string {
+	return fmt.Sprintf("image-%.12x", sha256.Sum256(fmt.Appendln(nil, imageVersion, interpreter, s.digest)))
 }
+
+func (img *image) id() string { return fmt.Sprintf("%d-%x", imageVersion, img.Digest) }
 
 // loadImage returns nil if the file is absent or damaged.
 func loadImage(path string) *image {
@@ -112,12 +103,13 @@ func (*bootWorld) Call(context.Context, Progress, []guest.Call) ([]guest.Answer,
 }
 
 // buildImage starts the interpreter and keeps its memory.
-func buildImage(ctx context.Context, r wazero.Runtime, compiled wazero.CompiledModule, module *rewrite.Module) (*image, error) {
+func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*image, error) {
+	compiled := s.module
 	definition := compiled.ExportedMemories()["memory"]
 	if definition == nil || compiled.ExportedFunctions()["_start"] == nil {
 		return nil, errors.New("it is not a WASI command")
 	}
-	in, err := instantiate(r, compiled, newMemory(make([]byte, int64(definition.Min())*pageSize), nil), true)
+	in, err := s.instantiate(newMemory(make([]byte, int64(definition.Min())*pageSize), nil), true)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +124,8 @@ func buildImage(ctx context.Context, r wazero.Runtime, compiled wazero.CompiledM
 	world := &bootWorld{}
 	in.onMessage = func(m *guest.Message) { world.ready = m.Ready }
 	limits := Limits{CPU: 5 * time.Minute, Wall: 10 * time.Minute, Memory: 1 << 30, Output: 1 << 16, Files: 1 << 20, Result: 1}
-	err = in.call(ctx, Job{Limits: limits, World: world}, in.wasm.ExportedFunction("_start"))
+	in.bind(ctx, Job{Limits: limits, World: world})
+	err = in.call(in.wasm.ExportedFunction("_start"))
 	if !errors.Is(err, errImageTaken) {
 		return nil, fmt.Errorf("it did not start: %w\n%s", err, in.stderr)
 	}
@@ -140,5 +133,7 @@ func buildImage(ctx context.Context, r wazero.Runtime, compiled wazero.CompiledM
 	img.Entry, img.NoArguments = world.ready.Entry, world.ready.NoArguments
 	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType)
 	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall)
+	sum := sha256.Sum256(fmt.Append(nil, sha256.Sum256(img.code), sha256.Sum256(img.memory), s.system.digest))
+	copy(img.Digest[:], sum[:])
 	return img, nil
 }

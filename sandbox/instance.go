@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,19 +16,16 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	xsys "github.com/tetratelabs/wazero/experimental/sys"
-	"github.com/tetratelabs/wazero/experimental/sysfs"
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/sandbox/internal/memfs"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
-	"github.com/drawbridge/drawbridge/sandbox/internal/zones"
 )
 
 const (
 	pageSize      = 64 << 10
 	frameOverhead = 64 << 10 // room in a frame for names, reasons and a traceback
-	runtimeDir    = "/runtime"
 )
 
 // An instance is one interpreter, used for one run by one goroutine. It is made
@@ -38,6 +36,11 @@ type instance struct {
 	quota  memfs.Quota
 	random rand.ChaCha8
 
+	calls   map[string]api.FunctionDefinition // WASI's
+	mounts  []xsys.FS
+	devices *memfs.Fixed
+	thread  *memfs.FS
+
 	ctx       context.Context
 	job       Job
 	meter     *Meter
@@ -47,7 +50,10 @@ type instance struct {
 	stdout    []byte
 	stderr    []byte
 	lastWall  int64
-	stopped   error // why the guest was unwound
+	// The monotonic clock of a thread goes on from where its last script left it.
+	monotonicBase, lastMonotonic int64
+	exit                         *guest.Exit // once a script of a thread has ended
+	stopped                      error       // why the guest was unwound
 }
 
 type writerFunc func([]byte)
@@ -59,39 +65,22 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 // instantiate makes an instance on mem. A guest gets only what is granted here.
 // boot adds what the interpreter needs once, on its way to the start image.
-func instantiate(r wazero.Runtime, module wazero.CompiledModule, mem *memory, boot bool) (*instance, error) {
-	in := &instance{memory: mem}
+func (s *Sandbox) instantiate(mem *memory, boot bool) (*instance, error) {
+	in := &instance{memory: mem, calls: s.wasi}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
 	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithRandSource(&in.random).
 		WithStdin(&in.stdin).WithStdout(writerFunc(in.receive)).WithStderr(stderr)
-
-	// The C library in the start image knows these mounts by their order.
-	mounts := wazero.NewFSConfig()
-	mount := func(dir string, fs xsys.FS) { mounts = mounts.(sysfs.FSConfig).WithSysFSMount(fs, dir) }
-	fixed := func(dir string, lookup func(string) ([]byte, io.Writer, bool)) {
-		mount(dir, &memfs.Fixed{Quota: &in.quota, Lookup: lookup})
-	}
-	mount("/tmp", memfs.New(&in.quota, func() int64 { return in.lastWall }))
-	fixed("/dev", func(name string) ([]byte, io.Writer, bool) { return nil, devices[name], devices[name] != nil })
-	fixed("/zoneinfo", func(name string) ([]byte, io.Writer, bool) {
-		content, ok := zones.File(name)
-		return content, nil, ok
-	})
 	if boot {
-		mounts = mounts.WithFSMount(guest.Runtime(), runtimeDir)
-		config = config.WithArgs("python", "-BPsu", "-Xutf8", "-c", guest.Boot).
-			WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHASHSEED", "0")
-	} else {
-		fixed(runtimeDir, func(string) ([]byte, io.Writer, bool) { return nil, nil, false })
+		config = config.WithArgs(s.system.arguments...).WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHASHSEED", "0")
 	}
 
 	mem.limit = int64(len(mem.current))
 	ctx := experimental.WithMemoryAllocator(context.Background(),
 		experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem }))
 	var err error
-	if in.wasm, err = r.InstantiateModule(ctx, module, config.WithFSConfig(mounts)); err != nil {
+	if in.wasm, err = s.runtime.InstantiateModule(ctx, s.module, config.WithFSConfig(in.mount(s.system, devices))); err != nil {
 		return nil, err
 	}
 	if !boot {
@@ -100,34 +89,40 @@ func instantiate(r wazero.Runtime, module wazero.CompiledModule, mem *memory, bo
 	return in, nil
 }
 
-// call runs a function of the guest on behalf of job. The guest never returns
-// by itself, so the result is always the reason why it stopped.
-func (in *instance) call(ctx context.Context, job Job, f api.Function, params ...uint64) error {
-	in.ctx, in.job, in.meter = ctx, job, newMeter(job.Limits)
-	if job.Started != nil {
-		job.Started(in.meter)
-	}
+// bind gives the instance its job.
+func (in *instance) bind(ctx context.Context, job Job) {
+	in.ctx, in.job = context.WithValue(ctx, instanceKey{}, in), job
 	in.random.Seed(job.Seed)
 	in.frames.MaxSize = job.Limits.Result + frameOverhead
 	in.memory.limit, in.memory.full = job.Limits.Memory, func() { in.stop(job.Limits.memoryError()) }
 	in.quota.Limit = job.Limits.Files
-	in.quota.Full = func() { in.stop(SizeLimit("files", job.Limits.Files, "write less to /tmp, or delete files as you go")) }
+	in.quota.Full = func() {
+		in.stop(SizeLimit("files", job.Limits.Files, "write or print less, or delete files under /tmp and /thread"))
+	}
 	in.quota.Crowded = func() {
 		in.stop(&LimitError{"files", fmt.Sprint(memfs.MaxOpen, " open at once"), "close files when you are done with them"})
 	}
+}
 
+// call runs a function of the guest, and returns the reason why it stopped.
+func (in *instance) call(f api.Function, params ...uint64) error {
+	if in.meter = newMeter(in.job.Limits); in.job.Started != nil {
+		in.job.Started(in.meter)
+	}
 	in.meter.start()
 	defer in.meter.stop()
-	_, err := f.Call(context.WithValue(ctx, instanceKey{}, in), params...)
+	results, err := f.Call(in.ctx, params...)
 
 	var exit *sys.ExitError
 	switch {
 	case in.stopped != nil:
 		return in.stopped
+	case err == nil && in.exit != nil && results[0] != 0:
+		return exited{in.exit, true}
 	case err == nil:
 		return &CrashError{"the script broke the sandbox's own Python code"}
 	case errors.As(err, &exit) && exit.ExitCode() == 0:
-		return exited{&guest.Exit{How: guest.Returned}}
+		return exited{Exit: cmp.Or(in.exit, &guest.Exit{How: guest.Returned})}
 	case errors.As(err, &exit):
 		return &CrashError{fmt.Sprintf("the interpreter exited with status %d", exit.ExitCode())}
 	case uint32(in.global(rewrite.StackPointer).Get()) < uint32(in.global(rewrite.StackFloor).Get()):
@@ -135,6 +130,11 @@ func (in *instance) call(ctx context.Context, job Job, f api.Function, params ..
 	}
 	cause, _, _ := strings.Cut(err.Error(), "\n")
 	return &CrashError{"the interpreter crashed: " + cause}
+}
+
+// wasi makes a system call on the guest's behalf.
+func (in *instance) wasi(name string, params ...uint64) {
+	in.calls[name].GoFunction().(api.GoModuleFunction).Call(in.ctx, in.wasm, params)
 }
 
 func (in *instance) global(name string) api.MutableGlobal {
@@ -178,8 +178,8 @@ func (in *instance) now() (wall, monotonic int64) {
 	if err != nil {
 		in.stop(err)
 	}
-	in.lastWall = wall
-	return wall, monotonic
+	in.lastWall, in.lastMonotonic = wall, in.monotonicBase+monotonic
+	return wall, in.lastMonotonic
 }
 
 func (in *instance) sleep(d time.Duration) {
@@ -190,9 +190,13 @@ func (in *instance) sleep(d time.Duration) {
 
 func (in *instance) print(stream *[]byte, p []byte) {
 	room := in.job.Limits.Output - int64(len(in.stdout)+len(in.stderr))
+	if in.job.Turn != nil {
+		in.quota.Grow(max(int64(len(p))-max(room, 0), 0))
+		room = int64(len(p))
+	}
 	*stream = append(*stream, p[:min(int64(len(p)), room)]...)
 	if int64(len(p)) > room {
-		in.stop(SizeLimit("output", in.job.Limits.Output, "print a summary and not the data"))
+		in.stop(SizeLimit("output", in.job.Limits.Output, "print a summary and not the data, or use a thread, which keeps the rest in a file"))
 	}
 }
 

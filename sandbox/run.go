@@ -20,6 +20,8 @@ type Job struct {
 	Seed   [32]byte // of all the guest's randomness
 	Limits Limits
 	World  World
+	// Turn is nil unless the script is one of a thread's.
+	Turn *Turn
 	// Started, if not nil, may change the allowance before the script begins.
 	Started func(*Meter)
 }
@@ -48,21 +50,29 @@ type Result struct {
 	Progress
 	// Exit is the script's own ending. It is nil if Run also returns an error.
 	Exit *guest.Exit
+	// Thread is what a script with a Turn has left, if it returned or raised.
+	Thread *Thread
 }
 
 // exited carries the guest's last message through the unwinding.
-type exited struct{ *guest.Exit }
+type exited struct {
+	*guest.Exit
+	returned bool // the guest did, so its stack is empty
+}
 
 func (exited) Error() string { return "the script has ended" }
 
 // Run runs a script to its end. The Result holds the output and usage even when
-// there is an error, which is a [*LimitError], a [*CrashError], the cause of ctx
-// or an error from the World.
+// there is an error, which is a [*LimitError], a [*CrashError], [ErrVariables], the cause of ctx
+// or an error from the World or the Turn.
 func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 	if int64(len(s.image.memory)+stackSize) > job.Limits.Memory {
 		return Result{}, SizeLimit("memory", job.Limits.Memory, "Python itself needs more than that; raise the limit")
 	}
 	start, err := guest.Encode(job.Code)
+	if job.Turn != nil {
+		start, err = guest.Encode(guest.Turn{Code: job.Code})
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -71,6 +81,11 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 		return Result{}, err
 	}
 	defer s.recycle(in)
+	if in.bind(ctx, job); job.Turn != nil {
+		if err := in.enter(job.Turn, s.image); err != nil {
+			return Result{}, err
+		}
+	}
 	in.stdin.Write(start)
 	in.onMessage = in.serve
 	in.global(rewrite.StackFloor).Set(uint64(len(s.image.memory)))
@@ -78,7 +93,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 
 	const i32 = api.ValueTypeI32
 	call := table.LookupFunction(in.wasm, 0, s.image.CallSlot, []api.ValueType{i32, i32, i32}, []api.ValueType{i32})
-	err = in.call(ctx, job, call, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
+	err = in.call(call, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
 
 	result := Result{Progress: in.progress()}
 	exit, ok := errors.AsType[exited](err)
@@ -91,8 +106,13 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 		return result, job.Limits.memoryError()
 	case size > job.Limits.Result:
 		return result, SizeLimit("result", job.Limits.Result, advice)
-	case size > job.Limits.Output:
+	case size > job.Limits.Output && job.Turn == nil:
 		return result, SizeLimit("output", job.Limits.Output, advice)
+	}
+	if exit.returned {
+		if result.Thread, err = in.leave(job.Turn, s.image); err != nil {
+			return result, err
+		}
 	}
 	result.Exit = exit.Exit
 	return result, nil
@@ -100,11 +120,15 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 
 // serve handles one message from a running script.
 func (in *instance) serve(m *guest.Message) {
-	switch {
-	case m.Exit != nil:
-		in.stop(exited{m.Exit})
-	case m.Calls == nil:
+	switch turn := in.job.Turn; {
+	case in.exit != nil, m.Ready != nil:
 		in.stop(protocolError(errors.New("a message out of turn")))
+	case m.Exit == nil:
+	case turn == nil, m.Exit.How != guest.Returned && m.Exit.How != guest.Raised, turn.Discard != nil && turn.Discard():
+		in.stop(exited{Exit: m.Exit})
+	default:
+		in.exit = m.Exit
+		return
 	}
 	in.outside(func() error {
 		answers, err := in.job.World.Call(in.ctx, in.progress(), m.Calls)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
@@ -30,7 +31,8 @@ type Options struct {
 	Python string
 	// CacheDir holds the interpreter, its machine code and the start image. If
 	// empty it is $DRAWBRIDGE_CACHE, or "drawbridge" in the user's cache folder.
-	CacheDir string
+	CacheDir  string
+	Libraries Libraries
 	// Progress, if not nil, is told of each slow step.
 	Progress func(step string)
 }
@@ -40,6 +42,8 @@ type Sandbox struct {
 	cache   wazero.CompilationCache
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
+	wasi    map[string]api.FunctionDefinition
+	system  *system
 	image   *image
 
 	spare     chan *instance
@@ -57,7 +61,7 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	}
 	s := &Sandbox{cache: cache, spare: make(chan *instance, runtime.GOMAXPROCS(0)+1)}
 	s.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
-	if err = instantiateWASI(ctx, s.runtime); err == nil {
+	if s.wasi, err = instantiateWASI(ctx, s.runtime); err == nil {
 		err = s.load(ctx, opts)
 	}
 	if err != nil {
@@ -93,11 +97,10 @@ func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
 		}
 		digest, label = interpreter.Digest(wasm), opts.Python
 	}
-	name, err := imageName(digest)
-	if err != nil {
+	if s.system, err = newSystem(opts.Libraries); err != nil {
 		return err
 	}
-	path := filepath.Join(opts.CacheDir, name)
+	path := filepath.Join(opts.CacheDir, imageName(digest, s.system))
 	if s.image = loadImage(path); s.image != nil {
 		return s.compile(ctx, s.image.code)
 	}
@@ -131,7 +134,7 @@ func (s *Sandbox) build(ctx context.Context, wasm []byte, progress func(string))
 		return err
 	}
 	progress("taking Python's start image")
-	s.image, err = buildImage(ctx, s.runtime, s.module, module)
+	s.image, err = s.buildImage(ctx, module)
 	return err
 }
 
@@ -140,13 +143,16 @@ func (s *Sandbox) compile(ctx context.Context, code []byte) (err error) {
 	return err
 }
 
+// Image identifies the interpreter, the guest and the libraries. A thread's variables fit only the image that they were made on.
+func (s *Sandbox) Image() string { return s.image.id() }
+
 // take returns an instance at the start image.
 func (s *Sandbox) take() (*instance, error) {
 	select {
 	case in := <-s.spare:
 		return in, nil
 	default:
-		return instantiate(s.runtime, s.module, newMemory(s.image.memory, nil), false)
+		return s.instantiate(newMemory(s.image.memory, nil), false)
 	}
 }
 
@@ -158,7 +164,7 @@ func (s *Sandbox) recycle(used *instance) {
 		if len(s.spare) == cap(s.spare) {
 			return
 		}
-		in, err := instantiate(s.runtime, s.module, newMemory(s.image.memory, used.memory.home), false)
+		in, err := s.instantiate(newMemory(s.image.memory, used.memory.home), false)
 		if err != nil {
 			return // the next take meets the same error, and reports it
 		}

@@ -28,7 +28,7 @@ type instanceKey struct{}
 func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
 
 // instantiateWASI gives the runtime wazero's WASI, with our own clocks, sleep and yield.
-func instantiateWASI(ctx context.Context, r wazero.Runtime) error {
+func instantiateWASI(ctx context.Context, r wazero.Runtime) (map[string]api.FunctionDefinition, error) {
 	builder := r.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
 	wasi_snapshot_preview1.NewFunctionExporter().ExportFunctions(builder)
 	const i32, i64 = api.ValueTypeI32, api.ValueTypeI64
@@ -50,9 +50,13 @@ func instantiateWASI(ctx context.Context, r wazero.Runtime) error {
 				in.checkpoint()
 			}
 		})
-	_, err := builder.Instantiate(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(
+	compiled, err := builder.Compile(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(
 		func(api.FunctionDefinition) experimental.FunctionListener { return watch })))
-	return err
+	if err != nil {
+		return nil, err
+	}
+	_, err = r.InstantiateModule(ctx, compiled, wazero.NewModuleConfig())
+	return compiled.ExportedFunctions(), err
 }
 
 func schedYield(in *instance, _ api.Memory, _ []uint64) uint64 {

@@ -18,6 +18,8 @@ const (
 	Acceptance Event = "acceptance" // one for each changed definition that an owner accepts
 	// Credential is the making or ending of a token, a secret or a sign-in, which Reason names.
 	Credential Event = "credential"
+	// Thread is a file that is put into a thread from outside, or the deletion of a thread.
+	Thread Event = "thread"
 	// Retention is the removal of old records. Digest is the head of the last of them.
 	Retention Event = "retention"
 	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.

@@ -67,6 +67,12 @@ type Watched interface {
 	OnChange(changed func())
 }
 
+// A Previewer is a source that can tell what a call would change.
+type Previewer interface {
+	// Preview returns a diff, or why the call would fail. It changes nothing.
+	Preview(ctx context.Context, request Request) (diff string, _ *Error)
+}
+
 // A Provider gives each caller sources of its own.
 type Provider interface {
 	// Plugins asks which sources are enabled for a caller.

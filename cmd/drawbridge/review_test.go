@@ -176,3 +176,18 @@ func TestElicitation(t *testing.T) {
 		})
 	}
 }
+
+func TestAThreadsImageComesAsImageContent(t *testing.T) {
+	s := newSite(t, "libraries: {folders: [lib]}")
+	s.write("lib/charts.py", `def dot(): return b"\x89PNG\r\n\x1a\n\0"`)
+	e := s.editor("", nil)
+	tools, err := e.ListTools(t.Context(), nil)
+	s.check(err)
+	contains(t, tools.Tools[1].Description, "the standard library and charts")
+	report := e.want(host.Completed, "execute_python", object{"thread": "t", "code": `import charts; open("dot.png", "wb").write(charts.dot())`})
+	result, err := e.CallTool(t.Context(), &mcp.CallToolParams{Name: "read_document", Arguments: object{"id": report.Thread.Files[0].ID}})
+	s.check(err)
+	if image, ok := result.Content[0].(*mcp.ImageContent); !ok || image.MIMEType != "image/png" || len(image.Data) != 9 {
+		t.Errorf("%+v", result.Content[0])
+	}
+}

@@ -28,6 +28,7 @@ func (a *app) runCommand() *cobra.Command {
 		return a.finish(report, err)
 	})
 	cmd.Flags().StringVar(&script.Reason, "reason", "", "why the script writes, for the reviewer")
+	cmd.Flags().StringVar(&script.Thread, "thread", "", "share variables and files with other scripts of this `NAME`")
 	cmd.Flags().StringVar(&script.IdempotencyKey, "idempotency-key", "", "repeating a `KEY` returns the first run")
 	return cmd
 }

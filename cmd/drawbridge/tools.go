@@ -19,11 +19,13 @@ import (
 
 func (a *app) searchCommand() *cobra.Command {
 	var limit int
+	var thread string
 	cmd := a.command("search QUERY", "Find tools, as an agent would", func(ctx context.Context, s *host.Session, args []string) error {
-		return a.printTools(s.Search(ctx, strings.Join(args, " "), limit))
+		return a.printTools(s.SearchInto(ctx, thread, strings.Join(args, " "), limit))
 	})
 	cmd.Args = cobra.MinimumNArgs(1)
 	cmd.Flags().IntVar(&limit, "limit", 5, "show at most `N` tools")
+	cmd.Flags().StringVar(&thread, "thread", "", "also save their documents in the thread of this `NAME`")
 	return cmd
 }
 

@@ -25,7 +25,7 @@ func checkEach[T any](at string, all map[string]T, check func(at string, one T) 
 func (c Config) check() error {
 	err := cmp.Or(c.checkNames(),
 		checkEach("servers", c.Servers, c.checkServer), checkEach("gateways", c.Gateways, c.checkGateway),
-		checkEach("http", c.HTTP, c.checkHTTP), checkEach("cli", c.CLI, c.checkCLI),
+		checkEach("http", c.HTTP, c.checkHTTP), checkEach("cli", c.CLI, c.checkCLI), checkEach("workspaces", c.Workspaces, c.checkWorkspace),
 		checkEach("identities", c.Identities, c.checkIdentity), c.checkOrganisation(), c.checkProfiles(), c.checkReview())
 	switch e := c.Embeddings; {
 	case err != nil || e == nil:
@@ -48,6 +48,7 @@ func (c Config) sourceNames() map[string][]string {
 	add("gateways", slices.Collect(maps.Keys(c.Gateways)))
 	add("http", slices.Collect(maps.Keys(c.HTTP)))
 	add("cli", slices.Collect(maps.Keys(c.CLI)))
+	add("workspaces", slices.Collect(maps.Keys(c.Workspaces)))
 	return sections
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/sandbox"
 )
 
 const maxFileSize = 1 << 20
@@ -26,13 +27,16 @@ type Config struct {
 	// State is the folder that holds the database. Empty means ".drawbridge".
 	State string `yaml:"state,omitempty"`
 	// Python is the path of an interpreter to use in place of the default.
-	Python string `yaml:"python,omitempty"`
+	Python    string            `yaml:"python,omitempty"`
+	Libraries sandbox.Libraries `yaml:"libraries,omitempty"`
+	Threads   Threads           `yaml:"threads,omitempty"`
 
 	// These are the sources of tools. No two have the same name.
-	Servers  map[string]Server     `yaml:"servers,omitempty"`
-	Gateways map[string]Gateway    `yaml:"gateways,omitempty"`
-	HTTP     map[string]HTTPSource `yaml:"http,omitempty"`
-	CLI      map[string]CLISource  `yaml:"cli,omitempty"`
+	Servers    map[string]Server     `yaml:"servers,omitempty"`
+	Gateways   map[string]Gateway    `yaml:"gateways,omitempty"`
+	HTTP       map[string]HTTPSource `yaml:"http,omitempty"`
+	CLI        map[string]CLISource  `yaml:"cli,omitempty"`
+	Workspaces map[string]Workspace  `yaml:"workspaces,omitempty"`
 
 	Knowledge Knowledge `yaml:"knowledge,omitempty"`
 	// Embeddings is nil if search is by words alone.
@@ -156,6 +160,7 @@ func (c Config) Checked() (_ Config, err error) {
 	c.LookAhead = LookAhead{cmp.Or(ahead.Enabled, new(true)), cmp.Or(ahead.Rows, 5000), cmp.Or(ahead.Reads, 5000), cmp.Or(ahead.Time, 30*time.Second)}
 	c.fillOrganisation()
 	c.fillReview()
+	c.fillThreads()
 	return c, c.check()
 }
 

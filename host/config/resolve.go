@@ -13,6 +13,7 @@ type Resolved struct {
 	Gateways   map[string]Gateway
 	HTTP       map[string]HTTPSource
 	CLI        map[string]CLISource
+	Workspaces map[string]Workspace
 	Embeddings *Embeddings
 	OIDCAccess Access
 	OIDCSecret string
@@ -33,7 +34,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	resolved := Resolved{
 		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
-		Notify: resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
+		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace), Notify: resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
 	}
 	if c.Embeddings != nil {
 		r.within("embeddings", func(e *expansion) {

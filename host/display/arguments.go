@@ -2,9 +2,12 @@ package display
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +22,7 @@ type Kind string
 const (
 	String    Kind = "string"
 	Number    Kind = "number"
-	Literal   Kind = "literal"   // true, false, null, [] or {}
+	Literal   Kind = "literal"   // true, false, null, or a list or object as JSON
 	Reference Kind = "reference" // a value from an earlier row's result
 )
 
@@ -34,62 +37,80 @@ type Leaf struct {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
-// maxStep bounds a name in a path. Each leaf repeats its path, so a longer one makes its whole value a leaf.
-const maxStep = 200
+// Past these, a list or object is one leaf of JSON text. Each leaf repeats its path, and costs a page far more than its bytes.
+const maxPath, maxDepth, maxMembers, maxLeaves = 200, 8, 200, 1000
+
+type member struct {
+	step, pointer string
+	value         jsontext.Value
+}
+
+// members returns those of a list or object, or nil if it has none or too many.
+func members(value jsontext.Value) (all []member) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
+	for _, _ = dec.ReadToken(); !strings.ContainsRune("}]\x00", rune(dec.PeekKind())); { // the host checked the text before it became a row
+		m := member{step: fmt.Sprintf("[%d]", len(all))}
+		if value.Kind() == '{' {
+			name, _ := dec.ReadToken()
+			if m.step = "." + name.String(); !plainName.MatchString(name.String()) {
+				m.step = "[" + Quoted(name.String()) + "]"
+			}
+		}
+		m.value, _ = dec.ReadValue()
+		m.value, m.pointer = m.value.Clone(), string(dec.StackPointer())
+		if all = append(all, m); len(all) > maxMembers {
+			return nil
+		}
+	}
+	return all
+}
 
 // Leaves lists all of a call's arguments, in their order.
 func Leaves(call actions.Call) (all []Leaf) {
 	references := call.Described()
-	dec := jsontext.NewDecoder(bytes.NewBuffer(call.Arguments))
-	var visit func(l Leaf)
-	visit = func(l Leaf) {
-		if len(l.Name)+len(l.Rest) > maxStep && references == nil && strings.ContainsRune("{[", rune(dec.PeekKind())) {
-			value, _ := dec.ReadValue()
-			all = append(all, Leaf{l.Name, l.Rest, Literal, Escaped(string(value), Hides)})
+	var visit func(l Leaf, pointer string, value jsontext.Value, depth int)
+	visit = func(l Leaf, pointer string, value jsontext.Value, depth int) {
+		var parts []member
+		if kind := value.Kind(); (kind == '{' || kind == '[') && len(l.Name)+len(l.Rest) <= maxPath && depth < maxDepth && len(all) < maxLeaves {
+			parts = members(value)
+		}
+		for _, m := range parts {
+			next := Leaf{Name: strings.TrimPrefix(l.Name+m.step, ".")}
+			if value.Kind() == '[' || l.Rest != "" {
+				next = Leaf{Name: l.Name, Rest: l.Rest + m.step}
+			}
+			visit(next, pointer+m.pointer, m.value, depth+1)
+		}
+		switch l.Name = cmp.Or(l.Name, "(all)"); {
+		case parts != nil, depth == 0 && len(bytes.Trim(value, "{} \t\r\n")) == 0:
 			return
-		}
-		token, err := dec.ReadToken()
-		if err != nil {
-			return // the host checked the text before it became a row
-		}
-		switch l.Kind, l.Text = Literal, token.String(); token.Kind() {
-		case '{', '[':
-			n, kind := 0, token.Kind()
-			for ; !strings.ContainsRune("}]\x00", rune(dec.PeekKind())); n++ {
-				visit(l.step(dec, kind, n))
-			}
-			end, _ := dec.ReadToken()
-			if l.Text += end.Kind().String(); n > 0 || l.Name == "" {
-				return
-			}
-		case '"':
-			l.Kind = String
-		case '0':
-			l.Kind = Number
-		case 'n':
-			if described := references[string(dec.StackPointer())]; described != "" {
-				l.Kind, l.Text = Reference, described
-			}
+		case value.Kind() == '"':
+			text, _ := jsontext.AppendUnquote(nil, value)
+			l.Kind, l.Text = String, string(text)
+		case value.Kind() == '0':
+			l.Kind, l.Text = Number, string(value)
+		case references[pointer] != "":
+			l.Kind, l.Text = Reference, references[pointer]
+			delete(references, pointer)
+		default:
+			l.Kind, l.Text = Literal, OneLine(value)
 		}
 		all = append(all, l)
 	}
-	visit(Leaf{})
+	visit(Leaf{}, "", bytes.TrimSpace(call.Arguments), 0)
+	var rest []string
+	for _, pointer := range slices.Sorted(maps.Keys(references)) {
+		rest = append(rest, "at "+Quoted(pointer)+", "+references[pointer])
+	}
+	if rest != nil {
+		all = append(all, Leaf{Name: "(in place of nulls)", Kind: Reference, Text: strings.Join(rest, "; ")})
+	}
 	return all
 }
 
-// step reads the name of an object's member, or numbers an array's item.
-func (l Leaf) step(dec *jsontext.Decoder, container jsontext.Kind, n int) Leaf {
-	step := fmt.Sprintf("[%d]", n)
-	if container == '{' {
-		name, _ := dec.ReadToken()
-		if step = "." + name.String(); !plainName.MatchString(name.String()) {
-			step = "[" + Quoted(name.String()) + "]"
-		}
-	}
-	if container == '[' || l.Rest != "" {
-		return Leaf{Name: l.Name, Rest: l.Rest + step}
-	}
-	return Leaf{Name: strings.TrimPrefix(l.Name+step, ".")}
+// OneLine is JSON text with nothing hidden. A line break or tab can only be white space there.
+func OneLine(value []byte) string {
+	return Escaped(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(string(value)), Hides)
 }
 
 // Difference returns the values that only one of two calls has.

@@ -59,8 +59,7 @@ func CSV(w io.Writer, a *actions.Action) error {
 	write([]string{"row", "tool_name", "status", "decided_by", "note", "reason"}, func(name string) string { return "arguments." + name }, "arguments_json")
 	for i, row := range a.Rows {
 		state := a.States[i]
-		// A line break or tab can only be white space there, and a semicolon only part of a string.
-		exact := Escaped(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(string(row.Arguments)), func(r rune) bool { return r == ';' || Hides(r) })
+		exact := strings.ReplaceAll(OneLine(row.Arguments), ";", `\u003b`) // one can only be part of a string
 		write([]string{strconv.Itoa(i + 1), row.Tool, string(state.Status), state.DecidedBy, state.Note, row.Reason}, func(name string) string { return values[i][name] }, exact)
 	}
 	out.Flush()

@@ -20,12 +20,13 @@ const defaultList, maxList = 100, 1000
 func listed(limit int) int { return min(cmp.Or(max(limit, 0), defaultList), maxList) }
 
 type searchQuery struct {
-	Query string `json:"query"`
-	Limit int    `json:"limit,omitempty"`
+	Query  string `json:"query"`
+	Limit  int    `json:"limit,omitempty"`
+	Thread string `json:"thread,omitempty"`
 }
 
 func search(ctx context.Context, s *host.Session, _ string, in searchQuery) (bridge.Results, error) {
-	return s.Search(ctx, in.Query, in.Limit)
+	return s.SearchInto(ctx, in.Thread, in.Query, in.Limit)
 }
 
 func listTools(ctx context.Context, s *host.Session, _ string, _ none) (bridge.Results, error) {
@@ -40,6 +41,7 @@ type script struct {
 	Code           *string         `json:"code"`
 	Reason         string          `json:"reason,omitempty"`
 	IdempotencyKey string          `json:"idempotency_key,omitempty"`
+	Thread         string          `json:"thread,omitempty"`
 	Limits         json.RawMessage `json:"limits,omitempty"`
 }
 
@@ -50,7 +52,7 @@ func startRun(ctx context.Context, s *host.Session, _ string, in script) (*host.
 	} else if in.Code == nil {
 		return nil, actions.Errorf(host.ErrInvalid, "code is required")
 	}
-	return s.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
+	return s.Run(ctx, host.Script{Code: *in.Code, Thread: in.Thread, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
 }
 
 type listQuery struct {

@@ -77,6 +77,7 @@ func (s *Server) checkSite(w http.ResponseWriter, r *http.Request) error {
 	case slices.Contains(settings.Origins, origin):
 		w.Header().Set("Access-Control-Allow-Origin", origin)
 		w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+		w.Header().Set("Access-Control-Allow-Methods", "GET, POST, PUT, DELETE")
 		w.Header().Set("Access-Control-Expose-Headers", "WWW-Authenticate, Retry-After")
 	default:
 		return actions.Errorf(host.ErrDenied, "the Origin header names another site; if its pages are trusted, the owner must add it to serve.origins")

@@ -43,10 +43,15 @@ func (s *Server) describe() (_ any, err error) {
 		} else if r.media != "" {
 			success["content"] = object{r.media: object{}}
 		}
-		if strings.Contains(path, "{id}") {
-			parameters = append(parameters, object{"name": "id", "in": "path", "required": true, "schema": object{"type": "string"}})
+		for _, name := range []string{"id", "path"} {
+			if !strings.Contains(path, "{"+name+"}") {
+				continue
+			}
+			parameters = append(parameters, object{"name": name, "in": "path", "required": true, "schema": object{"type": "string"}})
 		}
 		switch {
+		case method == http.MethodPut:
+			operation["requestBody"] = object{"required": true, "content": object{anyBytes: object{}}}
 		case r.in == nil || r.in.NumField() == 0:
 		case method == http.MethodPost:
 			operation["requestBody"] = object{"required": true, "content": content(r.in)}

@@ -3,6 +3,7 @@ package httpserver
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"strings"
 	"sync/atomic"
 
@@ -77,6 +78,12 @@ func (s *Server) programRoutes() []Route {
 		api("POST /v1/actions/{id}/reject", "Reject rows", reviewers, reject),
 		api("POST /v1/actions/{id}/edit", "Give a pending row other arguments", reviewers, edit),
 		api("POST /v1/actions/{id}/resolve", "Settle a row whose outcome is unknown", reviewers, resolve),
+
+		api("GET /v1/threads", "List your threads, the latest used first", agents, listThreads),
+		api("GET /v1/threads/{id}", "Get a thread and its files, by its name", agents, getThread),
+		api("DELETE /v1/threads/{id}", "Delete a thread", agents, deleteThread),
+		{Method: "GET", Path: "/v1/threads/{id}/files/{path...}", Summary: "Get a thread's file", Roles: agents, media: anyBytes, serve: getFile},
+		{Method: "PUT", Path: "/v1/threads/{id}/files/{path...}", Summary: "Put a file into a thread", Roles: agents, out: reflect.TypeFor[host.FileInfo](), serve: putFile},
 
 		api("GET /v1/audit", "List the tenant's audit records, oldest first", auditors, listAudit),
 	}

@@ -114,6 +114,7 @@ func (f *fixture) pause(who string) (report host.Report) {
 func TestEveryRouteIsGuarded(t *testing.T) {
 	f := start(t, "")
 	report := f.pause("operator")
+	f.want(200, "/thread/a.txt", "operator", "PUT", "/v1/threads/notes/files/a.txt", "acme's own")
 	fields := map[string]string{"digest": `"` + report.Action.Digest + `"`, "reason": `"no"`, "row": "1", "arguments": `{"to": "b"}`, "succeeded": "true",
 		"code": `"print(search_tools('send'))"`, "idempotency_key": `"k"`, "rows": `[{"tool_name": "mcp:x:y", "arguments_json": "{}"}]`}
 	var document struct {
@@ -128,7 +129,10 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	var public []string
 	for _, route := range f.server.Routes() {
 		id := map[bool]string{true: report.RunID, false: report.Action.ID}[strings.Contains(route.Path, "/runs/")]
-		path := strings.NewReplacer("{id}", id, "{id...}", "mcp:acmecrm:send", "/search", "/search?query=send").Replace(route.Path)
+		if strings.Contains(route.Path, "/threads/") {
+			id = "notes"
+		}
+		path := strings.NewReplacer("{id}", id, "{path...}", "a.txt", "{id...}", "mcp:acmecrm:send", "/search", "/search?query=send").Replace(route.Path)
 		var pairs []string
 		for _, name := range document.Paths[route.Path]["post"].RequestBody.Content["application/json"].Schema.Required {
 			pairs = append(pairs, fmt.Sprintf("%q: %s", name, fields[name]))
@@ -152,7 +156,7 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			}
 		}
 		status, text, _ := f.do("stranger", route.Method, path, body)
-		asked := strings.Contains(route.Path, "{id")
+		asked := strings.Contains(route.Path, "{id") && route.Method != "PUT" // which makes a thread of its own
 		if asked && status != 404 || status >= 500 || strings.Contains(text, "acme") != strings.Contains(route.Path, "documents") ||
 			strings.Contains(text, report.Action.Digest) || !asked && strings.Contains(text, report.Action.ID) {
 			t.Errorf("%s %s for another tenant: %d %.300s", route.Method, path, status, text)
@@ -162,6 +166,10 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 		t.Errorf("the public routes are %v", public)
 	}
 	f.want(200, `"status":"pending"`, "reviewer", "GET", "/v1/actions/"+report.Action.ID, "")
+	f.want(404, "no thread", "admin", "GET", "/v1/threads/notes/files/a.txt", "")
+	f.want(200, "acme's own", "operator", "POST", "/v1/runs", `{"code": "open('a.txt').read()", "thread": "notes"}`)
+	f.want(200, "acme's own", "operator", "GET", "/v1/threads/notes/files/a.txt", "")
+	f.want(200, "{}", "operator", "DELETE", "/v1/threads/notes", "")
 	f.want(404, "no run", "viewer", "GET", "/v1/runs/"+report.RunID, "")
 }
 

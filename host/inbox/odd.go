@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/drawbridge/drawbridge/host/display"
 )
@@ -22,11 +23,23 @@ var traits = []struct {
 	unlike string
 }{
 	{func(c *cell) string { return c.key }, "differs from most rows"},
-	{func(c *cell) string { return string(c.Leaves[0].Kind) }, "another type than most rows"},
-	{func(c *cell) string {
-		match := append(site.FindStringSubmatch(c.Leaves[0].Text), "", "", "")
+	{setOf(func(l display.Leaf) string { return string(l.Kind) }), "another type than most rows"},
+	{setOf(func(l display.Leaf) string {
+		match := append(site.FindStringSubmatch(l.Text), "", "", "")
 		return match[1] + match[2]
-	}, "another domain than most rows"},
+	}), "another domain than most rows"},
+}
+
+// setOf looks at every item of a list, since a second recipient is as much one as the first.
+func setOf(trait func(display.Leaf) string) func(*cell) string {
+	return func(c *cell) string {
+		all := make([]string, len(c.Leaves))
+		for i, l := range c.Leaves {
+			all[i] = trait(l)
+		}
+		slices.Sort(all)
+		return strings.Join(slices.Compact(all), " ")
+	}
 }
 
 // markOdd compares the cells of one argument, among so many rows. It returns the cell that most rows have, if there is one.

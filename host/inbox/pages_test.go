@@ -130,3 +130,10 @@ call_tool("mcp:crm:create", {"price": call_tool("mcp:crm:get", {"key": "price"})
 	c.want(200, `went on to <a href="/review/actions/`+report.Action.ID, "GET /actions/"+first.ID, nil)
 	f.contains(c.want(200, "Changed since row 2 of the earlier plan", "GET /actions/"+report.Action.ID, nil), `<span class="number">5</span></del>`, `<span class="number">500</span></ins>`)
 }
+
+func TestWhatCouldMisleadIsMarked(t *testing.T) {
+	f := start(t, "")
+	action := f.pause("", `for i in range(20):
+    call_tool("mcp:crm:create", {"to": [f"a{i}@corp.example", "x@else.example" if i == 7 else f"b{i}@corp.example"], "text": "pay \u05d0 100 200 \u05d1", "k": "not given"})`)
+	f.contains(f.withToken("lead").want(200, "1 unlike the rest", "GET /actions/"+action.ID, nil), "pay <bdi>א</bdi> 100 200 <bdi>ב</bdi>", `quoted">not given`)
+}

@@ -1,8 +1,6 @@
 package inbox
 
 import (
-	"strings"
-
 	"github.com/drawbridge/drawbridge/bridge"
 )
 
@@ -12,24 +10,10 @@ type serverView struct {
 	Paths map[string]int
 }
 
-type changeView struct {
-	bridge.ToolReport
-	Lines []diffLine
-}
-
-type diffLine struct{ Class, Text string }
-
-func diffLines(diff string) (lines []diffLine) {
-	for line := range strings.Lines(diff) {
-		lines = append(lines, diffLine{map[byte]string{'+': "added", '-': "removed", '@': "comment"}[line[0]], strings.TrimSuffix(line, "\n")})
-	}
-	return lines
-}
-
 func (v *visit) servers() error {
 	var view struct {
 		Servers  []serverView
-		Changes  []changeView
+		Changes  []bridge.ToolReport
 		Warnings []string
 		Owner    bool
 	}
@@ -45,7 +29,7 @@ func (v *visit) servers() error {
 		server := serverView{source, map[string]int{}}
 		for _, t := range source.Tools {
 			if server.Paths[t.Path]++; t.Change != nil {
-				view.Changes = append(view.Changes, changeView{t, diffLines(t.Change.Diff)})
+				view.Changes = append(view.Changes, t)
 			}
 		}
 		view.Servers = append(view.Servers, server)

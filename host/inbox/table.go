@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	maxColumns = 8
+	maxColumns, maxHeading = 8, 100
 	// A page has at most pageRows of one tool. Its tools share twice that many, and pageBytes, but each shows at least one row.
 	pageRows, pageBytes = 250, 1 << 20
 )
@@ -26,7 +27,9 @@ type cell struct {
 	// Odd says how it stands out, if it does. Usual says that most rows have the same.
 	Odd   string
 	Usual bool
-	key   string
+	// Folded says that the row's diff shows it better.
+	Folded bool
+	key    string
 }
 
 // A row is one of an action's, as a page shows it.
@@ -40,6 +43,8 @@ type row struct {
 	Outcome       string // the start of its result
 
 	all []*cell
+	// weight is about what it adds to a page, in bytes.
+	weight int
 }
 
 func newRow(review *host.Review, n int) *row {
@@ -50,14 +55,15 @@ func newRow(review *host.Review, n int) *row {
 			r.all = append(r.all, &cell{Name: l.Name})
 		}
 		last := r.all[len(r.all)-1]
-		last.Leaves = append(last.Leaves, l)
+		last.Leaves, r.weight = append(last.Leaves, l), r.weight+len(l.Name)+len(l.Rest)+len(l.Text)+100
 	}
+	r.weight += len(r.Diff)
 	for _, c := range r.all {
 		var key strings.Builder
 		for _, l := range c.Leaves {
 			fmt.Fprint(&key, l.Rest, l.Kind[:1], len(l.Text), ":", l.Text)
 		}
-		c.key = key.String()
+		c.key, c.Folded = key.String(), c.Name == "content" && strings.HasPrefix(r.Diff, "--- ")
 	}
 	return r
 }
@@ -90,7 +96,7 @@ func (r *row) Changed() *difference {
 // Remarkable says that there is more to tell of it than its cells.
 func (r *row) Remarkable() bool {
 	c := r.Change
-	return r.Edit != nil || r.Repeats != nil || r.Note != "" || c != nil && (c.Kind != "same" || c.Rejected != "" || c.EditedBy != "")
+	return r.Diff != "" || r.Edit != nil || r.Repeats != nil || r.Note != "" || c != nil && (c.Kind != "same" || c.Rejected != "" || c.EditedBy != "")
 }
 
 // A table is the rows of one tool.
@@ -109,7 +115,9 @@ type table struct {
 	// Rows are those on the page: the matching ones after the first From.
 	Rows           []*row
 	From, Matching int
-	all            []*row
+	// Previous is where the page before starts.
+	Previous string
+	all      []*row
 }
 
 // tablesOf puts the tools that can do most harm first.
@@ -157,7 +165,7 @@ func (t *table) layOut() {
 				c.Usual = c.key == usual.key
 			}
 		}
-		if len(t.Columns) < maxColumns {
+		if len(t.Columns) < maxColumns && len(name) <= maxHeading {
 			t.Columns = append(t.Columns, name)
 		}
 	}
@@ -224,18 +232,21 @@ func (t *table) look(l lens, tables int) []*row {
 	if t.Matching = len(rows); l.tool != "" {
 		t.From, tables = min(max(l.from, 0), max(len(rows)-1, 0)), 1
 	}
-	room := pageBytes / tables
-	for _, r := range rows[t.From:] {
-		if room -= len(r.Arguments); len(t.Rows) > 0 && (room < 0 || len(t.Rows) >= min(pageRows, 2*pageRows/tables)) {
-			break
+	fitting := func(rows iter.Seq2[int, *row]) (n int) {
+		room := pageBytes / tables
+		for _, r := range rows {
+			if room -= r.weight; n > 0 && (room < 0 || n >= min(pageRows, 2*pageRows/tables)) {
+				break
+			}
+			n++
 		}
-		t.Rows = append(t.Rows, r)
+		return n
 	}
+	t.Rows, t.Previous = rows[t.From:][:fitting(slices.All(rows[t.From:]))], fmt.Sprint(t.From-fitting(slices.Backward(rows[:t.From])))
 	return rows
 }
 
 // These are for paging.
 
-func (t *table) First() int       { return t.From + 1 }
-func (t *table) Last() int        { return t.From + len(t.Rows) }
-func (t *table) Previous() string { return fmt.Sprint(max(t.From-pageRows, 0)) }
+func (t *table) First() int { return t.From + 1 }
+func (t *table) Last() int  { return t.From + len(t.Rows) }

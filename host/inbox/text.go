@@ -19,7 +19,7 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": text, "value": value, "sentence": sentence, "pretty": pretty, "ago": ago,
+	"text": text, "diff": diffLines, "value": value, "sentence": sentence, "pretty": pretty, "ago": ago,
 	"tool": display.Tool, "tools": display.Tools, "count": display.Count, "short": display.Short, "line": display.Line,
 	"comma": func(n int) string { return humanize.Comma(int64(n)) },
 	"bytes": func(n int) string { return humanize.IBytes(uint64(n)) },
@@ -29,6 +29,11 @@ var functions = template.FuncMap{
 	"root":  func() string { return root },
 }
 
+const rightToLeftLetters = `[\x{590}-\x{8FF}\x{FB1D}-\x{FDFF}\x{FE70}-\x{FEFF}\x{10800}-\x{10FFF}\x{1E800}-\x{1EFFF}]+`
+
+// rightToLeft finds the words that must be kept from turning their neighbours round, such as two numbers between them.
+var rightToLeft = regexp.MustCompile(rightToLeftLetters + `( ` + rightToLeftLetters + `)*`)
+
 func hidden(r rune) bool { return r != '\n' && display.Hides(r) }
 
 // text is the one place where others' words become HTML. It keeps line breaks, and names each character that could not be seen.
@@ -36,7 +41,7 @@ func text(s string) template.HTML {
 	var out strings.Builder
 	for s = strings.ToValidUTF8(s, "\ufffd"); s != ""; {
 		rest := strings.TrimLeftFunc(s, func(r rune) bool { return !hidden(r) })
-		out.WriteString(html.EscapeString(s[:len(s)-len(rest)]))
+		out.WriteString(rightToLeft.ReplaceAllString(html.EscapeString(s[:len(s)-len(rest)]), "<bdi>$0</bdi>"))
 		s = strings.TrimLeftFunc(rest, hidden)
 		switch run := rest[:len(rest)-len(s)]; {
 		case run == "":
@@ -59,7 +64,7 @@ var longWord = regexp.MustCompile(`\S{33}`)
 // value quotes a string that would otherwise pass for another value, or whose ends could not be seen.
 func value(l display.Leaf) template.HTML {
 	class := string(l.Kind)
-	if l.Kind == display.String && (l.Text == "" || l.Text != strings.TrimSpace(l.Text) || json.Valid([]byte(l.Text))) {
+	if l.Kind == display.String && (l.Text == "" || l.Text != strings.TrimSpace(l.Text) || json.Valid([]byte(l.Text)) || strings.HasPrefix(l.Text, "←") || l.Text == "not given") {
 		class += " quoted"
 	}
 	if longWord.MatchString(l.Text) {
@@ -81,7 +86,7 @@ func sentence(s string) string {
 func pretty(data []byte) string {
 	var out bytes.Buffer
 	if len(data) > 1<<20 || json.Indent(&out, data, "", "  ") != nil { // deep nesting multiplies its size
-		out = *bytes.NewBuffer(bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\t"), nil), []byte("\r"), nil))
+		out = *bytes.NewBuffer([]byte(display.OneLine(data)))
 	}
 	return display.Escaped(out.String(), hidden)
 }
@@ -127,6 +132,20 @@ func highlight(code string, marked map[int]bool) []codeLine {
 	var lines []codeLine
 	for line := range strings.SplitSeq(out.String()+string(text(code[done:])), "\n") {
 		lines = append(lines, codeLine{len(lines) + 1, template.HTML(line), marked[len(lines)+1]})
+	}
+	return lines
+}
+
+type diffLine struct{ Class, Text string }
+
+func diffLines(diff string) (lines []diffLine) {
+	for line := range strings.Lines(diff) {
+		class := map[byte]string{'+': "added", '-': "removed", '@': "comment"}[line[0]]
+		if last := len(lines) - 1; last >= 0 && lines[last].Class == class && len(lines[last].Text) < 4096 { // fewer elements keep a long diff quick
+			lines[last].Text += line
+		} else {
+			lines = append(lines, diffLine{class, line})
+		}
 	}
 	return lines
 }

@@ -41,8 +41,11 @@ func (a asker) able(ctx context.Context) bool {
 	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil) && a.agent.Prompts()
 }
 
-// question shows every row whole, or is empty if that takes too much room.
+// question shows every row whole, or is empty if that takes too much room, or the action has a past that only its page tells.
 func question(r *host.Review) string {
+	if r.Replaces != nil || r.Revision > 1 {
+		return ""
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "Approve %s?\n", display.Count(len(r.Mine), "write"))
 	if r.Plan != nil && !r.Plan.Complete {
@@ -56,6 +59,12 @@ func question(r *host.Review) string {
 		fmt.Fprintf(&text, "\nRow %d: %s\n", n, display.Tool(row.Tool))
 		if display.Arguments(&text, row.Call, "    "); row.Reason != "" {
 			fmt.Fprintf(&text, "  The agent says: %s\n", display.Quoted(row.Reason))
+		}
+		if r.Tools[row.Tool].Destructive {
+			text.WriteString("  Careful: its server marks this tool as destructive\n")
+		}
+		if row.Diff != "" {
+			display.Block(&text, "  ", strings.TrimSuffix(row.Diff, "\n"), display.Line)
 		}
 		if repeat := r.States[n-1].Repeats; repeat != nil {
 			fmt.Fprintf(&text, "  Careful: this repeats row %d of %s (%s)\n", repeat.Row, repeat.ActionID, repeat.Status)

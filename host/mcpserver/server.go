@@ -27,7 +27,7 @@ func New(session *host.Session, version string) (*mcp.Server, error) {
 	t := tools{agent, asker{agent, &sync.Map{}}}
 	add(server, knowledgeSearch, t.knowledgeSearch)
 	add(server, readDocument, t.readDocument)
-	add(server, executePython, t.executePython)
+	add(server, executePythonWith(agent.Packages()), t.executePython)
 	add(server, executeAction, t.executeAction)
 	add(server, getRun, t.getRun)
 	return server, nil

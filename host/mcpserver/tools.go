@@ -5,13 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 )
-
-var errThreads = errors.New("this host has no threads, so nothing carries over between scripts; leave out `thread`")
 
 type tools struct {
 	agent *host.Session
@@ -24,13 +23,13 @@ type searchArguments struct {
 }
 
 func (t tools) knowledgeSearch(ctx context.Context, in searchArguments) (any, error) {
-	if in.Thread != "" {
-		return nil, errThreads
-	}
-	return t.agent.Search(ctx, in.Query, in.Limit)
+	return t.agent.SearchInto(ctx, in.Thread, in.Query, in.Limit)
 }
 
 func (t tools) readDocument(ctx context.Context, in struct{ ID string }) (any, error) {
+	if id, ok := strings.CutPrefix(in.ID, "thread:"); ok {
+		return t.readThread(ctx, id)
+	}
 	return t.agent.Document(ctx, in.ID)
 }
 
@@ -46,12 +45,10 @@ func (t tools) executePython(ctx context.Context, in pythonArguments) (any, erro
 	switch {
 	case in.Code == nil:
 		return nil, errors.New("execute_python needs `code`")
-	case in.Thread != "":
-		return nil, errThreads
 	case err != nil:
 		return nil, errors.New("limits: " + err.Error())
 	}
-	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, IdempotencyKey: in.IdempotencyKey, Limits: limits})
+	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, Thread: in.Thread, IdempotencyKey: in.IdempotencyKey, Limits: limits})
 	if err == nil && report.Status == host.AwaitingApproval && t.asker.able(ctx) {
 		report.Next = "Call execute_action with this action's id, which asks the user to decide; the script goes on by itself once they do, so do not send it again."
 	}

@@ -109,6 +109,14 @@ func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *t
 	return value, err
 }
 
+// Preview returns "" unless the source is a [tool.Previewer]. It must be held.
+func (s *Source) Preview(ctx context.Context, request tool.Request) (string, *tool.Error) {
+	if previewer, ok := s.source.(tool.Previewer); ok {
+		return previewer.Preview(ctx, request)
+	}
+	return "", nil
+}
+
 // Invalidate says that the list of tools, or a pin, may have changed.
 func (s *Source) Invalidate() { s.feed.invalidate() }
 

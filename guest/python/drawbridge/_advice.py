@@ -9,6 +9,13 @@ from collections.abc import Callable
 from typing import NoReturn
 
 ISOLATED = "The sandbox has no network and no processes: reach the outside with call_tool."
+STALE = (
+    "If an earlier script opened this file, it is gone: it was under /tmp, or has been "
+    "replaced or deleted. Open it again."
+)
+NO_THREAD = "/thread is there only for a script that is sent with a `thread`."
+
+_packages: list[str] = []
 
 _INSTEAD = {
     "requests httpx aiohttp urllib3 ssl": "there is no network, so use call_tool",
@@ -30,9 +37,10 @@ class _LastFinder:
         if path is not None or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
             return
         instead = next((text for names, text in _INSTEAD.items() if name in names.split()), None)
+        added = f", the owner's packages ({', '.join(_packages)})," if _packages else ""
         raise ModuleNotFoundError(
             f"No module named {name!r}. The sandbox has Python's standard library (json, re, csv, "
-            "datetime, sqlite3, asyncio and so on) and cannot install packages; "
+            f"datetime, sqlite3, asyncio and so on){added} and cannot install packages; "
             f"{instead or 'use those, and call_tool for anything outside'}.",
             name=name,
         )
@@ -45,7 +53,8 @@ def _refuse(kind: type[Exception], message: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def install() -> None:
+def install(packages: list[str]) -> None:
+    _packages[:] = packages
     sys.meta_path.append(_LastFinder)
     refusals = {
         (builtins, "input"): _refuse(

@@ -29,7 +29,7 @@ def active() -> bool:
 
 
 def halt(why: str) -> NoReturn:
-    _wire.finish("halted", message=why, line=_source.current_line())
+    _wire.halt(why, _source.current_line())
 
 
 def _trap(why: str) -> Callable[..., NoReturn]:

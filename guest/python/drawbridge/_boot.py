@@ -1,4 +1,4 @@
-"""Prepares the interpreter for its start image, and runs one script from that image."""
+"""Prepares the interpreter for its start image, and runs scripts from that image."""
 
 import asyncio
 import atexit
@@ -17,7 +17,7 @@ from types import CoroutineType, ModuleType
 
 import drawbridge
 
-from . import _advice, _calls, _compile, _concurrency, _failure, _source, _values, _wire
+from . import _advice, _calls, _compile, _concurrency, _failure, _source, _thread, _values, _wire
 
 # Loaded once, into the image. Every run pays for the image's size, so rarer modules are
 # imported when a script asks for them.
@@ -27,11 +27,13 @@ _PRELOAD = (
 ).split()
 
 _main = ModuleType("__main__")
+_stdout: io.TextIOWrapper | None = None
 
 
 def _execute() -> object:
     code = _compile.compile_script(_source.text)
     names = vars(_main)
+    names.pop(_compile.RESULT, None)
     try:
         returned = eval(code, names)
         if code.co_flags & inspect.CO_COROUTINE:
@@ -47,13 +49,24 @@ def _execute() -> object:
     return result
 
 
+def _open_stdout() -> None:
+    """Unbuffered, so that what was printed survives a stop that Python never sees."""
+    global _stdout
+    if _stdout is None or not _stdout.buffer or _stdout.closed:
+        device = io.FileIO("/dev/stdout", "w")
+        _stdout = io.TextIOWrapper(device, "utf-8", "backslashreplace", write_through=True)
+    sys.stdout = vars(sys)["__stdout__"] = _stdout
+    sys.stderr = sys.__stderr__
+
+
 def _run() -> None:
     random.seed()
-    # Unbuffered, so that what was printed survives a stop that Python never sees.
-    stdout = io.FileIO("/dev/stdout", "w")
-    sys.stdout = io.TextIOWrapper(stdout, "utf-8", "backslashreplace", write_through=True)
-    vars(sys)["__stdout__"] = sys.stdout
-    _source.text = _compile.tidy(_wire.receive())
+    _open_stdout()
+    text = _wire.receive()
+    if type(text) is list:
+        text = text[0]
+        _thread.begin()
+    _source.text = _compile.tidy(text)
     try:
         try:
             result = _values.encode_result(_execute())
@@ -63,23 +76,29 @@ def _run() -> None:
                 sys.stdout.flush()  # the script may have put a buffer of its own there
     except BaseException as error:
         _failure.report(error)
-    _wire.finish("returned", result)
+    else:
+        _wire.finish("returned", result)
+    _thread.end()
 
 
 def boot() -> None:
+    packages, preload = (argument.split() for argument in sys.argv[1:])
+    sys.path.append("/packages")
     for name in _PRELOAD:
         importlib.import_module(name)
     _concurrency.install()
-    _advice.install()
+    _advice.install(packages)
+    zoneinfo.reset_tzpath(["/zoneinfo"])
+    for name in preload:
+        importlib.import_module(name)
     vars(builtins).update({name: getattr(drawbridge, name) for name in drawbridge.__all__})
     vars(builtins)[_compile.AWAITABLE_FORM] = _calls.awaitable_form
     sys.modules["__main__"] = _main
-    sys.argv[:] = [_source.FILENAME]
+    sys.argv[:] = [_source.filename]
     sys.stdin = io.TextIOWrapper(io.BytesIO(), "utf-8")
     os.environ.clear()
     os.chdir("/tmp")
     tempfile.tempdir = "/tmp"
-    zoneinfo.reset_tzpath(["/zoneinfo"])
     atexit._clear()
     gc.collect()
     gc.freeze()

@@ -136,3 +136,8 @@ def flush() -> bool:
     for _, slots, future in batch:
         future.set_result([next(outcomes) for _ in slots])
     return bool(batch)
+
+
+def forget() -> None:
+    """Drops the calls that an earlier script began and never awaited to the end."""
+    _waiting.clear()

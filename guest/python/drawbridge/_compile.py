@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from types import CodeType
 
-from ._source import FILENAME
+from . import _source
 
 _PLAIN_CALLS = ("call_tool", "call_tools", "search_tools")
 RESULT = "__result__"
@@ -71,7 +71,7 @@ def _refuse_plain_calls(tree: ast.Module, text: str) -> None:
                         f"call_tool returns a value, which {_called(node)} cannot await. Write "
                         "await asyncio.gather(call_tool_async(name, arguments), ...) "
                         "or call_tools([(name, arguments), ...])",
-                        (FILENAME, call.lineno, 0, text.split("\n")[call.lineno - 1]),
+                        (_source.filename, call.lineno, 0, text.split("\n")[call.lineno - 1]),
                     )
 
 
@@ -120,7 +120,7 @@ def _as_function(tree: ast.Module) -> CodeType:
         assert isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
         function.body += body
         module.body[:0] = futures
-        code = compile(module, FILENAME, "exec")
+        code = compile(module, _source.filename, "exec")
         return next(const for const in code.co_consts if isinstance(const, CodeType))
 
     header = "def"
@@ -138,7 +138,7 @@ def compile_script(text: str) -> CodeType:
 
     The value of a last expression is left in the global named by RESULT.
     """
-    tree = compile(text, FILENAME, "exec", _FLAGS | ast.PyCF_ONLY_AST)
+    tree = compile(text, _source.filename, "exec", _FLAGS | ast.PyCF_ONLY_AST)
     assert isinstance(tree, ast.Module)
     if any(name in text for name in _PLAIN_CALLS):
         if "await" in text:
@@ -150,5 +150,5 @@ def compile_script(text: str) -> CodeType:
         )
     if "return" in text and any(type(n) is ast.Return for b in _blocks(tree.body) for n in b):
         return _as_function(tree)
-    code: CodeType = compile(tree, FILENAME, "exec", _FLAGS)
+    code: CodeType = compile(tree, _source.filename, "exec", _FLAGS)
     return code

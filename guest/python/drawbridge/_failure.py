@@ -1,11 +1,9 @@
 """Reports an uncaught exception in terms of the script's own lines."""
 
 import errno
-import linecache
 import traceback
-from typing import NoReturn
 
-from . import _advice, _source, _wire
+from . import _advice, _source, _thread, _wire
 
 _MAX_MESSAGE = 4000
 _MAX_TRACEBACK = 12000
@@ -21,24 +19,28 @@ def _keep_script_frames(report: traceback.TracebackException) -> None:
     pending = [report]
     while pending:
         current = pending.pop()
-        current.stack[:] = [f for f in current.stack if f.filename == _source.FILENAME]
+        current.stack[:] = [f for f in current.stack if f.filename.startswith(_source.PREFIX)]
         linked = (current.__cause__, current.__context__, *(current.exceptions or ()))
         pending += [other for other in linked if other is not None]
 
 
-def report(error: BaseException) -> NoReturn:
+def report(error: BaseException) -> None:
     if isinstance(error, MemoryError):
-        _wire.finish("starved")
+        return _wire.finish("starved")
     if isinstance(error, OSError) and (
         error.errno == errno.ENOTSUP or type(error).__name__ == "URLError"
     ):
         error.add_note(_advice.ISOLATED)
-    lines = [line + "\n" for line in _source.text.split("\n")]
-    linecache.cache[_source.FILENAME] = (len(_source.text), None, lines, _source.FILENAME)
+    if isinstance(error, OSError) and _thread.active and error.errno == errno.EBADF:
+        error.add_note(_advice.STALE)
+    if isinstance(error, OSError) and not _thread.active and _thread.FOLDER in str(error):
+        error.add_note(_advice.NO_THREAD)
+    _source.remember()
     details = traceback.TracebackException.from_exception(error, lookup_lines=False)
     _keep_script_frames(details)
     summary = list(details.format_exception_only())
-    line = details.stack[-1].lineno if details.stack else 0
+    own = [frame for frame in details.stack if frame.filename == _source.filename]
+    line = own[-1].lineno if own else 0
     if isinstance(error, SyntaxError):
         summary = [part for part in summary if not part.startswith(" ")]
     _wire.finish(

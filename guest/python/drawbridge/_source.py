@@ -2,16 +2,24 @@
 
 import ast
 import functools
+import linecache
 import sys
 from types import FrameType
 
-FILENAME = "<script>"
+PREFIX = "<script"
+filename = "<script>"
 text = ""
+
+
+def remember() -> None:
+    """Lets a traceback show the script's lines."""
+    lines = [line + "\n" for line in text.split("\n")]
+    linecache.cache[filename] = (len(text), None, lines, filename)
 
 
 def current_line() -> int:
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_code.co_filename != FILENAME:
+    while frame and frame.f_code.co_filename != filename:
         frame = frame.f_back
     return frame.f_lineno if frame else 0
 
@@ -35,7 +43,7 @@ def in_open_loop() -> bool:
     lines = _open_loop_lines()
     frame: FrameType | None = sys._getframe(1)
     while frame and lines:
-        if frame.f_code.co_filename == FILENAME and frame.f_lineno in lines:
+        if frame.f_code.co_filename == filename and frame.f_lineno in lines:
             return True
         frame = frame.f_back
     return False

@@ -97,7 +97,11 @@ def call(calls: list[list[Any]]) -> list[list[Any]]:
 
 def finish(
     how: str, result: bytes = b"", message: str = "", traceback: str = "", line: int = 0
-) -> NoReturn:
-    """The host stops the interpreter inside this write, so no handler sees it."""
+) -> None:
+    """The host stops the interpreter inside this write, unless a thread is to keep its state."""
     _send([None, None, [how, result, message, traceback, line]])
+
+
+def halt(message: str, line: int) -> NoReturn:
+    finish("halted", message=message, line=line)
     _exit(1)

@@ -117,9 +117,10 @@ func (a *lookAhead) add(responses []bridge.Response, maxRows int) ([]guest.Answe
 			row.Batch = first
 			rows, records = append(rows, *row), append(records, response.Record)
 			answers[i] = guest.Answer{Kind: guest.Placeholder, Row: len(rows)}
-			a.room -= int64(len(row.Arguments) + len(row.Reason))
+			a.room -= int64(len(row.Arguments) + len(row.Reason) + len(row.Diff))
 		}
 	}
+	a.used.peaks.PlanBytes = max(a.used.peaks.PlanBytes, int64(a.limits.Journal)-a.room)
 	switch {
 	case len(rows) > maxRows && len(rows) > a.limits.ActionRows:
 		return nil, countLimit("action_rows", a.limits.ActionRows, "ask for fewer writes at once")

@@ -4,6 +4,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -59,6 +60,9 @@ type stretch struct {
 	saved int // the steps before this are stored
 	clock journal.Clock
 	used  usage
+
+	turn   *store.Turn // nil unless the run is in a thread
+	thread *store.ThreadReport
 
 	plan     *actions.Follower // of the latest action, if there is one
 	forecast map[journal.Position][]journal.Tick
@@ -136,6 +140,9 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 		if err != nil {
 			return nil, err
 		}
+		for _, state := range action.States {
+			s.used.peaks.WaitMS = max(s.used.peaks.WaitMS, state.DecidedAt.Sub(action.CreatedAt).Milliseconds())
+		}
 		s.follow(ctx, action)
 	}
 	return s.Store.Script(ctx, s.run.ID)
@@ -145,20 +152,29 @@ func (s *stretch) follow(ctx context.Context, action *actions.Action) {
 	s.run.ActionID, s.plan = action.ID, &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
 }
 
-func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (sandbox.Result, error) {
+func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (result sandbox.Result, err error) {
 	l := s.limits
 	s.used.peaks.ScriptBytes = int64(len(script.Code))
-	result, err := python.Run(ctx, sandbox.Job{
+	job := sandbox.Job{
 		Code: script.Code, Seed: script.Seed, World: s, Started: s.start,
 		Limits: sandbox.Limits{CPU: l.CPU, Wall: l.Wall, Memory: int64(l.Memory), Output: int64(l.Output), Files: int64(l.Files), Result: int64(l.Result)},
-	})
+	}
+	if s.run.Thread == "" {
+		result, err = python.Run(ctx, job)
+	} else {
+		result, err = s.runTurn(ctx, python, job)
+	}
 	switch {
 	case s.ahead != nil:
-		return sandbox.Result{Progress: s.ahead.paused}, s.ahead.finish(result.Exit, err)
+		result, err = sandbox.Result{Progress: s.ahead.paused}, s.ahead.finish(result.Exit, err)
 	case s.replaying() && err == nil:
-		return result, s.diverged("it ended")
+		result.Thread, err = nil, s.diverged("it ended")
+	default:
+		s.used.spend(result.Meter)
 	}
-	s.used.spend(result.Meter)
+	if s.turn != nil {
+		err = cmp.Or(err, s.leaveThread(&result, s.ahead == nil && !errors.Is(err, errUnsettled) && ctx.Err() == nil))
+	}
 	return result, err
 }
 

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,7 +52,7 @@ func failureOf(err error) *store.Failure {
 
 // conclude says how a stretch ended. interrupted says that err may be no fault of the run's.
 func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) store.Stop {
-	stop := store.Stop{Output: s.output(result)}
+	stop := store.Stop{Output: s.output(result), Turn: s.turn, Left: result.Thread}
 	switch {
 	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
 		stop.Status = store.Running
@@ -79,9 +80,10 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 
 func (s *stretch) output(result sandbox.Result) store.Output {
 	if s.replaying() || result.Meter == nil && result.Exit == nil {
+		s.past.Thread = cmp.Or(s.thread, s.past.Thread)
 		return s.past // this stretch did not get as far as the last
 	}
-	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct, Peaks: s.used.peaks}
+	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct, Peaks: s.used.peaks, Thread: s.thread}
 	if result.Meter != nil {
 		output.Usage = s.used.report(result.Usage, s.past.Usage)
 	}

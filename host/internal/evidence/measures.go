@@ -126,11 +126,21 @@ func queued(samples []store.Sample) []int64 {
 	return all
 }
 
-func pending(s store.Sample) (ms, weight int64) {
-	if s.Waiting {
-		s.WaitMS = time.Since(s.CreatedAt).Milliseconds()
+func waited(s store.Sample) int64 {
+	if s.WaitingSince.IsZero() {
+		return s.WaitMS
 	}
-	return s.WaitMS, min(s.Rows, 1)
+	return max(s.WaitMS, time.Since(s.WaitingSince).Milliseconds())
+}
+
+func pending(s store.Sample) (ms, weight int64) { return waited(s), min(s.Rows, 1) }
+
+// printed is 0 in a thread, where output past the limit goes to a file.
+func printed(s store.Sample) int64 {
+	if s.InThread {
+		return 0
+	}
+	return max(s.OutputBytes, s.ReturnedBytes)
 }
 
 type (
@@ -143,15 +153,15 @@ var measures = []measure{
 	{"wall", "Elapsed time, without the wait for a person", milliseconds, stop, 30_000, func(l limits) int64 { return l.Wall.Milliseconds() }, each(func(s sample) int64 { return max(s.WallMS, min(s.MemoryBytes, 1)) }), false},
 	{"memory", "The interpreter's memory", bytes, stop, 32 << 20, func(l limits) int64 { return int64(l.Memory) }, each(func(s sample) int64 { return s.MemoryBytes }), false},
 	{"script", "The size of the code", bytes, refuse, 32 << 10, func(l limits) int64 { return int64(l.Script) }, each(func(s sample) int64 { return s.ScriptBytes }), false},
-	{"output", "What was printed, or the result", bytes, stop, 8 << 10, func(l limits) int64 { return int64(l.Output) }, each(func(s sample) int64 { return max(s.OutputBytes, s.ReturnedBytes) }), false},
-	{"files", "Files in /tmp", bytes, stop, 1 << 20, func(l limits) int64 { return int64(l.Files) }, each(func(s sample) int64 { return s.FilesBytes }), false},
-	{"journal", "All the results that a run has had", bytes, stop, 4 << 20, func(l limits) int64 { return int64(l.Journal) }, each(func(s sample) int64 { return s.JournalBytes }), false},
+	{"output", "What was printed, or the result", bytes, stop, 8 << 10, func(l limits) int64 { return int64(l.Output) }, each(printed), false},
+	{"files", "Files in /tmp and /thread", bytes, stop, 1 << 20, func(l limits) int64 { return int64(l.Files) }, each(func(s sample) int64 { return s.FilesBytes }), false},
+	{"journal", "All the results that a run has had, and its plan", bytes, "stopped, or needed more reviews", 4 << 20, func(l limits) int64 { return int64(l.Journal) }, each(func(s sample) int64 { return max(s.JournalBytes, s.PlanBytes) }), false},
 	{"tool_calls", "Calls and searches", number, stop, 100, func(l limits) int64 { return int64(l.ToolCalls) }, each(func(s sample) int64 { return int64(s.ToolCalls) }), false},
 	{"result", "The largest result or arguments of one call", bytes, "had a call fail", 1 << 20, func(l limits) int64 { return int64(l.Result) }, each(func(s sample) int64 { return s.ResultBytes }), false},
 	{"call_timeout", "The slowest call", milliseconds, "had a call time out", 10_000, func(l limits) int64 { return l.CallTimeout.Milliseconds() }, each(func(s sample) int64 { return s.CallMS + min(s.Batch, 1) }), false},
 	{"parallel_calls", "Calls asked for at once", number, "had calls wait their turn", 5, func(l limits) int64 { return int64(l.ParallelCalls) }, each(func(s sample) int64 { return s.Batch }), false},
 	{"action_rows", "The rows of one action", number, "needed more reviews, or stopped", 100, func(l limits) int64 { return int64(l.ActionRows) }, each(func(s sample) int64 { return s.Rows }), false},
-	{"approval_ttl", "The time from asking to the last write", milliseconds, "expired", 3_600_000, func(l limits) int64 { return l.ApprovalTTL.Milliseconds() }, each(func(s sample) int64 { return s.WaitMS }), false},
+	{"approval_ttl", "The time from asking to the last write", milliseconds, "expired", 3_600_000, func(l limits) int64 { return l.ApprovalTTL.Milliseconds() }, each(waited), false},
 	{"concurrent_runs", "Runs under way at once", number, "queued", 5, func(l limits) int64 { return int64(l.ConcurrentRuns) }, atOnce, true},
 	{"queued_runs", "Runs waiting for a place", number, refuse, 10, func(l limits) int64 { return int64(l.QueuedRuns) }, queued, true},
 	{"pending_actions", "One identity's undecided actions", number, stop, 10, func(l limits) int64 { return int64(l.PendingActions) }, overlap(caller, pending), true},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/sandbox"
 )
 
 const (
@@ -121,6 +122,9 @@ type Stop struct {
 	Action *NewAction
 	// Unreached is why approved rows lapse, if the run ends or has a new action.
 	Unreached string
+	// Left, if not nil, is what the script has made of Turn.
+	Turn *Turn
+	Left *sandbox.Thread
 }
 
 // Stop stores how a stretch ended, and gives up the lease. A run that was
@@ -131,9 +135,12 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 			t.fail(ErrLeaseLost)
 		}
 		run, o := t.run(Scope{}, l.RunID), stop.Output
-		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7`,
-			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks})
+		if run.Status != Running {
+			o.Thread = nil // it keeps nothing
+		}
+		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks, thread) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7, thread = $8`,
+			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks}, asJSON{o.Thread})
 		t.abandon(run, "its outcome could not be recorded")
 		if run.Status != Running {
 			return
@@ -147,7 +154,9 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 			t.insertAction(run, stop.Action)
 		case stop.Status.Ended():
 			t.closeRows(run.ActionID, actions.Lapsed, stop.Unreached)
-			t.end(l.RunID, stop.Status, stop.Failure)
+			if t.end(l.RunID, stop.Status, stop.Failure); stop.Left != nil {
+				t.keep(stop.Turn, stop.Left)
+			}
 		case stop.Status == AwaitingResolution && t.hasRow(run.ActionID, actions.Unknown): // it may just have been settled
 			t.exec(`UPDATE runs SET status = $2 WHERE id = $1`, l.RunID, stop.Status)
 		}

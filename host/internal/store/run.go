@@ -47,11 +47,11 @@ type Run struct {
 	OSUser, Credential string
 	IdempotencyKey     string
 	// RequestDigest covers the code or rows that the key was used for.
-	RequestDigest string
-	Reason        string
-	Profile       string
-	Limits        config.Limits
-	CreatedAt     time.Time
+	RequestDigest   string
+	Reason          string
+	Thread, Profile string
+	Limits          config.Limits
+	CreatedAt       time.Time
 
 	Status Status
 	// ActionID is that of its latest action.
@@ -85,17 +85,18 @@ type Output struct {
 	Stdout, Stderr []byte
 	Result         json.RawMessage
 	Usage          *Usage
+	Thread         *ThreadReport
 	Peaks          Peaks
 	// Calls is stored for direct calls. Those that are gated are added from their rows.
 	Calls []Calls
 }
 
 const runColumns = `id, caller, tenant, os_user, credential, COALESCE(idempotency_key, ''), request_digest, reason, limits,
-	created_at, status, action_id, failure, holder <> '', deaths, profile`
+	created_at, status, action_id, failure, holder <> '', deaths, profile, thread`
 
 func (r *Run) columns() []any {
 	return []any{&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.Credential, &r.IdempotencyKey, &r.RequestDigest, &r.Reason, asJSON{&r.Limits},
-		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths, &r.Profile}
+		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths, &r.Profile, &r.Thread}
 }
 
 func (t *tx) run(scope Scope, id string) (r Run) {
@@ -132,14 +133,14 @@ func (s *Store) Original(ctx context.Context, r Run) (id string, err error) {
 }
 
 func (t *tx) insertRun(r Run) {
-	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, profile, status)
-		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, $11, 'running')`,
-		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential, r.Profile)
+	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, profile, thread, status)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, $11, $12, 'running')`,
+		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential, r.Profile, r.Thread)
 }
 
 // Start stores a new run, and leases it to this host. If r's idempotency key is
 // taken, it returns the original run's id and no lease.
-func (s *Store) Start(ctx context.Context, r Run, script Script) (id string, lease *Lease, err error) {
+func (s *Store) Start(ctx context.Context, r Run, script Script, quota config.Threads) (id string, lease *Lease, err error) {
 	err = s.write(ctx, false, func(t *tx) {
 		if id = t.original(r); id != "" {
 			return
@@ -149,6 +150,9 @@ func (s *Store) Start(ctx context.Context, r Run, script Script) (id string, lea
 			if t.get([]any{&held}, `SELECT count(*) FROM runs WHERE holder <> '' AND caller || '' = $1`, r.Caller.Name); held >= most {
 				t.fail(&sandbox.LimitError{Limit: "runs_per_identity", Value: strconv.Itoa(most), Advice: "nothing was started; wait for one of your runs to end, or cancel it"})
 			}
+		}
+		if r.Thread != "" {
+			t.exec(`UPDATE threads SET run_id = $2 WHERE id = $1`, t.claimThread(r.Caller, r.Thread, quota).id, r.ID)
 		}
 		t.insertRun(r)
 		t.exec(`INSERT INTO scripts (run_id, code, seed) VALUES ($1, $2, $3)`, r.ID, []byte(script.Code), script.Seed[:])
@@ -170,8 +174,8 @@ func (s *Store) Script(ctx context.Context, runID string) (script *Script, err e
 }
 
 func (t *tx) output(runID string) (o Output) {
-	t.get([]any{&o.Stdout, &o.Stderr, (*[]byte)(&o.Result), asJSON{&o.Usage}, asJSON{&o.Calls}, asJSON{&o.Peaks}},
-		`SELECT stdout, stderr, result, usage, calls, peaks FROM outputs WHERE run_id = $1`, runID)
+	t.get([]any{&o.Stdout, &o.Stderr, (*[]byte)(&o.Result), asJSON{&o.Usage}, asJSON{&o.Calls}, asJSON{&o.Peaks}, asJSON{&o.Thread}},
+		`SELECT stdout, stderr, result, usage, calls, peaks, thread FROM outputs WHERE run_id = $1`, runID)
 	return o
 }
 
@@ -189,6 +193,9 @@ type Snapshot struct {
 func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) (snap Snapshot, err error) {
 	err = s.read(ctx, func(t *tx) {
 		snap.Run, snap.Output = t.run(scope, id), t.output(id)
+		if snap.Run.Thread != "" && snap.Output.Thread == nil {
+			snap.Output.Thread = &ThreadReport{Name: snap.Run.Thread}
+		}
 		if snap.ActionID == "" {
 			return
 		}

@@ -150,6 +150,9 @@ func (t *tx) get(into []any, query string, args ...any) (found bool) {
 	return found
 }
 
+// lock keeps other writers that name the same thing waiting, until this transaction ends. SQLite has one writer at a time.
+func (t *tx) lock(...string) {}
+
 func (t *tx) exists(query string, args ...any) bool {
 	return t.get([]any{new(int)}, "SELECT 1 FROM "+query+" LIMIT 1", args...)
 }

@@ -27,6 +27,8 @@ type Peaks struct {
 	// ResultBytes is the largest result or arguments of one call, and CallMS the slowest call.
 	ResultBytes int64 `json:"result_bytes,omitempty"`
 	CallMS      int64 `json:"call_ms,omitempty"`
+	// PlanBytes is the journal together with the rows of a plan.
+	PlanBytes int64 `json:"plan_bytes,omitempty"`
 	// Batch is the most calls asked for at once, and Rows the most in one action.
 	Batch int64 `json:"batch,omitempty"`
 	Rows  int64 `json:"rows,omitempty"`
@@ -41,8 +43,9 @@ type Sample struct {
 	Limits                 config.Limits
 	// Hit is the limit that stopped it, if any.
 	Hit string
-	// Waiting says that it waits for approval.
-	Waiting bool
+	// WaitingSince is set while it waits for approval.
+	WaitingSince time.Time
+	InThread     bool
 	Usage
 	Peaks
 	// ReturnedBytes is the size of the script's own result.
@@ -51,7 +54,8 @@ type Sample struct {
 
 // Samples returns those of the newest runs that have stopped at least once, oldest last.
 func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (samples []Sample, err error) {
-	q := scoped(`SELECT id, caller, profile, created_at, limits, failure, usage, peaks, COALESCE(length(result), 0), status = 'awaiting_approval'
+	q := scoped(`SELECT id, caller, profile, created_at, limits, failure, usage, peaks, COALESCE(length(result), 0), runs.thread <> '',
+		CASE WHEN status = 'awaiting_approval' THEN (SELECT a.created_at FROM actions a WHERE a.id = action_id) END
 		FROM runs JOIN outputs ON run_id = id WHERE `, scope, "caller")
 	q.and(filter.RunID != "", "id = ?", filter.RunID)
 	q.and(!filter.Since.IsZero(), "created_at >= ?", millis{&filter.Since})
@@ -60,7 +64,7 @@ func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (sample
 		var limits string
 		var failure Failure
 		parsed := map[string]config.Limits{} // nearly all runs have the same
-		t.each([]any{&one.RunID, &one.Caller, &one.Profile, millis{&one.CreatedAt}, &limits, asJSON{&failure}, asJSON{&one.Usage}, asJSON{&one.Peaks}, &one.ReturnedBytes, &one.Waiting}, func() {
+		t.each([]any{&one.RunID, &one.Caller, &one.Profile, millis{&one.CreatedAt}, &limits, asJSON{&failure}, asJSON{&one.Usage}, asJSON{&one.Peaks}, &one.ReturnedBytes, &one.InThread, millis{&one.WaitingSince}}, func() {
 			var known bool
 			if one.Limits, known = parsed[limits]; !known {
 				t.fail(asJSON{&one.Limits}.Scan(limits))

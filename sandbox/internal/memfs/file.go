@@ -16,6 +16,8 @@ type file struct {
 	xsys.UnimplementedFile
 
 	fs                     *FS
+	mount                  xsys.FS
+	name                   string // in a mount that cannot change
 	node                   *node
 	reads, writes, appends bool
 	closed                 bool
@@ -86,13 +88,13 @@ func (f *file) Truncate(size int64) xsys.Errno {
 func (f *file) resize(size int64) {
 	n := f.node
 	more := size - int64(len(n.data))
-	f.fs.quota.grow(more)
+	f.fs.quota.Grow(more)
 	if more >= 0 {
 		n.data = append(n.data, make([]byte, more)...)
 	} else {
 		n.data = bytes.Clone(n.data[:size]) // the quota no longer covers the rest
 	}
-	n.modified = f.fs.now()
+	n.modified, n.origin = f.fs.now(), ""
 }
 
 // position keeps go vet from taking Seek for a faulty io.Seeker.
@@ -138,7 +140,9 @@ func (f *file) Utimens(_, modified int64) xsys.Errno {
 func (f *file) Close() xsys.Errno {
 	if !f.closed {
 		f.closed = true
-		f.fs.quota.close()
+		if f.fs.quota.close(); f.writes {
+			f.fs.quota.Writers--
+		}
 		f.fs.release(f.node)
 	}
 	return 0

@@ -16,10 +16,16 @@ type Fixed struct {
 	Quota *Quota
 	// Lookup returns a file's content, or a device's writer, or false.
 	Lookup func(name string) (content []byte, device io.Writer, ok bool)
+	// Next, if set, is what the next open of a file gives, whatever its name.
+	Next xsys.File
 }
 
 // OpenFile implements [xsys.FS].
 func (f *Fixed) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, xsys.Errno) {
+	if next := f.Next; next != nil && name != "." {
+		f.Next = nil
+		return next, 0
+	}
 	n, writer := &node{children: map[string]*node{}}, io.Writer(nil)
 	if name != "." {
 		var ok bool
@@ -31,9 +37,7 @@ func (f *Fixed) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File
 	if writer == nil && flag&(xsys.O_WRONLY|xsys.O_RDWR) != 0 {
 		return nil, xsys.EROFS
 	}
-	f.Quota.open()
-	n.users = 2 // so that closing it gives back no quota
-	opened := &file{fs: &FS{quota: f.Quota}, node: n, reads: true}
+	opened := borrowed(f, f.Quota, name, n)
 	if writer != nil {
 		return &device{file: opened, writer: writer}, 0
 	}

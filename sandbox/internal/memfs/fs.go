@@ -23,6 +23,9 @@ const (
 type FS struct {
 	xsys.UnimplementedFS
 
+	// Closed keeps the tree empty.
+	Closed bool
+
 	quota  *Quota
 	now    func() int64
 	root   *node
@@ -35,6 +38,21 @@ type node struct {
 	data     []byte
 	modified int64
 	users    int // its name, and each open descriptor
+
+	// read, until it has been called, stands for unread bytes of data.
+	read   func() []byte
+	unread int64
+	// origin is the path under which its content was filled in, or "" once that has changed.
+	origin string
+}
+
+func (n *node) size() int64 { return int64(len(n.data)) + n.unread }
+
+func (n *node) content() []byte {
+	if n.read != nil {
+		n.data, n.read, n.unread = n.read(), nil, 0
+	}
+	return n.data
 }
 
 func (n *node) isDir() bool { return n.children != nil }
@@ -45,7 +63,7 @@ func (n *node) stat() sys.Stat_t {
 		mode = fs.ModeDir | 0o755
 	}
 	return sys.Stat_t{
-		Ino: n.inode, Mode: mode, Nlink: 1, Size: int64(len(n.data)),
+		Ino: n.inode, Mode: mode, Nlink: 1, Size: n.size(),
 		Atim: n.modified, Mtim: n.modified, Ctim: n.modified,
 	}
 }
@@ -58,7 +76,9 @@ func New(quota *Quota, now func() int64) *FS {
 // find returns the folder that holds name, the last element of name, and the
 // node of that name if there is one. The root has no folder.
 func (f *FS) find(name string) (parent *node, base string, n *node, errno xsys.Errno) {
-	if len(name) > maxPath {
+	if f.Closed && name != "." {
+		return nil, "", nil, xsys.ENOENT
+	} else if len(name) > maxPath {
 		return nil, "", nil, xsys.ENAMETOOLONG
 	}
 	n = f.root
@@ -85,7 +105,7 @@ func (f *FS) existing(name string) (parent *node, base string, n *node, errno xs
 }
 
 func (f *FS) create(parent *node, base string, children map[string]*node) *node {
-	f.quota.grow(entryCost)
+	f.quota.Grow(entryCost)
 	f.inodes++
 	n := &node{inode: f.inodes, children: children, modified: f.now(), users: 1}
 	parent.children[base] = n
@@ -94,7 +114,7 @@ func (f *FS) create(parent *node, base string, children map[string]*node) *node 
 
 func (f *FS) release(n *node) {
 	if n.users--; n.users == 0 {
-		f.quota.grow(-entryCost - int64(len(n.data)))
+		f.quota.Grow(-entryCost - n.size())
 	}
 }
 
@@ -116,7 +136,11 @@ func (f *FS) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, x
 	}
 	f.quota.open()
 	n.users++
-	opened := &file{fs: f, node: n, reads: flag&xsys.O_WRONLY == 0, writes: writes, appends: flag&xsys.O_APPEND != 0}
+	n.content()
+	if writes {
+		f.quota.Writers++
+	}
+	opened := &file{fs: f, mount: f, node: n, reads: flag&xsys.O_WRONLY == 0, writes: writes, appends: flag&xsys.O_APPEND != 0}
 	if flag&xsys.O_TRUNC != 0 && !n.isDir() {
 		opened.resize(0)
 	}

@@ -12,12 +12,18 @@ type Quota struct {
 	// Full and Crowded stop the guest when it passes Limit or MaxOpen. They must not return.
 	Full, Crowded func()
 
+	// Writers counts the files that are open for writing.
+	Writers int
+	// Synced is the file that was last synced.
+	Synced *Descriptor
+
 	used   int64
 	opened int
 }
 
-func (q *Quota) grow(bytes int64) {
-	if bytes > q.Limit-q.used {
+// Grow counts more bytes, or fewer.
+func (q *Quota) Grow(bytes int64) {
+	if bytes > 0 && bytes > q.Limit-q.used {
 		q.Full()
 	}
 	q.used += bytes

@@ -91,6 +91,10 @@ func Row(w io.Writer, a *actions.Action, n int) {
 	}
 	fmt.Fprintf(w, "\nRow %d  %s  (%s)\n", n, display.Line(row.Tool), strings.Join(facts, ", "))
 	display.Arguments(w, row.Call, "    ")
+	if row.Diff != "" {
+		fmt.Fprintln(w, "  What it changes:")
+		display.Block(w, "    ", strings.TrimSuffix(row.Diff, "\n"), display.Line)
+	}
 	if row.KeyPlace != "" {
 		fmt.Fprintf(w, "  Drawbridge adds the effect key %s as %s\n", row.EffectKey, display.Line(row.KeyPlace))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
@@ -142,4 +143,21 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 	for _, warning := range inspection.Warnings {
 		fmt.Fprintln(w, "WARNING:", display.Line(warning))
 	}
+}
+
+// Threads lists threads.
+func Threads(w io.Writer, list []host.Thread) {
+	table(w, "There are no threads.", "THREAD\tIDENTITY\tUSED\tSCRIPTS\tVARIABLES\tFILES\tBUSY WITH", list, func(t host.Thread) []string {
+		return []string{t.Name, t.Caller, humanize.Time(t.UsedAt), fmt.Sprint(t.Scripts), config.Size(t.VariableBytes).String(),
+			fmt.Sprintf("%d, %s", t.FileCount, config.Size(t.FileBytes)), t.BusyWith}
+	})
+}
+
+// Thread shows one with its files.
+func Thread(w io.Writer, t *host.ThreadContents) {
+	if Threads(w, []host.Thread{t.Thread}); t.Lost != "" {
+		fmt.Fprintf(w, "Its variables are gone, because %s.\n", t.Lost)
+	}
+	fmt.Fprintln(w)
+	table(w, "It has no files.", "FILE\tSIZE", t.Files, func(f host.FileInfo) []string { return []string{f.Path, config.Size(f.Size).String()} })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
@@ -58,6 +59,14 @@ func Report(w io.Writer, r *host.Report, program string) {
 			fmt.Fprintf(w, ", edited by %s", display.Line(c.EditedBy))
 		}
 		fmt.Fprintln(w)
+	}
+	if t := r.Thread; t != nil {
+		for _, f := range t.Files {
+			fmt.Fprintf(w, "  wrote %s (%s)\n", display.Line(f.Path), config.Size(f.Size))
+		}
+		if t.Notice != "" {
+			fmt.Fprintln(w, display.Line(t.Notice))
+		}
 	}
 	if r.Warning != "" {
 		fmt.Fprintln(w, "warning:", display.Line(r.Warning))
