@@ -15,6 +15,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/testdata/mock"
+	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
 const noLookAhead = "look_ahead: {enabled: false}"
@@ -196,10 +197,10 @@ func TestAServerThatIsDownCostsNoApproval(t *testing.T) {
 func TestAStoreThatFailsCostsNoApproval(t *testing.T) {
 	f := start(t, "")
 	report := f.run("create(); create({'n': 2})", host.AwaitingApproval)
-	f.tamper("CREATE TRIGGER full BEFORE UPDATE ON action_rows WHEN NEW.status = 'succeeded' BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+	mend := f.refuseWrites("UPDATE ON action_rows", "NEW.status = 'succeeded'")
 	contains(t, f.approve(report, host.Running).Warning, "disk full")
 	f.wantRows(report, "unknown approved")
-	f.tamper("DROP TRIGGER full")
+	mend()
 	f.restart("")
 	_, err := f.Settle(t.Context(), report.Action.ID, actions.Settlement{Row: 1, Succeeded: true})
 	f.check(err)
@@ -246,8 +247,14 @@ func TestAnHTTPServerRestartsDuringTheWait(t *testing.T) {
 	f.wantWrites("create {}")
 }
 
+func (f *fixture) onPostgres() bool { return f.host.Config().OnPostgres() }
+
 func (f *fixture) tamper(statement string) {
 	f.Helper()
+	if f.onPostgres() {
+		f.check(programs.SQL(f.state, statement))
+		return
+	}
 	db, err := sql.Open("sqlite", filepath.Join(f.dir, ".drawbridge", "drawbridge.db")+"?_pragma=busy_timeout(30000)")
 	f.check(err)
 	defer db.Close()
@@ -255,11 +262,25 @@ func (f *fixture) tamper(statement string) {
 	f.check(err)
 }
 
+// refuseWrites makes the database fail at some event, such as "INSERT ON audit", until mend is called.
+func (f *fixture) refuseWrites(event, when string) (mend func()) {
+	if !f.onPostgres() {
+		f.tamper("CREATE TRIGGER refuse BEFORE " + event + " WHEN " + when + " BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+		return func() { f.tamper("DROP TRIGGER refuse") }
+	}
+	f.tamper("CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'disk full'; END $$; CREATE TRIGGER refuse BEFORE " +
+		strings.Replace(event, "audit", "audit_queue", 1) + " FOR EACH ROW WHEN (" + when + ") EXECUTE FUNCTION refuse()")
+	return func() { f.tamper("DROP FUNCTION refuse CASCADE") }
+}
+
 func TestADamagedArrowFileRunsNothing(t *testing.T) {
 	for _, damage := range []string{"substr(data, 1, length(data) - 1)", "CAST(replace(data, 'alpha', 'alphb') AS BLOB)"} {
 		f := start(t, "")
 		approved, pending := f.run(`send({"to": "alpha"})`, host.AwaitingApproval), f.run(`send({"to": "alpha"})`, host.AwaitingApproval)
 		f.decide(approved, actions.Decision{Approve: true})
+		if f.onPostgres() && strings.Contains(damage, "alpha") {
+			damage = "overlay(data PLACING 'alphb' FROM position('alpha' IN data))"
+		}
 		f.tamper("UPDATE action_files SET data = " + damage)
 		contains(t, f.resume(approved, host.Failed).Error.Message, "does not match its digest")
 		_, err := f.Decide(t.Context(), pending.Action.ID, actions.Decision{Approve: true, Digest: pending.Action.Digest})

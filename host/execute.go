@@ -88,7 +88,7 @@ func (e *execution) Continue(ctx context.Context, action *actions.Action) error 
 	if err != nil || run.Status != store.Running || run.Deaths >= store.MaxDeaths {
 		return err
 	}
-	_ = e.queue.resume(run.ID, e.queue.capacity()) // the wait that follows reports any failure
+	_ = e.queue.resume(run.ID, run.Caller.Name) // the wait that follows reports any failure
 	return nil
 }
 
@@ -134,8 +134,8 @@ func (e *execution) Submit(ctx context.Context, request actions.Request, checked
 }
 
 func (e *execution) AwaitDecision(ctx context.Context, id string) {
-	for {
-		changed := e.queue.changes()
+	for runID := e.store.RunOf(ctx, id); ; {
+		changed := e.store.Changes(runID)
 		if e.store.Sweep(ctx) != nil {
 			return // the load that follows meets the same error
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/sandbox"
 	"github.com/drawbridge/drawbridge/testdata/mock"
+	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
 func TestMain(m *testing.M) {
@@ -38,6 +39,7 @@ type fixture struct {
 	server  *mock.Server
 	url     string
 	dir     string
+	state   string
 	options host.Options
 }
 
@@ -45,7 +47,7 @@ type fixture struct {
 // The alias *lo allows loopback addresses.
 func start(t testing.TB, yaml string) *fixture {
 	t.Helper()
-	f := &fixture{TB: t, server: mock.New(), dir: t.TempDir()}
+	f := &fixture{TB: t, server: mock.New(), dir: t.TempDir(), state: programs.State(t)}
 	f.url = f.server.Listen(t)
 	f.open(yaml)
 	return f
@@ -69,7 +71,7 @@ func (f *fixture) write(name, text string) (path string) {
 }
 
 func (f *fixture) configure(yaml string) (path string) {
-	return f.write("drawbridge.yaml", fmt.Sprintf("servers:\n  m:\n    url: %s\n    trust_annotations: true\n    allow_addresses: &lo [loopback]\n%s\n", f.url, yaml))
+	return f.write("drawbridge.yaml", fmt.Sprintf("servers:\n  m:\n    url: %s\n    trust_annotations: true\n    allow_addresses: &lo [loopback]\n%s\nstate: %q\n", f.url, yaml, f.state))
 }
 
 // serve runs Serve on the present host until the test ends.

@@ -1,7 +1,7 @@
 // Package host is Drawbridge as a Go library. A [Host] runs scripts, holds their
 // writes for review, and continues them once a person has decided.
 //
-// Any number of hosts may share one state folder. All work is done through a
+// Any number of hosts may share one state. All work is done through a
 // [Session], which acts as one identity.
 package host
 
@@ -16,7 +16,6 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/driver"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
@@ -34,6 +33,8 @@ var (
 	ErrNotFound = store.ErrNotFound
 	// ErrDenied is a request that the session's identity may not make.
 	ErrDenied = actions.ErrDenied
+	// ErrUnavailable is a request that needs the database while that is away or full. It may be repeated.
+	ErrUnavailable = store.ErrUnavailable
 	// ErrClosed is a request to a host that has been closed.
 	ErrClosed = errors.New("the host is stopping")
 )
@@ -55,13 +56,14 @@ type Options struct {
 
 // A Host is safe for concurrent use.
 type Host struct {
-	settings  atomic.Pointer[settings]
-	reloading sync.Mutex
-	follower  *follower // nil unless the config's file is followed
-	functions []Function
-	packages  []string
-	vault     vaultCache
-	prompts   prompts
+	settings     atomic.Pointer[settings]
+	reloading    sync.Mutex
+	follower     *follower // nil unless the config's file is followed
+	functions    []Function
+	packages     []string
+	vault        vaultCache
+	secretsStamp atomic.Value
+	prompts      prompts
 
 	log    *slog.Logger
 	store  *store.Store
@@ -82,7 +84,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	if h.packages, err = cfg.Libraries.Names(); err != nil {
 		return nil, actions.Errorf(config.ErrInvalid, "libraries.folders: %w", err)
 	}
-	if h.store, err = store.Open(ctx, cfg.State); err != nil {
+	if h.store, err = store.Open(ctx, cfg); err != nil {
 		return nil, err
 	}
 	h.bridge = bridge.New(h.store, h.log)
@@ -98,11 +100,11 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
 	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
 		Config: func() *config.Config { return &h.now().Config },
-		Caller: func(run store.Run) tool.Caller { return h.now().people.callerOf(run) },
-		Limits: func(run store.Run) config.Limits { return h.now().people.limits(run.Caller.Name) },
-		Counts: func(run store.Run, vote actions.Vote) bool { return h.now().people.counts(run, vote) },
-		Began:  observer.Began, Ended: observer.Ended,
-	})
+		Rights: func(run store.Run, votes []actions.Vote) (driver.Rights, error) {
+			return h.now().people.rights(run, votes)
+		},
+		Began: observer.Began, Ended: observer.Ended,
+	}, h.now)
 	return h, nil
 }
 
@@ -117,8 +119,7 @@ func (h *Host) Config() config.Config { return h.now().Config }
 
 // Ready returns why the host cannot run a script now, or nil. It does not wait.
 func (h *Host) Ready(ctx context.Context) error {
-	_, err := h.store.Ready(ctx)
-	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), err, h.python.ready())
+	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), h.store.Check(ctx), h.python.ready())
 }
 
 // Redact takes secrets out of a message.
@@ -131,7 +132,7 @@ func (h *Host) Prepare(ctx context.Context) error {
 }
 
 // Serve continues every run that becomes ready, whichever process decided its
-// action, announces and expires actions, removes old audit records, and follows the config.
+// action, announces and expires actions, removes what is too old, and follows the config.
 // It returns nil when ctx ends.
 func (h *Host) Serve(ctx context.Context) error {
 	if err := h.Usable(); err != nil {
@@ -145,7 +146,9 @@ func (h *Host) Serve(ctx context.Context) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer cancel()
-	watching.Go(func() { h.watch(ctx) })
+	for _, c := range h.chores() {
+		watching.Go(func() { h.repeat(ctx, c) })
+	}
 	watching.Go(func() { notify.Serve(ctx, h.store, h.log, h.notices) })
 	h.queue.serve(ctx)
 	return nil

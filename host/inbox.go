@@ -171,17 +171,13 @@ func (s *Session) Results(ctx context.Context, actionID string, from, to, size i
 // Watch returns a stamp that changes with a run and its actions, given the id of any of them, or with no id with the
 // actions that are open. It waits until that differs from seen, or ctx ends.
 func (s *Session) Watch(ctx context.Context, id, seen string) (string, error) {
-	for q := s.host.queue; ; {
-		changed, asked := q.changes(), time.Now()
+	q := s.host.queue
+	for topic := cmp.Or(q.store.RunOf(ctx, id), id, store.TopicInbox); ; {
+		changed, rested := q.store.Changes(topic), time.After(watchRest)
 		stamp, err := q.store.Stamp(ctx, s.scope(), id)
-		if err != nil || stamp != seen {
+		if err != nil || stamp != seen || !q.pause(ctx, changed) {
 			return stamp, err
 		}
-		for time.Since(asked) < watchRest {
-			if !q.pause(ctx, changed) {
-				return stamp, nil
-			}
-			changed = nil
-		}
+		<-rested
 	}
 }

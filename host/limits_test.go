@@ -145,3 +145,38 @@ while True: pass`, host.AwaitingApproval)
 	contains(t, report.Error.Message, "cpu limit (500ms)")
 	contains(t, report.Next, "Some writes ran")
 }
+
+func TestOneCallerCannotTakeEveryPlace(t *testing.T) {
+	f := start(t, "identities: {agent: {roles: [operator]}, other: {roles: [operator]}}\nlimits: {concurrent_runs: 4, queued_runs: 4}")
+	var err error
+	admitted := -1
+	for ; err == nil; admitted++ {
+		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		_, err = f.Run(ctx, host.Script{Code: "import time; time.sleep(300)"})
+		cancel()
+	}
+	equal(t, admitted, 6)
+	contains(t, err, "the host is busy")
+	f.Session = f.as("other")
+	f.run("1", host.Completed)
+}
+
+func TestOldRunsAreRemoved(t *testing.T) {
+	f := start(t, "runs: {retain: 1ms}")
+	f.approve(f.run(`send({"to": "a"})`, host.AwaitingApproval), host.Completed)
+	f.in("t", "x = 1", host.Completed)
+	waiting := f.run(`send({"to": "b"})`, host.AwaitingApproval)
+	f.server.OnCall(func(mock.Call) bool { return false })
+	unknown := f.approve(f.run(`send({"to": "c"})`, host.AwaitingApproval), host.AwaitingResolution)
+	_, err := f.Cancel(t.Context(), unknown.RunID)
+	f.check(err)
+	f.server.OnCall(nil)
+	time.Sleep(5 * time.Millisecond)
+	removed, err := f.host.PruneRuns(t.Context())
+	f.check(err)
+	equal(t, removed, 2)
+	f.wantRows(unknown, "unknown")
+	f.approve(waiting, host.Completed)
+	f.gives("t", "x", "1")
+	f.head()
+}

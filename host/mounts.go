@@ -51,6 +51,8 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	patterns, patternErr := cfg.Patterns()
 	rules, policyErr := cfg.CompiledPolicy()
 	s := &settings{Config: cfg, people: peopleOf(cfg, h.store), unusable: errors.Join(resolveErr, knowledgeErr, patternErr, policyErr)}
+	agents := slices.DeleteFunc(slices.Collect(maps.Keys(cfg.Identities)), func(name string) bool { return !s.people.has(name, tool.Viewer, tool.Operator, tool.Admin) })
+	s.competing = len(agents) > 1 || cfg.Serve.OIDC != nil
 	for _, at := range slices.Sorted(maps.Keys(r.Missing)) {
 		s.missing = errors.Join(s.missing, r.Missing[at])
 	}

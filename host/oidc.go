@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
@@ -90,7 +91,7 @@ func (i *issuer) verify(ctx context.Context, s *store.Store, jwt, audience, nonc
 	claims := store.Claims{Issuer: i.Issuer, Tenant: one(names.Tenant), Namespace: one(names.Namespace), Manager: one(names.Manager),
 		Groups: slices.Sorted(slices.Values(claimed(all, cmp.Or(names.Groups, "groups"))))}
 	switch name = one(cmp.Or(names.Name, "sub")); {
-	case name == "":
+	case name == "" || strings.ContainsFunc(name+claims.Tenant, unicode.IsControl):
 		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", cmp.Or(names.Name, "sub"))
 	case names.Tenant != "" && claims.Tenant == "":
 		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", names.Tenant)

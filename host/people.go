@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/driver"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
@@ -25,11 +26,13 @@ type people struct {
 	config.Config
 	store  *store.Store
 	osUser string
+	// fault, if not nil, gets the store's failure.
+	fault *error
 }
 
 // peopleOf supplies the two identities that stand in for a config that has none.
 func peopleOf(cfg config.Config, s *store.Store) people {
-	p := people{cfg, s, "uid " + strconv.Itoa(os.Getuid())}
+	p := people{Config: cfg, store: s, osUser: "uid " + strconv.Itoa(os.Getuid())}
 	if u, err := user.Current(); err == nil {
 		p.osUser = u.Username
 	}
@@ -43,6 +46,20 @@ func peopleOf(cfg config.Config, s *store.Store) people {
 	return p
 }
 
+func (p people) note(err error) {
+	if err != nil && p.fault != nil {
+		*p.fault = err
+	}
+}
+
+// rights fails with the store, so that an outage is never taken for a refusal.
+func (p people) rights(run store.Run, votes []actions.Vote) (_ driver.Rights, err error) {
+	p.fault = &err
+	r := driver.Rights{Caller: p.callerOf(run), Limits: p.limits(run.Caller.Name),
+		Votes: slices.DeleteFunc(slices.Clone(votes), func(vote actions.Vote) bool { return !p.counts(run, vote) })}
+	return r, err
+}
+
 // identity is the config's or, failing that, what the issuer's latest claims map to. One that is not known has no roles.
 func (p people) identity(name string) config.Identity {
 	identity, listed := p.Identities[name]
@@ -50,8 +67,8 @@ func (p people) identity(name string) config.Identity {
 	if listed || oidc == nil || !strings.HasPrefix(name, config.OIDCPrefix) {
 		return identity
 	}
-	claims, _ := p.store.Claims(context.Background(), name)
-	if claims.Issuer != oidc.Issuer {
+	claims, err := p.store.Claims(context.Background(), name)
+	if p.note(err); claims.Issuer != oidc.Issuer {
 		return identity
 	}
 	identity = config.Identity{Tenant: claims.Tenant, Namespace: claims.Namespace}
@@ -101,6 +118,7 @@ func (p people) revoked(credential string) bool {
 		return false
 	}
 	token, err := p.store.TokenByID(context.Background(), credential)
+	p.note(err)
 	return !token.RevokedAt.IsZero() || err != nil
 }
 

@@ -5,40 +5,43 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/driver"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-const (
-	// pollInterval is how soon a host notices what another process has done.
-	pollInterval = 100 * time.Millisecond
-	// stallTime is how long a run is left alone after this host has failed to drive it.
-	stallTime = 10 * time.Second
-)
+// stallTime is how long a run is left alone after this host has failed to drive it.
+const stallTime = 10 * time.Second
 
 // A queue owns the goroutines that drive runs. The runs table is its only list
 // of work: a decision and the readiness of its run are one transaction.
 type queue struct {
-	store  *store.Store
-	driver *driver.Driver
-	log    *slog.Logger
+	store    *store.Store
+	driver   *driver.Driver
+	settings func() *settings
+	log      *slog.Logger
 
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	driving sync.WaitGroup
 
-	mu       sync.Mutex
-	admitted int // running, or waiting for a slot
-	running  int
-	line     []chan struct{} // of those that wait
-	stalls   map[string]stall
-	changed  chan struct{}
+	mu sync.Mutex
+	// A run is among started or resumed from its admission to its end, so that new scripts cannot keep approved ones waiting.
+	started, resumed, running share
+	line                      []*waiter
+	// backlog says that a ready run was passed over for want of room.
+	backlog bool
+	stalls  map[string]stall
+}
+
+type waiter struct {
+	caller string
+	turn   chan struct{}
 }
 
 type stall struct {
@@ -46,8 +49,8 @@ type stall struct {
 	at  time.Time
 }
 
-func newQueue(log *slog.Logger, d *driver.Driver) *queue {
-	q := &queue{store: d.Store, driver: d, log: log, stalls: map[string]stall{}, changed: make(chan struct{})}
+func newQueue(log *slog.Logger, d *driver.Driver, settings func() *settings) *queue {
+	q := &queue{store: d.Store, driver: d, settings: settings, log: log, stalls: map[string]stall{}}
 	q.ctx, q.cancel = context.WithCancelCause(context.Background())
 	return q
 }
@@ -59,114 +62,119 @@ func (q *queue) close() {
 	q.driving.Wait()
 }
 
-// changes returns a channel that closes when this process next changes a run or an action.
-func (q *queue) changes() <-chan struct{} {
+// reconsider is for when a limit may have been raised.
+func (q *queue) reconsider() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.changed
+	q.grant()
 }
 
-func (q *queue) notify() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	close(q.changed)
-	q.changed = make(chan struct{})
-	q.grant() // the limit may have been raised
-}
-
-// add drives the run that take leases, if there is room among so many. take may return no lease.
-func (q *queue) add(room int, take func() (*store.Lease, error)) error {
-	if err := q.admit(room); err != nil {
+// add drives the run that take leases, if its caller has room among those admitted. take may return no lease.
+func (q *queue) add(admitted *share, caller string, take func() (*store.Lease, error)) error {
+	if err := q.admit(admitted, caller); err != nil {
 		return err
 	}
 	lease, err := take()
 	if lease == nil || err != nil {
-		q.leave()
+		q.leave(admitted, caller)
 		return err
 	}
 	go func() {
-		defer q.notify()
-		defer q.leave()
-		if err := q.drive(lease); err != nil {
+		defer q.store.Signal(lease.RunID)
+		defer q.leave(admitted, caller)
+		if err := q.drive(lease, caller); err != nil {
 			q.log.Error(lease.RunID+" cannot go on for now", "error", err)
 			q.mu.Lock()
 			defer q.mu.Unlock()
-			q.stalls[lease.RunID] = stall{err, time.Now()}
+			maps.DeleteFunc(q.stalls, func(_ string, s stall) bool { return time.Since(s.at) > stallTime })
+			if !store.IsUnavailable(err) { // no lease can be taken until that has passed
+				q.stalls[lease.RunID] = stall{err, time.Now()}
+			}
 		}
 	}()
 	return nil
 }
 
-func (q *queue) limits() config.Limits { return q.driver.Config().Limits }
-
-func (q *queue) capacity() int { return q.limits().ConcurrentRuns + q.limits().QueuedRuns }
-
-func (q *queue) admit(room int) error {
+func (q *queue) admit(admitted *share, caller string) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	now := q.settings()
+	places := now.Limits.ConcurrentRuns
+	if admitted == &q.started {
+		places += now.Limits.QueuedRuns
+	}
 	switch {
 	case q.ctx.Err() != nil:
 		return ErrClosed
-	case q.admitted >= room:
-		return &sandbox.LimitError{Limit: "concurrent_runs", Value: fmt.Sprintf("%d, with %d more as queued_runs", q.limits().ConcurrentRuns, q.limits().QueuedRuns),
-			Advice: "nothing was started; try again in a few seconds"}
+	case !admitted.fits(caller, places, now.competing):
+		q.backlog = q.backlog || admitted == &q.resumed
+		return &sandbox.LimitError{Limit: "concurrent_runs", Value: fmt.Sprintf("%d, with %d more as queued_runs", now.Limits.ConcurrentRuns, now.Limits.QueuedRuns),
+			Advice: "the host is busy and nothing was started; try again in a few seconds"}
 	}
-	q.admitted++
+	admitted.add(caller, 1)
 	q.driving.Add(1)
 	return nil
 }
 
-func (q *queue) leave() {
+func (q *queue) leave(admitted *share, caller string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.admitted--
+	if admitted.add(caller, -1); q.backlog && admitted == &q.resumed {
+		q.backlog = false
+		q.store.Signal(store.TopicReady)
+	}
 	q.driving.Done()
 }
 
-func (q *queue) drive(lease *store.Lease) error {
+func (q *queue) drive(lease *store.Lease, caller string) error {
 	ctx, cancel := context.WithCancelCause(q.ctx)
 	var keeping sync.WaitGroup
 	defer keeping.Wait()
 	defer cancel(nil)
 	keeping.Go(func() {
-		for q.pause(ctx, nil) {
+		for q.pause(ctx, q.store.Changes(store.TopicCancel+lease.RunID)) {
 			if err := lease.Keep(ctx); errors.Is(err, store.ErrLeaseLost) {
 				cancel(err)
 			}
 		}
 	})
-	defer q.slot(ctx)()
+	defer q.slot(ctx, caller)()
 	return q.driver.Drive(ctx, lease) // which only puts the run down, if ctx has ended
 }
 
-// slot waits until a run may start, in the order of asking, or until ctx ends.
-func (q *queue) slot(ctx context.Context) (release func()) {
-	turn := make(chan struct{})
+// slot waits until a run may start, or until ctx ends.
+func (q *queue) slot(ctx context.Context, caller string) (release func()) {
+	w := &waiter{caller, make(chan struct{})}
 	q.mu.Lock()
-	q.line = append(q.line, turn)
+	q.line = append(q.line, w)
 	q.grant()
 	q.mu.Unlock()
 	select {
-	case <-turn:
+	case <-w.turn:
 	case <-ctx.Done():
 	}
 	return func() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if i := slices.Index(q.line, turn); i >= 0 {
+		if i := slices.Index(q.line, w); i >= 0 {
 			q.line = slices.Delete(q.line, i, i+1)
 		} else {
-			q.running--
+			q.running.add(caller, -1)
 		}
 		q.grant()
 	}
 }
 
-// grant needs the lock.
+// grant gives each free place to the caller who has fewest, and to its runs in the order of asking. It needs the lock.
 func (q *queue) grant() {
-	for ; len(q.line) > 0 && q.running < q.limits().ConcurrentRuns; q.line = q.line[1:] {
-		close(q.line[0])
-		q.running++
+	for now := q.settings(); len(q.line) > 0; {
+		next := slices.MinFunc(q.line, func(a, b *waiter) int { return q.running.byCaller[a.caller] - q.running.byCaller[b.caller] })
+		if !q.running.fits(next.caller, now.Limits.ConcurrentRuns, now.competing) {
+			return
+		}
+		q.line = slices.DeleteFunc(q.line, func(w *waiter) bool { return w == next })
+		q.running.add(next.caller, 1)
+		close(next.turn)
 	}
 }
 
@@ -174,7 +182,7 @@ func (q *queue) grant() {
 func (q *queue) pause(ctx context.Context, changed <-chan struct{}) bool {
 	select {
 	case <-changed:
-	case <-time.After(pollInterval):
+	case <-time.After(q.store.Poll()):
 	case <-ctx.Done():
 	case <-q.ctx.Done():
 	}
@@ -182,18 +190,14 @@ func (q *queue) pause(ctx context.Context, changed <-chan struct{}) bool {
 }
 
 // resume drives a run that is ready, if there is room. Otherwise it does nothing.
-func (q *queue) resume(runID string, room int) error {
+func (q *queue) resume(runID, caller string) error {
 	q.mu.Lock()
 	last := q.stalls[runID]
-	if time.Since(last.at) > stallTime {
-		delete(q.stalls, runID)
-		last = stall{}
-	}
 	q.mu.Unlock()
-	if last.err != nil {
+	if time.Since(last.at) <= stallTime {
 		return last.err
 	}
-	err := q.add(room, func() (*store.Lease, error) { return q.store.Take(q.ctx, runID) })
+	err := q.add(&q.resumed, caller, func() (*store.Lease, error) { return q.store.Take(q.ctx, runID) })
 	if _, full := errors.AsType[*sandbox.LimitError](err); full || errors.Is(err, ErrClosed) {
 		return nil
 	}
@@ -201,21 +205,22 @@ func (q *queue) resume(runID string, room int) error {
 }
 
 func (q *queue) serve(ctx context.Context) {
-	reported := ""
-	for changed := q.changes(); ; changed = q.changes() {
+	for failing := false; ; {
+		changed := q.store.Changes(store.TopicReady)
 		err := q.store.Sweep(ctx)
 		ready, readyErr := q.store.Ready(ctx)
 		for _, run := range ready {
 			// A host with another config on the same state would only spoil the approval.
 			if run.NextTool == "" || q.driver.Bridge.Knows(run.NextTool) {
-				_ = q.resume(run.ID, q.limits().ConcurrentRuns) // a failure was logged when it happened
+				_ = q.resume(run.ID, run.Caller) // a failure was logged when it happened
 			}
 		}
-		if err = errors.Join(err, readyErr); err != nil && err.Error() != reported && q.ctx.Err() == nil {
-			reported = err.Error()
+		if err = errors.Join(err, readyErr); err != nil && !failing && q.ctx.Err() == nil {
 			q.log.Error("could not look for runs to continue", "error", err)
+		} else if err == nil && failing {
+			q.log.Log(ctx, LevelNotice, "the database is back")
 		}
-		if !q.pause(ctx, changed) {
+		if failing = err != nil; !q.pause(ctx, changed) {
 			return
 		}
 	}

@@ -13,18 +13,15 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
 
-const (
-	watchInterval = 500 * time.Millisecond
-	vaultInterval = 5 * time.Minute
-	pruneInterval = time.Hour
-	// settleTime is how long files must stay the same. Half of a config can lack the rule that closes the gate.
-	settleTime = 100 * time.Millisecond
-)
+// settleTime is how long files must stay the same. Half of a config can lack the rule that closes the gate.
+const settleTime = 100 * time.Millisecond
 
 // settings are one config in force.
 type settings struct {
 	config.Config
-	people     people
+	people people
+	// competing says that several identities may run scripts.
+	competing  bool
 	issuer     *issuer // nil without OIDC
 	recipients []notify.Recipient
 	// unusable is why its sources cannot be used, such as a variable that is not set.
@@ -44,8 +41,8 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 	switch now := h.now(); {
 	case h.queue.ctx.Err() != nil:
 		return ErrClosed
-	case cfg.State != now.State || cfg.Python != now.Python || !reflect.DeepEqual(cfg.Libraries, now.Libraries):
-		return actions.Errorf(config.ErrInvalid, "a change of state, python or libraries takes a restart")
+	case cfg.State != now.State || cfg.Runs.Lease != now.Runs.Lease || cfg.Python != now.Python || !reflect.DeepEqual(cfg.Libraries, now.Libraries):
+		return actions.Errorf(config.ErrInvalid, "a change of state, runs.lease, python or libraries takes a restart")
 	}
 	settings, sources := h.settingsOf(cfg)
 	if settings.unusable != nil {
@@ -56,7 +53,7 @@ func (h *Host) Reload(cfg config.Config) (err error) {
 	}
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
-	h.queue.notify()
+	h.queue.reconsider()
 	return nil
 }
 
@@ -72,7 +69,10 @@ type follower struct {
 
 // stamp changes when an overlay, a skill or a secret does.
 func (h *Host) stamp(cfg config.Config) string {
-	return fmt.Sprint(cfg.KnowledgeStamp(), h.store.SecretsStamp(context.Background()), " ", h.vault.changes.Load())
+	if secrets, err := h.store.SecretsStamp(context.Background()); err == nil { // an outage changes none
+		h.secretsStamp.Store(secrets)
+	}
+	return fmt.Sprint(cfg.KnowledgeStamp(), h.secretsStamp.Load(), " ", h.vault.changes.Load())
 }
 
 // follow reloads the config if its file has changed or, if thorough, anything else that goes into it.
@@ -112,32 +112,5 @@ func (h *Host) follow(thorough bool) {
 		h.log.Warn("the last good config stays in force", "error", h.bridge.Redact(err.Error()))
 	} else {
 		h.log.Log(context.Background(), LevelNotice, "reloaded "+path)
-	}
-}
-
-// watch does a serving host's chores.
-func (h *Host) watch(ctx context.Context) {
-	for pruned, asked := (time.Time{}), time.Now(); ; {
-		if cfg := h.now().Config; cfg.Secrets.Vault != nil && time.Since(asked) > vaultInterval {
-			if _, err := h.vault.fetch(ctx, cfg); err != nil && ctx.Err() == nil {
-				h.log.Warn("the last secrets from Vault stay in use", "error", h.bridge.Redact(err.Error()))
-			}
-			asked = time.Now()
-		}
-		if time.Since(pruned) > pruneInterval {
-			if err := h.PruneAudit(ctx); err != nil && ctx.Err() == nil {
-				h.log.Warn("old audit records could not be removed", "error", err)
-			}
-			if err := h.store.ExpireThreads(ctx, h.now().Threads); err != nil && ctx.Err() == nil {
-				h.log.Warn("old threads could not be removed", "error", err)
-			}
-			pruned = time.Now()
-		}
-		select {
-		case <-time.After(watchInterval):
-			h.follow(true)
-		case <-ctx.Done():
-			return
-		}
 	}
 }

@@ -142,6 +142,5 @@ func (s *Session) change(ctx context.Context, id string, apply func(a *actions.A
 	if err != nil {
 		return nil, err
 	}
-	h.queue.notify()
 	return action, nil
 }

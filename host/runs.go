@@ -80,7 +80,7 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 	}
 	id, err := h.store.Original(ctx, run)
 	if id == "" && err == nil {
-		err = h.queue.add(h.queue.capacity(), func() (lease *store.Lease, err error) {
+		err = h.queue.add(&h.queue.started, caller.Name, func() (lease *store.Lease, err error) {
 			stored := store.Script{Code: script.Code}
 			rand.Read(stored.Seed[:])
 			id, lease, err = h.store.Start(ctx, run, stored, h.now().Threads)
@@ -90,7 +90,11 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.await(ctx, id, waiting{swept: id == run.ID, until: stopped})
+	report, err := s.await(ctx, id, waiting{swept: id == run.ID, until: stopped})
+	if store.IsUnavailable(err) { // the run is stored, and must not be sent again
+		return reportOf(store.Snapshot{Run: store.Run{ID: id, Status: Running}, Damage: err}, ""), nil
+	}
+	return report, err
 }
 
 // Report returns a run as it stands.
@@ -126,7 +130,6 @@ func (s *Session) Cancel(ctx context.Context, runID string) (*Report, error) {
 	if err := h.store.Cancel(ctx, s.scope(), runID, s.signed(audit.Record{})); err != nil {
 		return nil, err
 	}
-	h.queue.notify()
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // for a write that is under way
 	defer cancel()
 	return s.await(ctx, runID, waiting{until: stopped})
@@ -147,8 +150,8 @@ type waiting struct {
 func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, error) {
 	h := s.host
 	var stalled error
-	for swept := w.swept; ; swept = false {
-		changed := h.queue.changes()
+	for swept := w.swept; ; {
+		changed := h.store.Changes(runID)
 		if !swept {
 			if err := h.store.Sweep(ctx); err != nil {
 				return nil, err
@@ -162,12 +165,18 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 			break
 		}
 		if run.Status == store.Running && !run.Held && h.Usable() == nil && (w.insist || run.Deaths < store.MaxDeaths) {
-			if stalled = h.queue.resume(runID, h.queue.capacity()); stalled != nil && !w.patient {
+			if stalled = h.queue.resume(runID, run.Caller.Name); stalled != nil && !w.patient {
 				break
 			}
 		}
 		if !h.queue.pause(ctx, changed) {
 			break
+		}
+		select {
+		case <-changed:
+			swept = true // what woke it is no work of time's
+		default:
+			swept = false
 		}
 	}
 	snapshot, err := h.store.Snapshot(ctx, s.scope(), runID, w.actionID)

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"io/fs"
@@ -61,21 +62,24 @@ func (s *Session) threadScope() store.Scope {
 	return scope
 }
 
-// holderOf says whose thread a name means: the session's own. For the owner it is the only one of that name, or else its agent's.
-func (s *Session) holderOf(ctx context.Context, name string) (actions.Caller, error) {
+// ownThread says whose thread a name means where one may be made: that of the identity that the session runs scripts as.
+func (s *Session) ownThread(name string) (actions.Caller, error) {
 	s.host.follow(false)
-	if err := checkThread(name); err != nil {
+	agent, err := s.Agent()
+	if err = cmp.Or(checkThread(name), err); err != nil {
 		return actions.Caller{}, err
-	} else if s.name == "" {
+	}
+	return actions.Caller{Name: agent.name, Tenant: agent.scope().Tenant}, nil
+}
+
+// holderOf is for a thread that exists. The owner also reaches another identity's, if no other has that name.
+func (s *Session) holderOf(ctx context.Context, name string) (actions.Caller, error) {
+	if s.name == "" && checkThread(name) == nil {
 		if all, err := s.host.store.Threads(ctx, store.Scope{}, name, 2); len(all) == 1 {
 			return actions.Caller{Name: all[0].Caller, Tenant: all[0].Tenant}, err
 		}
 	}
-	agent, err := s.Agent()
-	if err != nil {
-		return actions.Caller{}, err
-	}
-	return actions.Caller{Name: agent.name, Tenant: agent.scope().Tenant}, nil
+	return s.ownThread(name)
 }
 
 // Threads lists at most so many, the latest used first. A limit of 0 means all.
@@ -132,7 +136,7 @@ func (s *Session) WriteFile(ctx context.Context, thread, path string, data []byt
 	if path, err = filePath(path); err != nil {
 		return FileInfo{}, err
 	}
-	holder, err := s.holderOf(ctx, thread)
+	holder, err := s.ownThread(thread)
 	if err != nil {
 		return FileInfo{}, err
 	}
@@ -153,7 +157,7 @@ func (s *Session) SearchInto(ctx context.Context, thread, query string, limit in
 	if thread == "" {
 		return s.Search(ctx, query, limit)
 	}
-	holder, err := s.holderOf(ctx, thread)
+	holder, err := s.ownThread(thread)
 	if err != nil {
 		return bridge.Results{}, err
 	}

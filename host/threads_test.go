@@ -90,7 +90,7 @@ func TestThreadsAreApart(t *testing.T) {
 func TestThreadQuotas(t *testing.T) {
 	f := start(t, "limits: {files: 1MiB, cpu: 1s}\nthreads: {count: 2, storage: 3MiB}")
 	f.in("a", "x = 1", host.Completed)
-	for limit, code := range map[string]string{"cpu": "while True: pass", "files": "open('big', 'w').write('x' * 2_000_000)", "threads.storage": "import os; noise = os.urandom(4_000_000)"} {
+	for limit, code := range map[string]string{"cpu": "while True: pass", "files": "open('big', 'w').write('x' * 2_000_000)", "threads.storage": "import os; [os.mkdir(str(i)) for i in range(1700)]"} {
 		report := f.in("a", "x = 2; open('trace', 'w').close()\n"+code, host.Failed)
 		equal(t, report.Error.Limit, limit)
 		contains(t, report.Thread.Notice, "as it was")
@@ -107,9 +107,9 @@ func TestThreadQuotas(t *testing.T) {
 
 func TestVariablesExpireAndFilesDoNot(t *testing.T) {
 	f := start(t, "threads: {variables: 1ms}")
-	f.in("t", "x = 1; open('f', 'w').write('kept')", host.Completed)
+	f.in("t", `import sqlite3; x = sqlite3.connect("a.db"); x.executescript("create table t (n); insert into t values (7); begin; insert into t values (8)")`, host.Completed)
 	time.Sleep(5 * time.Millisecond)
-	contains(t, f.gives("t", `"x" in globals(), open("f").read()`, `[false,"kept"]`).Thread.Notice, "are gone, because they expired")
+	contains(t, f.gives("t", `import sqlite3; "x" in globals(), sqlite3.connect("a.db").execute("select * from t").fetchall()`, `[false,[[7]]]`).Thread.Notice, "are gone, because they expired")
 
 	paused := f.in("held", "send({'to': 'a'})", host.AwaitingApproval)
 	f.restart("threads: {retain: 1ms}")

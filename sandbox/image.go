@@ -109,7 +109,7 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 	if definition == nil || compiled.ExportedFunctions()["_start"] == nil {
 		return nil, errors.New("it is not a WASI command")
 	}
-	in, err := s.instantiate(newMemory(make([]byte, int64(definition.Min())*pageSize), nil), true)
+	in, err := s.instantiate(make([]byte, int64(definition.Min())*pageSize), nil, true)
 	if err != nil {
 		return nil, err
 	}

@@ -50,10 +50,10 @@ type instance struct {
 	stdout    []byte
 	stderr    []byte
 	lastWall  int64
-	// The monotonic clock of a thread goes on from where its last script left it.
-	monotonicBase, lastMonotonic int64
-	exit                         *guest.Exit // once a script of a thread has ended
-	stopped                      error       // why the guest was unwound
+	// The monotonic clock of a thread goes on from where its last script left it, at the time leftAt.
+	monotonicBase, lastMonotonic, leftAt int64
+	exit                                 *guest.Exit // once a script of a thread has ended
+	stopped                              error       // why the guest was unwound
 }
 
 type writerFunc func([]byte)
@@ -63,9 +63,13 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// instantiate makes an instance on mem. A guest gets only what is granted here.
+// instantiate makes an instance at an image, on the memory of used if that is not nil. A guest gets only what is granted here.
 // boot adds what the interpreter needs once, on its way to the start image.
-func (s *Sandbox) instantiate(mem *memory, boot bool) (*instance, error) {
+func (s *Sandbox) instantiate(image []byte, used *memory, boot bool) (*instance, error) {
+	mem, err := newMemory(image, used)
+	if err != nil {
+		return nil, err
+	}
 	in := &instance{memory: mem, calls: s.wasi}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
@@ -79,8 +83,8 @@ func (s *Sandbox) instantiate(mem *memory, boot bool) (*instance, error) {
 	mem.limit = int64(len(mem.current))
 	ctx := experimental.WithMemoryAllocator(context.Background(),
 		experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem }))
-	var err error
 	if in.wasm, err = s.runtime.InstantiateModule(ctx, s.module, config.WithFSConfig(in.mount(s.system, devices))); err != nil {
+		mem.region.Release()
 		return nil, err
 	}
 	if !boot {
@@ -178,6 +182,9 @@ func (in *instance) now() (wall, monotonic int64) {
 	if err != nil {
 		in.stop(err)
 	}
+	if in.leftAt > 0 {
+		in.monotonicBase, in.leftAt = in.monotonicBase+max(wall-in.leftAt-monotonic, 0), 0
+	}
 	in.lastWall, in.lastMonotonic = wall, in.monotonicBase+monotonic
 	return wall, in.lastMonotonic
 }
@@ -217,4 +224,10 @@ func protocolError(err error) error {
 	return &CrashError{fmt.Sprintf("the script wrote to file descriptor 1, which carries the sandbox's protocol (%v); use print or sys.stdout", err)}
 }
 
-func (in *instance) close() { _ = in.wasm.Close(context.Background()) } // in-memory files cannot fail to close
+// retire ends the instance, and returns its memory for another.
+func (in *instance) retire() *memory {
+	_ = in.wasm.Close(context.Background()) // in-memory files cannot fail to close
+	return in.memory
+}
+
+func (in *instance) close() { in.retire().region.Release() }

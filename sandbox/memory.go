@@ -1,50 +1,69 @@
 package sandbox
 
+import (
+	"cmp"
+
+	"github.com/drawbridge/drawbridge/sandbox/internal/region"
+)
+
 const (
 	// stackSize is that of the C stack, which lies just after the image. The
 	// default interpreter's own 512 KiB overflows at 60 levels of memoised
 	// recursion; this is enough for Python to raise RecursionError first.
 	stackSize = 3 << 20
-	// headroom lets a small script grow its heap without moving it.
-	headroom = 4 << 20
+	// warmStack and warmHeap are what a small script uses. Clearing them costs less than faulting them in again.
+	warmStack, warmHeap = 128 << 10, 2 << 20
 )
 
 // A memory is one instance's linear memory. It implements wazero's LinearMemory.
-// Bytes between the length and capacity of current are always zero.
+// Its region is zeros beyond current.
 type memory struct {
-	home    []byte // the buffer that is recycled
-	current []byte // home, or a larger buffer once the guest has outgrown it
+	region  *region.Region
+	current []byte
 	limit   int64
 	full    func() // stops the guest
+	fixed   bool   // it may not grow, which the guest is left to cope with
 }
 
-// newMemory fills a buffer with image and an empty stack. used is an earlier memory's home, or nil.
-func newMemory(image, used []byte) *memory {
-	size := len(image) + stackSize
+// newMemory fills a region with image and an empty stack. It takes over used, an earlier memory of that image, unless that is nil.
+func newMemory(image []byte, used *memory) (m *memory, err error) {
+	m, top := &memory{}, len(image)+stackSize
 	if used == nil {
-		used = make([]byte, 0, size+headroom)
+		if m.region, err = region.New(); err != nil {
+			return nil, err
+		}
+	} else {
+		warm := min(len(used.current), top+warmHeap)
+		clear(used.current[top-warmStack : warm])
+		m.region = used.region
+		err = cmp.Or(m.region.Discard(len(image), top-warmStack), m.region.Discard(warm, len(used.current)))
 	}
-	clear(used[min(len(image), len(used)):])
-	home := used[:size]
-	copy(home, image)
-	return &memory{home: home, current: home}
+	if err == nil {
+		m.current, err = m.region.Bytes(top)
+	}
+	if err != nil {
+		m.region.Release()
+		return nil, err
+	}
+	copy(m.current, image)
+	return m, nil
 }
 
 func (m *memory) Reallocate(size uint64) []byte {
-	if size <= uint64(len(m.current)) {
+	switch {
+	case size <= uint64(len(m.current)):
 		return m.current[:size]
-	}
-	if size > uint64(m.limit) {
+	case m.fixed:
+		return nil
+	case size > uint64(m.limit):
 		m.full()
 	}
-	if size > uint64(cap(m.current)) {
-		m.current = append(make([]byte, 0, min(2*size, uint64(m.limit))), m.current...)
+	grown, err := m.region.Bytes(int(size))
+	if err == nil {
+		m.current = grown
 	}
-	m.current = m.current[:size]
-	if size <= uint64(cap(m.home)) {
-		m.home = m.current
-	}
-	return m.current
+	return grown
 }
 
+// Free does nothing: the region outlives its instance.
 func (m *memory) Free() {}

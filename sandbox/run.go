@@ -127,7 +127,7 @@ func (in *instance) serve(m *guest.Message) {
 	case turn == nil, m.Exit.How != guest.Returned && m.Exit.How != guest.Raised, turn.Discard != nil && turn.Discard():
 		in.stop(exited{Exit: m.Exit})
 	default:
-		in.exit = m.Exit
+		in.exit, in.memory.fixed = m.Exit, true
 		return
 	}
 	in.outside(func() error {

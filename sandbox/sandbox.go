@@ -59,7 +59,7 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{cache: cache, spare: make(chan *instance, runtime.GOMAXPROCS(0)+1)}
+	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*runtime.GOMAXPROCS(0)+2)}
 	s.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 	if s.wasi, err = instantiateWASI(ctx, s.runtime); err == nil {
 		err = s.load(ctx, opts)
@@ -152,7 +152,7 @@ func (s *Sandbox) take() (*instance, error) {
 	case in := <-s.spare:
 		return in, nil
 	default:
-		return s.instantiate(newMemory(s.image.memory, nil), false)
+		return s.instantiate(s.image.memory, nil, false)
 	}
 }
 
@@ -160,11 +160,11 @@ func (s *Sandbox) take() (*instance, error) {
 // Copying over memory that is already mapped costs far less than page faults.
 func (s *Sandbox) recycle(used *instance) {
 	s.recycling.Go(func() {
-		used.close()
 		if len(s.spare) == cap(s.spare) {
+			used.close()
 			return
 		}
-		in, err := s.instantiate(newMemory(s.image.memory, used.memory.home), false)
+		in, err := s.instantiate(s.image.memory, used.retire(), false)
 		if err != nil {
 			return // the next take meets the same error, and reports it
 		}
@@ -178,6 +178,8 @@ func (s *Sandbox) recycle(used *instance) {
 
 // Close frees the interpreter. Every Run must have returned.
 func (s *Sandbox) Close() error {
-	s.recycling.Wait()
+	for s.recycling.Wait(); len(s.spare) > 0; {
+		(<-s.spare).close()
+	}
 	return errors.Join(s.runtime.Close(context.Background()), s.cache.Close(context.Background()))
 }

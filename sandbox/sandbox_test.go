@@ -301,18 +301,23 @@ seen`).Exit.Result
 }
 
 func TestRecycledMemoryIsTheImageThenZeros(t *testing.T) {
-	image := []byte("image")
-	used := newMemory(image, nil)
-	used.limit = 1 << 30
-	for _, size := range []uint64{stackSize + 100, 4 * headroom} {
-		for i := range used.Reallocate(size) {
-			used.current[i] = 0xff
+	image := append([]byte("image"), make([]byte, pageSize-5)...)
+	const size = pageSize + stackSize + 4*warmHeap
+	var m *memory
+	for range 2 {
+		var err error
+		if m, err = newMemory(image, m); err != nil {
+			t.Fatal(err)
+		}
+		m.limit = size
+		if got := strings.TrimRight(string(m.Reallocate(size)), "\x00"); got != "image" {
+			t.Errorf("memory = %.40q", got)
+		}
+		for i := range m.current {
+			m.current[i] = 0xff
 		}
 	}
-	fresh := newMemory(image, used.home)
-	if got := strings.TrimRight(string(fresh.current[:cap(fresh.current)]), "\x00"); got != "image" {
-		t.Errorf("memory = %.40q", got)
-	}
+	m.region.Release()
 }
 
 func TestSeedDecidesRandomness(t *testing.T) {

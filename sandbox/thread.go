@@ -102,6 +102,11 @@ func (in *instance) leave(turn *Turn, img *image) (after *Thread, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for fd := range in.firstFD() {
+		if d := in.describe(fd); d != nil && d.Mount != nil {
+			return nil, &CrashError{fmt.Sprintf("the script closed descriptor %d, which is the sandbox's own", fd)}
+		}
+	}
 	after.Variables, err = in.capture(turn.Variables, after.Files, img)
 	return after, err
 }
@@ -120,11 +125,15 @@ type openFile struct {
 // firstFD comes after the standard streams and the mounts.
 func (in *instance) firstFD() int { return 3 + len(in.mounts) }
 
+func (in *instance) describe(fd int) *memfs.Descriptor {
+	in.quota.Synced = nil
+	in.wasi("fd_sync", uint64(fd))
+	return in.quota.Synced
+}
+
 func (in *instance) openFiles(files []File) (open []openFile) {
 	for fd := in.firstFD(); fd <= in.firstFD()+memfs.MaxOpen; fd++ {
-		in.quota.Synced = nil
-		in.wasi("fd_sync", uint64(fd))
-		d := in.quota.Synced
+		d := in.describe(fd)
 		if d == nil {
 			continue
 		}

@@ -55,7 +55,15 @@ func TestAThreadKeepsGlobals(t *testing.T) {
 		"logging.basicConfig(stream=sys.stdout)\n'first'")
 	c.want("y = await call_tool('echo', {'x': big[-1].x})\nlogging.warning('logged')\nreturn y", "logged", `{"x":99999}`)
 	c.want("z = 1\nhalf(0)", `File "<script 3>", line 2`, `File "<script 1>", line 5, in half`, "return 10 / n")
-	c.want("sys.stdout.close()")
+	c.want("import io\nsys.stdout, sys.stderr = io.TextIOWrapper(sys.stdout.buffer), io.TextIOWrapper(sys.stderr.detach())")
+	c.want("async def count():\n    for i in range(9): yield i\ncounter = count()\nasyncio.create_task(asyncio.sleep(99))\nawait anext(counter)")
+	c.want("open('helper.py', 'w').write('N = 4'); import helper, os; os.remove('helper.py')\nprint(file=sys.stderr)\nawait anext(counter), helper.N", "[1,4]")
+	before := c.thread.Variables.Size()
+	if c.want("noise = os.urandom(30 << 20)"); c.thread.Variables.Size() < 30<<20 {
+		t.Error("the variable takes no room")
+	} else if c.want("del noise"); c.thread.Variables.Size() > before+1<<20 {
+		t.Errorf("with the variable deleted, the thread has grown from %d bytes to %d", before, c.thread.Variables.Size())
+	}
 	c.want("print(z, y, time.monotonic() >= t0)", "1 {'x': 99999} True\nnull")
 
 	if result, err := c.try("z = 2\nopen('lost', 'w')\nx = bytearray(1 << 30)"); err == nil || result.Thread != nil {

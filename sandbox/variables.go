@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/json"
@@ -49,6 +50,7 @@ type variablesHeader struct {
 	Memory    int64      `json:"memory"`
 	Chunks    int        `json:"chunks"`
 	Monotonic int64      `json:"monotonic"`
+	Wall      int64      `json:"wall"`
 	Open      []openFile `json:"open"`
 }
 
@@ -90,7 +92,7 @@ func (in *instance) capture(before *Variables, files []File, img *image) (*Varia
 		}
 	}
 	var err error
-	v.Header, err = json.Marshal(variablesHeader{int64(len(memory)), len(v.Chunks), in.lastMonotonic, in.openFiles(files)})
+	v.Header, err = json.Marshal(variablesHeader{int64(len(memory)), len(v.Chunks), in.lastMonotonic, cmp.Or(in.leftAt, in.lastWall), in.openFiles(files)})
 	return v, err
 }
 
@@ -102,7 +104,9 @@ func (in *instance) restore(turn *Turn, img *image) (err error) {
 	} else if header.Memory > in.job.Limits.Memory {
 		return SizeLimit("memory", in.job.Limits.Memory, "the thread's variables need more than that; raise the limit, or use another thread")
 	}
-	in.wasm.Memory().Grow(uint32((header.Memory - int64(len(in.memory.current))) / pageSize))
+	if _, ok := in.wasm.Memory().Grow(uint32((header.Memory - int64(len(in.memory.current))) / pageSize)); !ok {
+		return errors.New("the system has no memory for the thread's variables")
+	}
 	var content []byte
 	for n, chunk := range v.Chunks {
 		if len(chunk) > sumSize {
@@ -120,7 +124,7 @@ func (in *instance) restore(turn *Turn, img *image) (err error) {
 			}
 		}
 	}
-	in.monotonicBase, in.lastMonotonic = header.Monotonic, header.Monotonic
+	in.monotonicBase, in.lastMonotonic, in.leftAt = header.Monotonic, header.Monotonic, header.Wall
 	defer func() {
 		if in.stopped != nil { // a file that was open could not be read
 			_, err = recover(), in.stopped

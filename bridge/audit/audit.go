@@ -20,6 +20,8 @@ const (
 	Credential Event = "credential"
 	// Thread is a file that is put into a thread from outside, or the deletion of a thread.
 	Thread Event = "thread"
+	// Restoration is the putting into use of a copy of the state.
+	Restoration Event = "restoration"
 	// Retention is the removal of old records. Digest is the head of the last of them.
 	Retention Event = "retention"
 	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.

@@ -41,6 +41,8 @@ func (f folder) current(a arguments) ([]byte, fs.FileInfo, error) {
 		return nil, nil, fmt.Errorf("conflict: %q is not there, and nothing was changed; to create it, leave out version", a.Path)
 	case err != nil:
 		return nil, nil, err
+	case info.Mode()&0o200 == 0:
+		return nil, nil, fmt.Errorf("%q is read-only", a.Path)
 	case a.Version == nil:
 		return nil, nil, fmt.Errorf("conflict: %q exists, and was not changed; read it, and give its version", a.Path)
 	case *a.Version != versionOf(data):

@@ -53,8 +53,8 @@ func (f folder) read(a arguments) (result, error) {
 	if err != nil {
 		return nil, err
 	}
-	from := min(a.Offset, len(data))
-	to := min(from+min(cmp.Or(a.Limit, maxRead), maxRead), len(data))
+	from := int(min(a.Offset, float64(len(data))))
+	to := min(from+int(min(cmp.Or(a.Limit, maxRead), maxRead)), len(data))
 	r := result{"version": versionOf(data), "size": len(data)}
 	switch {
 	case a.Encoding == "base64":
@@ -86,7 +86,10 @@ func (f folder) walk(ctx context.Context, a arguments, visit func(name string, i
 			return err
 		}
 		info, infoErr := entry.Info()
-		hidden := err != nil || infoErr != nil || f.hides(entry.Name(), info) // what cannot be read is passed over
+		hidden := f.hides(entry.Name(), info)
+		if !hidden && (err != nil || infoErr != nil || !utf8.ValidString(name) || strings.Contains(name, `\`)) { // it could not be read
+			hidden, truncated = true, true
+		}
 		matches, _ := path.Match(cmp.Or(a.Glob, "*"), entry.Name())
 		if visited++; visited > maxVisited || !hidden && matches && !visit(name, info) {
 			truncated = true
@@ -126,7 +129,9 @@ func (f folder) search(ctx context.Context, a arguments) (result, error) {
 		if info.Size() > maxRead {
 			skipped = true
 		} else if info.Mode().IsRegular() {
-			data, _, _ = f.load(name) // what cannot be read is passed over
+			var err error
+			data, _, err = f.load(name)
+			skipped = skipped || err != nil || bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) // UTF-16 is text too
 		}
 		if searched += len(data); bytes.IndexByte(data, 0) >= 0 {
 			return searched <= maxSearched

@@ -36,7 +36,7 @@ type arguments struct {
 	Path, Pattern, Glob, Content, Encoding string
 	Version                                *string
 	Recursive                              bool
-	Offset, Limit                          int
+	Offset, Limit                          float64 // since JSON Schema takes 1.0 for an integer
 }
 
 // A folder is the workspace, open for one call.
@@ -142,7 +142,7 @@ func (f folder) admit(name string, mayBeRoot bool) (string, error) {
 	}
 	if top, err := f.Stat("."); err != nil || f.isPrivate(top) {
 		return refuse(tool.AccessDenied, "is in a workspace that cannot be used")
-	} else if mayBeRoot && (name == "" || name == ".") {
+	} else if mayBeRoot && (name == "" || name == "." || name == "./") {
 		return ".", nil
 	} else if _, err := filepath.Localize(name); err != nil || name == "." || len(name) > 1000 || strings.Contains(name, `\`) {
 		return refuse(tool.InvalidArguments, `must lie inside the workspace and be written like notes/plan.md, with no "..", "./" or slash at an end`)

@@ -23,7 +23,7 @@ const (
 
 func sampleSite(t *testing.T) *site {
 	config, err := os.ReadFile(filepath.Join(samples, "drawbridge.yaml"))
-	s := newSite(t, string(config))
+	s := newSite(t, string(config)+"state: .drawbridge\n")
 	s.check(err)
 	s.write("key", "AGE-SECRET-KEY-1"+strings.Repeat("Q", 52)+"8H00W3\n") // all zeros, since it guards nothing
 	return s

@@ -43,6 +43,10 @@ func TestScripts(t *testing.T) {
 			for _, name := range []string{"DRAWBRIDGE_CACHE", "GORACE"} {
 				env.Setenv(name, os.Getenv(name))
 			}
+			path := filepath.Join(env.WorkDir, "drawbridge.yaml")
+			if yaml, err := os.ReadFile(path); err == nil {
+				return os.WriteFile(path, []byte(withState(string(yaml), programs.State(t))), 0o600)
+			}
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
@@ -82,11 +86,11 @@ func statusOf(err error) int {
 // A site is a folder with a config, in which a test runs the real binary.
 type site struct {
 	testing.TB
-	dir string
+	dir, state string
 }
 
 func newSite(t testing.TB, yaml string) *site {
-	s := &site{t, t.TempDir()}
+	s := &site{t, t.TempDir(), programs.State(t)}
 	s.write("drawbridge.yaml", yaml)
 	return s
 }
@@ -98,8 +102,18 @@ func (s *site) check(err error) {
 	}
 }
 
+func withState(yaml, state string) string {
+	if strings.Contains("\n"+yaml, "\nstate:") {
+		return yaml
+	}
+	return fmt.Sprintf("%s\nstate: %q\n", yaml, state)
+}
+
 func (s *site) write(name, text string) {
 	s.Helper()
+	if name == "drawbridge.yaml" {
+		text = withState(text, s.state)
+	}
 	s.check(os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o700))
 	s.check(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
 }

@@ -24,7 +24,7 @@ var ErrInvalid = errors.New("invalid config")
 
 // A Config describes a host. The zero value has no servers and the default limits.
 type Config struct {
-	// State is the folder that holds the database. Empty means ".drawbridge".
+	// State is the folder that holds the SQLite database, or a postgres:// URL. Empty means ".drawbridge".
 	State string `yaml:"state,omitempty"`
 	// Python is the path of an interpreter to use in place of the default.
 	Python    string            `yaml:"python,omitempty"`
@@ -48,6 +48,7 @@ type Config struct {
 	// Policy has ordered rules on single calls.
 	Policy []policy.Rule `yaml:"policy,omitempty"`
 
+	Runs    Runs    `yaml:"runs,omitempty"`
 	Secrets Secrets `yaml:"secrets,omitempty"`
 	Audit   Audit   `yaml:"audit,omitempty"`
 	Serve   Serve   `yaml:"serve,omitempty"`
@@ -101,6 +102,10 @@ func Load(path string) (Config, error) {
 	if err := c.origin.decode(data, &c); err != nil {
 		return Config{}, err
 	}
+	e := &expansion{origin: c.origin}
+	if c.State = e.expand("state", "", c.State); e.err != nil {
+		return Config{}, e.err
+	}
 	return c.Checked()
 }
 
@@ -146,10 +151,9 @@ func (c Config) Checked() (_ Config, err error) {
 	if dir, err := filepath.EvalSymlinks(c.Dir); err == nil {
 		c.Dir = dir
 	}
-	if strings.Contains(c.State, "://") {
-		return c, c.origin.errorf("state", "must be a folder; this release stores its state in SQLite only")
+	if err := c.fillState(); err != nil {
+		return c, err
 	}
-	c.State = c.path(cmp.Or(c.State, ".drawbridge"))
 	if c.Python != "" {
 		c.Python = c.path(c.Python)
 	}

@@ -61,7 +61,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"identities: {a: {roles: [opertor]}}":                                              `did you mean "operator"?`,
 		"identities: {a: {roles: [admin], servers: [x]}}":                                  `unknown server "x"`,
 		"identities: {a: {roles: [admin], manager: a}}":                                    "leads back to a",
-		"state: postgres://db/x":                                                           "SQLite only",
+		"state: mysql://db/x":                                                              "or a postgres:// URL",
 		server + "cli: {a: {tools: {}}}":                                                   "cli has a source of this name too",
 		"gateways: {g: {inventory: u}}\nhttp: {g.x: {}}":                                   "could be that of a plugin",
 		"cli: {a: {tools: {t: {command: ls -l, description: d}}}}":                         "must be a list",

@@ -35,7 +35,7 @@ type expansion struct {
 
 func (e *expansion) fail(field, format string, args ...any) {
 	if e.err == nil {
-		e.err = e.origin.errorf(e.at+"."+field, format, args...)
+		e.err = e.origin.errorf(strings.TrimPrefix(e.at+"."+field, "."), format, args...)
 	}
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -35,6 +36,10 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
 		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace), Notify: resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
+	}
+	if u, err := url.Parse(c.State); err == nil && c.OnPostgres() {
+		password, _ := u.User.Password()
+		r.Resolved.Secrets = append(r.Resolved.Secrets, password, u.Query().Get("password"))
 	}
 	if c.Embeddings != nil {
 		r.within("embeddings", func(e *expansion) {

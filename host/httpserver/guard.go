@@ -100,12 +100,23 @@ func (s *Server) guarded(route Route) http.HandlerFunc {
 			err = &http.MaxBytesError{Limit: limit}
 		} else if err == nil {
 			r.Body = http.MaxBytesReader(w, r.Body, limit)
-			err = route.serve(w, r, session)
+			err = s.weighed(w, r, route, session)
 		}
 		if err != nil {
 			s.fail(w, r, err)
 		}
 	}
+}
+
+func (s *Server) weighed(w http.ResponseWriter, r *http.Request, route Route, session *host.Session) error {
+	if session != nil {
+		release, err := s.load.take(session.Name(), r, int64(s.host.Config().Serve.MaxBody))
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return route.serve(w, r, session)
 }
 
 func (s *Server) admit(r *http.Request, roles []tool.Role) (*host.Session, error) {
@@ -150,7 +161,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	for kind, code := range map[error]int{
 		host.ErrInvalid: http.StatusBadRequest, host.ErrUnauthenticated: http.StatusUnauthorized, host.ErrDenied: http.StatusForbidden,
 		host.ErrNotFound: http.StatusNotFound, host.ErrConflict: http.StatusConflict, actions.ErrDamaged: http.StatusConflict,
-		errTooMany: http.StatusTooManyRequests, host.ErrClosed: http.StatusServiceUnavailable,
+		errTooMany: http.StatusTooManyRequests, host.ErrClosed: http.StatusServiceUnavailable, host.ErrUnavailable: http.StatusServiceUnavailable,
 	} {
 		if errors.Is(err, kind) {
 			status = code
@@ -179,7 +190,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", fmt.Sprintf("Bearer resource_metadata=%q", s.base(r)+metadataPath+"/mcp"))
-	case http.StatusTooManyRequests:
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "5")
 	}
 	_ = send(w, status, problem) // a Problem cannot fail

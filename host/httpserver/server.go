@@ -41,13 +41,14 @@ type Server struct {
 	mux     *http.ServeMux
 	rates   bridge.Rates
 	pages   http.Handler
+	load    load
 	openAPI func() (any, error)
 }
 
 // New returns a server. Something else must call the host's Serve.
 func New(h *host.Host, opts Options) *Server {
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{host: h, opts: opts, mux: http.NewServeMux()}
+	s := &Server{host: h, opts: opts, mux: http.NewServeMux(), load: load{byIdentity: map[string]int64{}}}
 	s.pages = inbox.New(h, inbox.Options{Logger: opts.Logger, SignInCommand: opts.SignInCommand})
 	s.openAPI = sync.OnceValues(s.describe)
 	for _, r := range s.routes() {

@@ -24,6 +24,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/httpserver"
 	"github.com/drawbridge/drawbridge/host/telemetry"
 	"github.com/drawbridge/drawbridge/testdata/mock"
+	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
 // A fixture has an identity named for each role in the tenant acme, and "stranger" with every role in another.
@@ -47,7 +48,8 @@ identities:
   admin: {roles: [admin], tenant: acme}
   reviewer: {roles: [reviewer], tenant: acme}
   stranger: {roles: [viewer, operator, admin, reviewer], tenant: zenith}
-%s`, f.upstream.Listen(t), yaml), 0o600))
+%s
+state: %q`, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
 	cfg, err := config.Load(path)
 	f.check(err)
 	observer := telemetry.New(nil)

@@ -60,7 +60,8 @@ func start(t *testing.T, yaml string) *fixture {
   stranger: {roles: [reviewer, admin], tenant: zenith}
 servers:
   crm: {url: %q, trust_annotations: true, allow_addresses: [loopback]}
-%s`, f.upstream.Listen(t), yaml), 0o600))
+%s
+state: %q`, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
 	cfg, err := config.Load(path)
 	f.check(err)
 	interpreter, err := python()

@@ -26,6 +26,8 @@ const (
 	root = host.PagesPath
 	// watchTime is how long a page's request for news is held.
 	watchTime = 25 * time.Second
+	// maxPublicForm bounds what anyone who is not signed in can make the host hold.
+	maxPublicForm = 64 << 10
 
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
@@ -120,13 +122,16 @@ func New(h *host.Host, opts Options) http.Handler {
 func (v *visit) guarded(route route) (err error) {
 	if new(http.CrossOriginProtection).Check(v.r) != nil {
 		return actions.Errorf(host.ErrDenied, "this request came from another site")
-	} else if err := v.r.ParseForm(); err != nil {
-		return actions.Errorf(host.ErrInvalid, "the form cannot be read: %v", err)
 	}
 	if cookie, err := v.r.Cookie(v.cookieName()); err == nil {
 		v.cookie = cookie.Value
 	}
-	v.Session, err = v.host.Browser(v.ctx, v.cookie)
+	if v.Session, err = v.host.Browser(v.ctx, v.cookie); err != nil {
+		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxPublicForm)
+	}
+	if formErr := v.r.ParseForm(); formErr != nil {
+		return cmp.Or(err, actions.Errorf(host.ErrInvalid, "the form cannot be read: %v", formErr))
+	}
 	switch perMinute := v.host.Config().Serve.RequestsPerMinute; {
 	case route.access == anyone:
 	case errors.Is(err, host.ErrUnauthenticated) && v.r.Method != http.MethodPost:
@@ -156,7 +161,7 @@ func (v *visit) redirect(page string) error {
 func (v *visit) explain(err error) (status int, message string) {
 	for kind, status := range map[error]int{
 		host.ErrInvalid: http.StatusBadRequest, host.ErrUnauthenticated: http.StatusUnauthorized, host.ErrDenied: http.StatusForbidden, host.ErrNotFound: http.StatusNotFound,
-		host.ErrConflict: http.StatusConflict, actions.ErrDamaged: http.StatusConflict, errTooMany: http.StatusTooManyRequests,
+		host.ErrConflict: http.StatusConflict, actions.ErrDamaged: http.StatusConflict, errTooMany: http.StatusTooManyRequests, host.ErrUnavailable: http.StatusServiceUnavailable,
 	} {
 		if errors.Is(err, kind) {
 			return status, v.host.Redact(err.Error())

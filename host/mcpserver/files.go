@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -41,6 +42,8 @@ func (t tools) readThread(ctx context.Context, id string) (any, error) {
 	case utf8.Valid(data) && !slices.Contains(data, 0), len(data) > maxBinary:
 		return nil, fmt.Errorf("the file has %s, and at most %s of text or %s of anything else can be read here. Read part of it in a script, "+
 			"or tell the user to fetch it with `drawbridge threads get`", config.Size(len(data)), config.Size(maxText), config.Size(maxBinary))
+	case strings.HasPrefix(media, "text/"):
+		return nil, errors.New("the file is text in another encoding than UTF-8; decode it in a script")
 	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, media):
 		content = &mcp.ImageContent{Data: data, MIMEType: media}
 	default:

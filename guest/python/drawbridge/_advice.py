@@ -10,8 +10,8 @@ from typing import NoReturn
 
 ISOLATED = "The sandbox has no network and no processes: reach the outside with call_tool."
 STALE = (
-    "If an earlier script opened this file, it is gone: it was under /tmp, or has been "
-    "replaced or deleted. Open it again."
+    "If an earlier script opened this file, it is gone: it was a folder or under /tmp, or has "
+    "been replaced or deleted. Open it again."
 )
 NO_THREAD = "/thread is there only for a script that is sent with a `thread`."
 

@@ -1,6 +1,5 @@
 """Prepares the interpreter for its start image, and runs scripts from that image."""
 
-import asyncio
 import atexit
 import builtins
 import gc
@@ -27,7 +26,6 @@ _PRELOAD = (
 ).split()
 
 _main = ModuleType("__main__")
-_stdout: io.TextIOWrapper | None = None
 
 
 def _execute() -> object:
@@ -37,7 +35,7 @@ def _execute() -> object:
     try:
         returned = eval(code, names)
         if code.co_flags & inspect.CO_COROUTINE:
-            returned = asyncio.run(returned)
+            returned = _thread.run(returned)
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise
@@ -49,23 +47,14 @@ def _execute() -> object:
     return result
 
 
-def _open_stdout() -> None:
-    """Unbuffered, so that what was printed survives a stop that Python never sees."""
-    global _stdout
-    if _stdout is None or not _stdout.buffer or _stdout.closed:
-        device = io.FileIO("/dev/stdout", "w")
-        _stdout = io.TextIOWrapper(device, "utf-8", "backslashreplace", write_through=True)
-    sys.stdout = vars(sys)["__stdout__"] = _stdout
-    sys.stderr = sys.__stderr__
-
-
 def _run() -> None:
     random.seed()
-    _open_stdout()
     text = _wire.receive()
     if type(text) is list:
         text = text[0]
         _thread.begin()
+    else:
+        sys.stdout = vars(sys)["__stdout__"] = _thread.unbuffered(io.FileIO("/dev/stdout", "w"))
     _source.text = _compile.tidy(text)
     try:
         try:
@@ -74,10 +63,14 @@ def _run() -> None:
             atexit._run_exitfuncs()
             if sys.stdout and not getattr(sys.stdout, "closed", True):
                 sys.stdout.flush()  # the script may have put a buffer of its own there
+            if _thread.active:
+                _thread.flush()
+                _source.remember()
     except BaseException as error:
         _failure.report(error)
     else:
         _wire.finish("returned", result)
+    result = b""
     _thread.end()
 
 

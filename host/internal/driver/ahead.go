@@ -47,7 +47,7 @@ func (h halt) Error() string { return string(h) }
 func (s *stretch) draft(step journal.Step, responses []bridge.Response) (*lookAhead, []guest.Answer, error) {
 	a := &lookAhead{stretch: s, own: s.Config().LookAhead, step: step, calls: s.used.calls,
 		room: int64(s.limits.Journal) - s.used.journal, sleepLeft: s.limits.Wall - s.used.wall}
-	a.action = store.NewAction{MaxPending: s.Limits(s.run).PendingActions,
+	a.action = store.NewAction{MaxPending: s.rights.Limits.PendingActions,
 		File: actions.File{ID: store.NewID("act"), RunID: s.run.ID, Caller: s.run.Caller, Target: actions.ExternalMCP, Revision: 1}}
 	answers, err := a.add(responses, s.limits.ActionRows)
 	if err != nil {
@@ -145,7 +145,10 @@ func (a *lookAhead) sleep(d time.Duration) error {
 	return nil
 }
 
-func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []guest.Call, ticks []journal.Tick) ([]guest.Answer, error) {
+func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []guest.Call, ticks []journal.Tick) (_ []guest.Answer, err error) {
+	if a.rights, err = a.Rights(a.run, nil); err != nil {
+		return nil, err
+	}
 	limits := a.own
 	a.line = calls[0].Line
 	if len(ticks) > 0 {
@@ -173,7 +176,7 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 	}
 
 	responses := make([]bridge.Response, len(calls))
-	err := a.pass(ctx, meter, requests, responses, a.room, func(int) bool { return true })
+	err = a.pass(ctx, meter, requests, responses, a.room, func(int) bool { return true })
 	if err != nil && !errors.Is(err, bridge.ErrNeedsResult) {
 		return nil, err
 	}

@@ -27,15 +27,19 @@ type Driver struct {
 	Follow func()
 	// Sandbox is called only for a run that has a script.
 	Sandbox func(context.Context) (*sandbox.Sandbox, error)
-	// Caller returns the rights that a run's caller has at present.
-	Caller func(store.Run) tool.Caller
-	// Limits returns those that a run's caller has at present.
-	Limits func(store.Run) config.Limits
-	// Counts reports whether whoever gave a vote on a run's action still has the right.
-	Counts func(store.Run, actions.Vote) bool
+	// Rights returns those that a run's caller, and whoever gave some votes on its action, have at present.
+	Rights func(store.Run, []actions.Vote) (Rights, error)
 	// Began and Ended are told of each stretch.
 	Began func(runID string, at time.Time)
 	Ended func(Stretch)
+}
+
+// Rights are a run's at one moment.
+type Rights struct {
+	Caller tool.Caller
+	Limits config.Limits
+	// Votes are those that still count.
+	Votes []actions.Vote
 }
 
 // A Stretch says how one ended.
@@ -54,6 +58,7 @@ type stretch struct {
 	limits  config.Limits // those that the run started with
 	resumed time.Time
 	past    store.Output
+	rights  Rights // as at the latest batch or row
 
 	steps []journal.Step
 	next  int // the script has had the answers of the steps before this
@@ -91,13 +96,13 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	}
 	// Trouble with the store, the interpreter or a server is no reason to give up a run's approvals.
 	var unavailable error
-	if (s.run.ID == "" || s.run.ActionID != "") && isHostFault(err) {
+	if (s.run.ID == "" || s.run.ActionID != "" || store.IsUnavailable(err)) && isHostFault(err) {
 		unavailable = err
 	}
 	stop := s.conclude(result, err, unavailable != nil || ctx.Err() != nil)
 	err = lease.Stop(ctx, stop)
 	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
-		stop, err = s.refuseAction(ctx, stop, limit)
+		stop, err = s.overLimit(ctx, stop, limit)
 	}
 	d.Ended(s.summary(stop))
 	if errors.Is(err, store.ErrLeaseLost) || ctx.Err() != nil && err == nil {

@@ -106,10 +106,15 @@ func (s *stretch) unreached(stop store.Stop) string {
 	return "the script ended before it reached this row"
 }
 
-// refuseAction ends a run whose action a limit has kept from being stored.
-func (s *stretch) refuseAction(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
-	if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
-		return stop, err
+// overLimit ends a run whose action or thread a limit has kept from being stored.
+func (s *stretch) overLimit(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
+	if stop.Action != nil {
+		if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
+			return stop, err
+		}
+	}
+	if stop.Output.Result = nil; s.thread != nil {
+		s.thread.Files, s.thread.FilesOmitted, s.thread.Notice = nil, 0, unchanged
 	}
 	stop = store.Stop{Status: store.Failed, Failure: failureOf(limit), Output: stop.Output}
 	stop.Unreached = s.unreached(stop)

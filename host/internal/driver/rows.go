@@ -116,17 +116,20 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 }
 
 // filled returns the request for a row as it was approved, whatever the script passed.
-func (s *stretch) filled(n int) (bridge.Request, error) {
+func (s *stretch) filled(ledger *store.Ledger) (_ bridge.Request, err error) {
 	s.Follow()
-	row := s.plan.Action.Rows[n-1]
+	if s.rights, err = s.Rights(s.run, ledger.Row.Votes); err != nil {
+		return bridge.Request{}, err
+	}
+	row := s.plan.Action.Rows[ledger.Number-1]
 	call, err := row.Fill(s.plan.Results, s.plan.MaxFill)
 	request := s.request(call, row.Reason, row.Line)
-	request.Timeout = s.Limits(s.run).CallTimeout // a run that asked for less must not make a write's outcome unknown
+	request.Timeout = s.rights.Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
 	return request, err
 }
 
 func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
-	request, err := s.filled(ledger.Number)
+	request, err := s.filled(ledger)
 	if err != nil {
 		return err
 	}
@@ -134,7 +137,7 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 	peaks.WaitMS, peaks.Rows = max(peaks.WaitMS, began.Sub(s.plan.Action.CreatedAt).Milliseconds()), max(peaks.Rows, int64(len(s.plan.Action.Rows)))
 	outcome, err := s.Bridge.Execute(ctx, request, bridge.Approval{
 		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
-		Votes:  slices.DeleteFunc(slices.Clone(ledger.Row.Votes), func(vote actions.Vote) bool { return !s.Counts(s.run, vote) }),
+		Votes:  s.rights.Votes,
 		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
 	})
 	s.used.note(request.Arguments, outcome.Value.JSON, time.Since(began))
@@ -154,7 +157,7 @@ func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
 	if rule.Queryable == nil {
 		return nil
 	}
-	request, err := s.filled(n)
+	request, err := s.filled(ledger)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,9 +15,11 @@ import (
 // maxFilesReported bounds the files that a report names.
 const maxFilesReported = 20
 
+const unchanged = "The thread is as it was before this script."
+
 // runTurn runs a script in its thread.
 func (s *stretch) runTurn(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) (result sandbox.Result, err error) {
-	if s.turn, err = s.lease.Turn(ctx, s.run); err != nil {
+	if s.turn, err = s.lease.Turn(ctx, s.run, s.Config().Threads); err != nil {
 		return result, err
 	}
 	job.Turn = &sandbox.Turn{Thread: s.turn.State, Discard: func() bool { return s.ahead != nil },
@@ -33,7 +36,7 @@ func (s *stretch) runTurn(ctx context.Context, python *sandbox.Sandbox, job sand
 	} else if s.replaying() {
 		return result, failure{&store.Failure{Kind: "diverged", Message: "the script cannot be continued, because the thread's variables that it began with are gone: " + why + ". Nothing more was sent"}}
 	}
-	job.Turn.Variables = nil
+	job.Turn.Thread = s.turn.State
 	return python.Run(ctx, job)
 }
 
@@ -46,12 +49,16 @@ func (s *stretch) leaveThread(result *sandbox.Result, ended bool) (err error) {
 		notices = append(notices, "The variables of this thread's earlier scripts are gone, because "+s.turn.Lost+". Its files are as they were.")
 	}
 	var spilled []sandbox.File
+	folder := "output/"
+	if result.Thread != nil && slices.ContainsFunc(result.Thread.Files, func(f sandbox.File) bool { return f.Path == "output" && !f.Dir }) {
+		folder = ""
+	}
 	spill := func(what, suffix string, data *[]byte, room int) {
 		if len(*data) <= room {
 			return
 		}
 		if result.Thread != nil {
-			f := sandbox.NewFile("output/"+s.run.ID+suffix, *data, time.Now().UnixNano())
+			f := sandbox.NewFile(folder+s.run.ID+suffix, *data, time.Now().UnixNano())
 			spilled, notices = append(spilled, f), append(notices, fmt.Sprintf("%s is over the output limit (%s), and all of it is in /thread/%s.", what, s.limits.Output, f.Path))
 		} else {
 			notices = append(notices, fmt.Sprintf("%s is cut at the output limit (%s).", what, s.limits.Output))
@@ -70,7 +77,7 @@ func (s *stretch) leaveThread(result *sandbox.Result, ended bool) (err error) {
 		}
 	}
 	if result.Thread == nil && ended {
-		notices = append(notices, "The thread is as it was before this script.")
+		notices = append(notices, unchanged)
 	}
 	s.thread.Notice = strings.Join(notices, " ")
 	return err
@@ -80,12 +87,8 @@ func (s *stretch) fit(after *sandbox.Thread, spilled []sandbox.File) (err error)
 	if after.Files, err = store.Overlay(after.Files, spilled...); err != nil {
 		return sandbox.SizeLimit("output", int64(s.limits.Output), err.Error())
 	}
-	_, size := store.Measure(after.Files)
-	switch quota, total := s.Config().Threads, size+after.Variables.Size(); {
-	case size > int64(s.limits.Files) && size > s.turn.FileBytes:
+	if size := store.SizeOf(after.Files); size > int64(s.limits.Files) && size > s.turn.FileBytes {
 		return sandbox.SizeLimit("files", int64(s.limits.Files), "the output does not fit under /thread; print less, or delete files there")
-	case s.turn.Elsewhere+total > int64(quota.Storage) && total > s.turn.FileBytes+s.turn.VariableBytes:
-		return store.StorageLimit(quota)
 	}
 	for _, f := range after.Files {
 		if f.Data != nil && len(s.thread.Files) < maxFilesReported {

@@ -120,7 +120,10 @@ func (s *stretch) diverged(now string) error {
 // dispatch gives each new call an outcome or a row of the plan. If any call needs
 // an approval that the plan does not hold, it returns instead a response for
 // each call, in which all that are gated are held: a batch is reviewed whole.
-func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) ([]journal.Entry, []bridge.Response, error) {
+func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (_ []journal.Entry, _ []bridge.Response, err error) {
+	if s.rights, err = s.Rights(s.run, nil); err != nil {
+		return nil, nil, err
+	}
 	requests, asked := make([]bridge.Request, len(calls)), make([]actions.Call, len(calls))
 	for i, call := range calls {
 		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
@@ -136,7 +139,7 @@ func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []gu
 	planned := func(i int) bool { return rows != nil && rows[i] != 0 }
 
 	responses, room := make([]bridge.Response, len(calls)), int64(s.limits.Journal)-s.used.journal
-	err := s.pass(ctx, meter, requests, responses, room, func(i int) bool { return !planned(i) })
+	err = s.pass(ctx, meter, requests, responses, room, func(i int) bool { return !planned(i) })
 	pausing := slices.ContainsFunc(responses, func(r bridge.Response) bool { return r.Held != nil })
 	if pausing && err == nil {
 		err = s.pass(ctx, meter, requests, responses, room, planned)
@@ -159,7 +162,7 @@ func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []gu
 }
 
 func (s *stretch) request(call actions.Call, reason string, line int) bridge.Request {
-	return bridge.Request{Call: call, Caller: s.Caller(s.run), RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
+	return bridge.Request{Call: call, Caller: s.rights.Caller, RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
 		Timeout: s.limits.CallTimeout, MaxResult: int64(s.limits.Result)}
 }
 

@@ -36,8 +36,12 @@ func isRuled(f actions.File) bool {
 
 func (t *tx) insertAction(run Run, a *NewAction) {
 	var pending int
-	t.get([]any{&pending}, `SELECT count(*) FROM actions JOIN runs ON runs.id = run_id WHERE actions.status = 'pending' AND caller = $1`, run.Caller.Name)
 	waits := slices.ContainsFunc(a.File.Rows, func(row actions.Row) bool { return row.AllowedBy == "" })
+	if waits {
+		t.lock("caller", run.Caller.Name)
+		t.get([]any{&pending}, `SELECT count(*) FROM runs WHERE status = 'awaiting_approval' AND caller = $1`, run.Caller.Name)
+		t.signal(TopicInbox)
+	}
 	if waits && pending >= a.MaxPending {
 		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
 			Advice: "nothing was put up for review; wait until earlier actions are decided"})
@@ -52,19 +56,19 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
 	var allowed actions.RowSet
+	t.insert("action_rows (action_id, n, tool, fingerprint, status)", len(a.File.Rows), func(i int) []any {
+		return []any{id, i + 1, a.File.Rows[i].Tool, fingerprint(run.Caller.Tenant, a.File.Rows[i].Call), string(actions.Pending)}
+	})
+	records := slices.Clone(a.Records)
 	for i, row := range a.File.Rows {
-		t.exec(`INSERT INTO action_rows (action_id, n, tool, fingerprint, status) VALUES ($1, $2, $3, $4, 'pending')`,
-			id, i+1, row.Tool, fingerprint(run.Caller.Tenant, row.Call))
 		if row.AllowedBy != "" {
 			allowed = append(allowed, i+1)
 			t.move(id, i+1, actions.State{Status: actions.Pending},
 				Row{State: actions.State{Status: actions.Approved, DecidedBy: "the rule " + strconv.Quote(row.AllowedBy), DecidedAt: t.now, Digest: digest}})
 		}
-		record := a.Records[i]
-		record.RunID, record.ActionID, record.Rows = run.ID, id, strconv.Itoa(i+1)
-		t.audit(record)
+		records[i].RunID, records[i].ActionID, records[i].Rows = run.ID, id, strconv.Itoa(i+1)
 	}
-	if allowed != nil {
+	if t.audit(records...); allowed != nil {
 		t.audit(audit.Record{Event: audit.Decision, Outcome: "allowed", Actor: "policy", Tenant: run.Caller.Tenant, RunID: run.ID, ActionID: id, Rows: allowed.String(), Digest: digest})
 		t.refresh(id)
 	}
@@ -74,6 +78,7 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 // Extend stores an action whose rows are all allowed, with the journal that leads to it, and keeps the lease.
 func (l *Lease) Extend(ctx context.Context, a *NewAction, journal Chunk) (action *actions.Action, err error) {
 	err = l.store.write(ctx, false, func(t *tx) {
+		t.lock("run", l.RunID)
 		l.append(t, journal)
 		t.insertAction(t.run(Scope{}, l.RunID), a)
 		action = t.action(Scope{}, a.File.ID, false)
@@ -85,6 +90,7 @@ func (l *Lease) Extend(ctx context.Context, a *NewAction, journal Chunk) (action
 // It returns the action's id, which is the original's if the idempotency key is taken.
 func (s *Store) Submit(ctx context.Context, r Run, a *NewAction) (actionID string, err error) {
 	err = s.write(ctx, true, func(t *tx) {
+		t.lock("caller", r.Caller.Name)
 		if id := t.original(r); id != "" {
 			actionID = t.run(Scope{}, id).ActionID
 			return
@@ -175,9 +181,20 @@ func (s *Store) Export(ctx context.Context, scope Scope, id string) (data []byte
 	return data, err
 }
 
+// RunOf returns the id of an action's run, or "" if that cannot be had.
+func (s *Store) RunOf(ctx context.Context, actionID string) (runID string) {
+	_ = s.glance(ctx, func(t *tx) { runID = t.runOf(actionID) }) // it is wanted only as a topic
+	return runID
+}
+
+func (t *tx) runOf(actionID string) (runID string) {
+	t.get([]any{&runID}, `SELECT run_id FROM actions WHERE id = $1`, actionID)
+	return runID
+}
+
 // Pending reports whether an action has a row that waits for a decision.
 func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error) {
-	err = s.read(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
+	err = s.glance(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
 	return pending, err
 }
 
@@ -194,6 +211,9 @@ type Change struct {
 // record. The run becomes ready to go on if it now waits for nobody.
 func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a *actions.Action, now time.Time) (Change, error)) (a *actions.Action, err error) {
 	err = s.write(ctx, true, func(t *tx) {
+		runID := t.runOf(id)
+		t.lock("run", runID)
+		t.signal(runID, TopicReady)
 		if a = t.action(scope, id, false); t.err != nil {
 			return
 		}

@@ -52,7 +52,10 @@ func (s *Store) Verify(ctx context.Context, heads []string) (v Verification, err
 			return v, actions.Errorf(actions.ErrInvalid, "%.100q is not a head, such as an earlier verification printed", head)
 		}
 	}
-	err = s.read(ctx, func(t *tx) {
+	if err := s.Seal(ctx, true); err != nil {
+		return v, err
+	}
+	err = s.scan(ctx, func(t *tx) {
 		broken := func(format string, args ...any) {
 			t.fail(actions.Errorf(ErrBroken, "the audit log is broken: "+format, args...))
 		}
@@ -108,6 +111,7 @@ const maxPrune = 20_000
 // and appends one that names the last of them. It reports whether there may be more.
 func (s *Store) Prune(ctx context.Context, age time.Duration) (more bool, err error) {
 	err = s.write(ctx, false, func(t *tx) {
+		t.lock("audit")
 		var link, last Link
 		count, worth, old := 0, false, true
 		t.each([]any{&link.Seq, &link.Hash, &link.Record}, func() {
@@ -117,7 +121,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration) (more bool, err er
 			}
 		}, `SELECT seq, hash, record FROM audit ORDER BY seq LIMIT $1`, maxPrune)
 		if more = count == maxPrune; worth {
-			t.audit(audit.Record{Event: audit.Retention, Outcome: "removed", Actor: "retention", Digest: last.Head()})
+			t.chain(t.encode([]audit.Record{{Event: audit.Retention, Outcome: "removed", Actor: "retention", Digest: last.Head()}}))
 			t.exec(`DELETE FROM audit WHERE seq <= $1`, last.Seq)
 		}
 	})

@@ -9,11 +9,8 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-const (
-	leaseTime = 30 * time.Second
-	// MaxDeaths is how many hosts may die with a run before it is continued only on request.
-	MaxDeaths = 3
-)
+// MaxDeaths is how many hosts may die with a run before it is continued only on request.
+const MaxDeaths = 3
 
 // A Lease is the right to drive a run. Every write that it allows checks its
 // fencing number, so a host that stalls and wakes can do no harm.
@@ -26,9 +23,12 @@ type Lease struct {
 }
 
 func (s *Store) take(t *tx, runID string) *Lease {
+	if restored := s.restored.Load(); restored != nil {
+		t.fail(*restored)
+	}
 	l := &Lease{store: s, RunID: runID}
 	if !t.get([]any{&l.fence}, `UPDATE runs SET holder = $2, fence = fence + 1, lease_until = $3
-		WHERE id = $1 AND status = 'running' AND holder = '' RETURNING fence`, runID, s.holder, t.now.Add(leaseTime).UnixMilli()) {
+		WHERE id = $1 AND status = 'running' AND holder = '' RETURNING fence`, runID, s.holder, t.now.Add(s.leaseTime).UnixMilli()) {
 		return nil
 	}
 	return l
@@ -36,23 +36,27 @@ func (s *Store) take(t *tx, runID string) *Lease {
 
 // Take leases a run that is ready to go on. It returns nil for any other.
 func (s *Store) Take(ctx context.Context, runID string) (lease *Lease, err error) {
-	err = s.write(ctx, false, func(t *tx) { lease = s.take(t, runID) })
+	err = s.write(ctx, false, func(t *tx) {
+		if t.tryLock("run", runID) {
+			lease = s.take(t, runID)
+		}
+	})
 	return lease, err
 }
 
 // A ReadyRun waits for a host.
 type ReadyRun struct {
-	ID string
+	ID, Caller string
 	// NextTool is that of its first approved row, if it has one.
 	NextTool string
 }
 
 // Ready lists runs that wait for a host, oldest first.
 func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
-	err = s.read(ctx, func(t *tx) {
+	err = s.glance(ctx, func(t *tx) {
 		var r ReadyRun
-		t.each([]any{&r.ID, &r.NextTool}, func() { runs = append(runs, r) },
-			`SELECT id, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
+		t.each([]any{&r.ID, &r.Caller, &r.NextTool}, func() { runs = append(runs, r) },
+			`SELECT id, caller, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
 			FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at`, MaxDeaths)
 	})
 	return runs, err
@@ -60,20 +64,25 @@ func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
 
 // Keep renews the lease if that is due. It returns [ErrLeaseLost] if the run must stop.
 func (l *Lease) Keep(ctx context.Context) error {
-	var until time.Time
-	err := l.store.read(ctx, func(t *tx) {
+	var until, now time.Time
+	err := l.store.glance(ctx, func(t *tx) {
+		now = t.now
 		if !t.get([]any{millis{&until}}, `SELECT lease_until FROM runs WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence) {
 			t.fail(ErrLeaseLost)
 		}
 	})
-	if err != nil || time.Until(until) > leaseTime*2/3 {
+	if err != nil || until.Sub(now) > l.store.leaseTime*2/3 {
 		return err
 	}
-	return l.store.write(ctx, false, l.renew)
+	return l.store.write(ctx, false, func(t *tx) {
+		t.lock("run", l.RunID)
+		l.renew(t)
+	})
 }
 
+// renew needs the run's lock.
 func (l *Lease) renew(t *tx) {
-	if t.exec(`UPDATE runs SET lease_until = $3 WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence, t.now.Add(leaseTime).UnixMilli()) == 0 {
+	if t.exec(`UPDATE runs SET lease_until = $3 WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence, t.now.Add(l.store.leaseTime).UnixMilli()) == 0 {
 		t.fail(ErrLeaseLost)
 	}
 }
@@ -130,7 +139,10 @@ type Stop struct {
 // Stop stores how a stretch ended, and gives up the lease. A run that was
 // cancelled meanwhile stays so, and gains only its output.
 func (l *Lease) Stop(ctx context.Context, stop Stop) error {
-	return l.store.write(context.WithoutCancel(ctx), stop.Action != nil || l.hasRows, func(t *tx) {
+	return l.store.insist(context.WithoutCancel(ctx), stop.Action != nil || l.hasRows, func(t *tx) {
+		if t.lock("run", l.RunID); stop.Status == Running || stop.Status == AwaitingResolution {
+			t.signal(TopicReady)
+		}
 		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
 			t.fail(ErrLeaseLost)
 		}
@@ -166,13 +178,15 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 
 // end drops the journal, which only a run that can go on has a use for.
 func (t *tx) end(runID string, status Status, failure *Failure) {
-	t.exec(`UPDATE runs SET status = $2, failure = $3 WHERE id = $1`, runID, status, asJSON{failure})
+	t.exec(`UPDATE runs SET status = $2, failure = $3, ended_at = $4 WHERE id = $1`, runID, status, asJSON{failure}, millis{&t.now})
+	t.signal(runID)
 	t.exec(`DELETE FROM journal WHERE run_id = $1`, runID)
 }
 
 // abandon ends a run's lease. A row that was being sent under it has an unknown outcome.
 func (t *tx) abandon(run Run, why string) {
 	t.exec(`UPDATE runs SET holder = '', fence = fence + 1 WHERE id = $1`, run.ID)
+	t.signal(run.ID)
 	if run.ActionID == "" {
 		return
 	}
@@ -191,6 +205,8 @@ func (t *tx) abandon(run Run, why string) {
 // Cancel ends a run and its open rows. A row that is being sent still gets its outcome.
 func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Record) error {
 	return s.write(ctx, true, func(t *tx) {
+		t.lock("run", id)
+		t.signal(TopicCancel + id)
 		switch run := t.run(scope, id); run.Status {
 		case Cancelled:
 		case Completed, Failed:

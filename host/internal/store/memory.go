@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,9 +34,9 @@ func (s *Store) Recall(ctx context.Context, kind string, keys ...string) (map[st
 // Keep implements [tool.Memory].
 func (s *Store) Keep(ctx context.Context, kind string, values map[string][]byte) error {
 	return s.write(ctx, false, func(t *tx) {
-		for key, data := range values {
+		for _, key := range slices.Sorted(maps.Keys(values)) { // in one order, or two hosts could deadlock
 			t.exec(`INSERT INTO cache (kind, key, kept_at, data) VALUES ($1, $2, $3, $4) ON CONFLICT (kind, key) DO UPDATE SET kept_at = $3, data = $4`,
-				kind, key, millis{&t.now}, data)
+				kind, key, millis{&t.now}, values[key])
 		}
 		t.exec(`DELETE FROM cache WHERE kept_at < $1`, t.now.Add(-cacheLife).UnixMilli())
 	})
@@ -57,6 +58,7 @@ func (s *Store) Pin(ctx context.Context, source string, pins map[string]tool.Pin
 		return stored, err
 	}
 	return stored, s.write(ctx, false, func(t *tx) {
+		t.lock("pins", source)
 		for name, pin := range pins {
 			if stored[name].Digest == "" {
 				t.exec(`INSERT INTO pins (source, tool, digest, definition) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, source, name, pin.Digest, []byte(pin.Definition))

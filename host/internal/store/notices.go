@@ -23,15 +23,15 @@ type Notice struct {
 // An action gets no reminder if its whole life is under twice that time.
 func (s *Store) Announce(ctx context.Context, remind time.Duration, recipients func(tenant string) []string) error {
 	type due struct {
-		id, tenant string
-		stage      int
+		id, runID, tenant string
+		stage             int
 	}
 	var all []due
 	err := s.read(ctx, func(t *tx) {
 		var d due
-		const query = `SELECT a.id, tenant, announced FROM actions a JOIN runs ON runs.id = run_id WHERE a.status = 'pending' AND `
-		t.each([]any{&d.id, &d.tenant, &d.stage}, func() { all = append(all, d) },
-			query+`announced = 0 UNION ALL `+query+`announced = 1 AND expires_at < $1 AND expires_at - a.created_at >= $2 LIMIT 500`,
+		const query = `SELECT a.id, run_id, tenant, announced FROM actions a JOIN runs ON runs.id = run_id WHERE a.status = 'pending' AND `
+		t.each([]any{&d.id, &d.runID, &d.tenant, &d.stage}, func() { all = append(all, d) },
+			query+`announced = 0 UNION ALL `+query+`announced = 1 AND expires_at < $1 AND expires_at - a.created_at >= $2 LIMIT 50`,
 			t.now.Add(remind).UnixMilli(), 2*remind.Milliseconds())
 	})
 	if err != nil || all == nil {
@@ -39,6 +39,9 @@ func (s *Store) Announce(ctx context.Context, remind time.Duration, recipients f
 	}
 	return s.write(ctx, false, func(t *tx) {
 		for _, d := range all {
+			if !t.tryLock("run", d.runID) {
+				continue
+			}
 			if t.exec(`UPDATE actions SET announced = announced + 1 WHERE id = $1 AND announced = $2`, d.id, d.stage) == 0 {
 				continue
 			}

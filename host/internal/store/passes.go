@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
@@ -64,8 +65,9 @@ func (s *Store) EndPasses(ctx context.Context, record audit.Record) error {
 // SetInbox says where this host serves its pages, for as long as it lives.
 func (s *Store) SetInbox(ctx context.Context, url string) error {
 	return s.write(ctx, false, func(t *tx) {
+		t.lock("inboxes")
 		for _, holder := range t.strings(`SELECT holder FROM inboxes`) {
-			if holder == s.holder || s.gone(holder) {
+			if holder == s.holder || s.db.gone(t, holder) {
 				t.exec(`DELETE FROM inboxes WHERE holder = $1`, holder)
 			}
 		}
@@ -75,13 +77,13 @@ func (s *Store) SetInbox(ctx context.Context, url string) error {
 
 // Inbox returns where this host serves its pages, or else where a living one does, or "".
 func (s *Store) Inbox(ctx context.Context) (found string, err error) {
-	err = s.read(ctx, func(t *tx) {
-		var holder, url string
-		t.each([]any{&holder, &url}, func() {
-			if holder == s.holder || found == "" && !s.gone(holder) {
-				found = url
-			}
-		}, `SELECT holder, url FROM inboxes ORDER BY url`)
+	err = s.glance(ctx, func(t *tx) {
+		var all [][2]string
+		var one [2]string
+		t.each([]any{&one[0], &one[1]}, func() { all = append(all, one) }, `SELECT holder, url FROM inboxes ORDER BY holder <> $1, url`, s.holder)
+		if i := slices.IndexFunc(all, func(one [2]string) bool { return one[0] == s.holder || !s.db.gone(t, one[0]) }); i >= 0 {
+			found = all[i][1]
+		}
 	})
 	return found, err
 }

@@ -36,7 +36,7 @@ func (t *tx) row(actionID string, n int) (r Row) {
 
 // Row returns one row, with its result.
 func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err error) {
-	err = s.read(ctx, func(t *tx) { r = t.row(actionID, n) })
+	err = s.glance(ctx, func(t *tx) { r = t.row(actionID, n) })
 	return r, err
 }
 
@@ -87,6 +87,7 @@ func (t *tx) refresh(actionID string) {
 	counts := map[actions.RowStatus]int{}
 	t.each([]any{&status, &count}, func() { counts[status] = count }, `SELECT status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY status`, actionID)
 	t.exec(`UPDATE actions SET status = $2, changes = changes + 1 WHERE id = $1`, actionID, actions.StatusOf(counts))
+	t.signal(TopicInbox)
 }
 
 // A Ledger implements [bridge.Ledger] for one row, under a lease.
@@ -101,11 +102,14 @@ type Ledger struct {
 	Journal Chunk
 }
 
-// Claim implements [bridge.Ledger]. Once it returns, the claim is on disk.
+// Claim implements [bridge.Ledger]. Once it returns, the claim is on disk. It fails if it took so long,
+// as on a host that was suspended, that another may by now have declared the row unknown.
 func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 	claimed, a := Row{State: l.Row.State}, l.Action
 	claimed.Status, claimed.Attempts, claimed.Note, claimed.FinishedAt = actions.Executing, claimed.Attempts+1, "", time.Time{}
-	return l.change(ctx, &claimed, func(t *tx) {
+	var renewed time.Time
+	err := l.change(ctx, &claimed, func(t *tx) {
+		renewed = t.now
 		l.Lease.append(t, l.Journal)
 		if !t.exists(`actions WHERE id = $1 AND run_id = $2 AND digest = $3 AND status = 'decided' AND expires_at > $4`, a.ID, l.Lease.RunID, a.Digest, millis{&t.now}) {
 			t.fail(ErrRowChanged)
@@ -118,6 +122,10 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 			t.exec(`UPDATE action_rows SET fingerprint = $3 WHERE action_id = $1 AND n = $2`, a.ID, l.Number, fingerprint(a.Caller.Tenant, call))
 		}
 	})
+	if s := l.Lease.store; err == nil && max(s.db.now().Sub(renewed), s.db.now().Round(0).Sub(renewed)) > s.leaseTime/2 { // a machine's sleep stops one of the two clocks
+		return unavailable("it was too slow to claim a row in time")
+	}
+	return err
 }
 
 // Record implements [bridge.Ledger]. The outcome of a claimed row is taken even if its run has been cancelled.
@@ -156,7 +164,12 @@ func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
 	// Only a claim must be on disk at once. An outcome that a power cut takes leaves
 	// the row unknown, and the next claim or the run's stop makes it durable.
 	l.Lease.hasRows = true
-	err := l.Lease.store.write(ctx, to.Status == actions.Executing, func(t *tx) {
+	write := l.Lease.store.write
+	if l.Row.Status == actions.Executing {
+		write = l.Lease.store.insist
+	}
+	err := write(ctx, to.Status == actions.Executing, func(t *tx) {
+		t.lock("run", l.Lease.RunID)
 		prepare(t)
 		t.move(l.Action.ID, l.Number, l.Row.State, *to)
 		if to.Status == actions.Unknown || to.Status != actions.Executing && !t.hasRow(l.Action.ID, actions.Approved) {

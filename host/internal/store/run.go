@@ -108,7 +108,7 @@ func (t *tx) run(scope Scope, id string) (r Run) {
 
 // Run returns one run.
 func (s *Store) Run(ctx context.Context, scope Scope, id string) (r Run, err error) {
-	err = s.read(ctx, func(t *tx) { r = t.run(scope, id) })
+	err = s.glance(ctx, func(t *tx) { r = t.run(scope, id) })
 	return r, err
 }
 
@@ -142,6 +142,9 @@ func (t *tx) insertRun(r Run) {
 // taken, it returns the original run's id and no lease.
 func (s *Store) Start(ctx context.Context, r Run, script Script, quota config.Threads) (id string, lease *Lease, err error) {
 	err = s.write(ctx, false, func(t *tx) {
+		if r.IdempotencyKey != "" || r.Limits.RunsPerIdentity > 0 {
+			t.lock("caller", r.Caller.Name)
+		}
 		if id = t.original(r); id != "" {
 			return
 		}
@@ -163,7 +166,7 @@ func (s *Store) Start(ctx context.Context, r Run, script Script, quota config.Th
 
 // Script returns a run's script, or nil if it has none.
 func (s *Store) Script(ctx context.Context, runID string) (script *Script, err error) {
-	err = s.read(ctx, func(t *tx) {
+	err = s.glance(ctx, func(t *tx) {
 		var code, seed []byte
 		if t.get([]any{&code, &seed}, `SELECT code, seed FROM scripts WHERE run_id = $1`, runID) {
 			script = &Script{Code: string(code)}

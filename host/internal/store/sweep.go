@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,46 +9,65 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 )
 
+// maxSweep bounds the actions that one sweep expires, so that no request pays for a backlog.
+const maxSweep = 200
+
+const dueActions = `actions WHERE status IN ('pending', 'decided') AND expires_at <= $1
+	AND EXISTS (SELECT 1 FROM action_rows r WHERE r.action_id = actions.id AND r.status IN ('pending', 'approved'))`
+
 // Sweep applies what time has done: it frees the runs of hosts that have died or
 // stalled, and expires actions. Any process may call it, and it writes only if it must.
+// It passes over a run that another host is changing.
 func (s *Store) Sweep(ctx context.Context) error {
-	var dead, due []string
-	find := func(t *tx) {
-		dead = s.dead(t)
-		due = t.strings(`SELECT id FROM actions WHERE status IN ('pending', 'decided') AND expires_at <= $1
-			AND EXISTS (SELECT 1 FROM action_rows r WHERE r.action_id = actions.id AND r.status IN ('pending', 'approved'))`, millis{&t.now})
-	}
-	if err := s.read(ctx, find); err != nil || len(dead)+len(due) == 0 {
-		return err
-	}
-	return s.write(context.WithoutCancel(ctx), true, func(t *tx) {
-		find(t)
-		for _, id := range dead {
-			t.abandon(t.run(Scope{}, id), "the host stopped before it recorded an answer")
-			t.exec(`UPDATE runs SET deaths = deaths + 1 WHERE id = $1`, id)
-		}
-		for _, id := range due {
-			t.expire(id)
-		}
+	var dead []string
+	var due [][2]string
+	err := s.glance(ctx, func(t *tx) {
+		var one [2]string
+		dead = s.dead(t, "")
+		t.each([]any{&one[0], &one[1]}, func() { due = append(due, one) }, `SELECT run_id, id FROM `+dueActions+` LIMIT $2`, millis{&t.now}, maxSweep)
 	})
+	for _, id := range dead {
+		err = cmp.Or(err, s.write(context.WithoutCancel(ctx), true, func(t *tx) {
+			if t.tryLock("run", id) && s.dead(t, id) != nil {
+				t.abandon(t.run(Scope{}, id), "the host stopped before it recorded an answer")
+				t.exec(`UPDATE runs SET deaths = deaths + 1 WHERE id = $1`, id)
+				t.signal(TopicReady)
+			}
+		}))
+	}
+	for _, one := range due {
+		err = cmp.Or(err, s.write(context.WithoutCancel(ctx), false, func(t *tx) {
+			if t.tryLock("run", one[0]) && t.exists(dueActions+` AND id = $2`, millis{&t.now}, one[1]) {
+				t.expire(one[0], one[1])
+			}
+		}))
+	}
+	return err
 }
 
-func (s *Store) dead(t *tx) (runIDs []string) {
+// dead returns the runs whose leases are void: all, or else only the one that is named.
+func (s *Store) dead(t *tx, only string) (runIDs []string) {
 	var id, holder string
 	var until time.Time
+	held := map[string][]string{}
 	t.each([]any{&id, &holder, millis{&until}}, func() {
-		if t.now.After(until) || holder != s.holder && s.gone(holder) { // this host too may have failed to give up a lease
+		if t.now.After(until) { // this host too may have failed to give up a lease
 			runIDs = append(runIDs, id)
+		} else if holder != s.holder {
+			held[holder] = append(held[holder], id)
 		}
-	}, `SELECT id, holder, lease_until FROM runs WHERE holder <> ''`)
+	}, `SELECT id, holder, lease_until FROM runs WHERE holder <> '' AND ($1 = '' OR id = $1)`, only)
+	for holder, ids := range held {
+		if s.db.gone(t, holder) {
+			runIDs = append(runIDs, ids...)
+		}
+	}
 	return runIDs
 }
 
 // expire closes an action's open rows. A run that a host has is left for it to end.
-func (t *tx) expire(actionID string) {
+func (t *tx) expire(runID, actionID string) {
 	t.closeRows(actionID, actions.Expired, "the approval_ttl limit was reached")
-	var runID string
-	t.get([]any{&runID}, `SELECT run_id FROM actions WHERE id = $1`, actionID)
 	if run := t.run(Scope{}, runID); run.Status == AwaitingApproval || run.Status == Running && !run.Held && !t.hasRow(actionID, actions.Unknown) {
 		t.end(runID, Failed, Expiry(run))
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -21,7 +23,8 @@ type Thread struct {
 	CreatedAt time.Time `json:"created_at"`
 	UsedAt    time.Time `json:"used_at"`
 	// Scripts counts those whose state it has kept.
-	Scripts   int   `json:"scripts"`
+	Scripts int `json:"scripts"`
+	// FileCount includes folders.
 	FileCount int   `json:"file_count"`
 	FileBytes int64 `json:"file_bytes"`
 	// VariableBytes is zero if it has no variables. Lost then says why, if it had any.
@@ -83,10 +86,13 @@ func (t *tx) mustBeIdle(h Thread) {
 	}
 }
 
+// entryBytes is what a file or folder counts as besides its content, which covers its path.
+const entryBytes = 2 << 10
+
 // holdings counts an identity's other threads that hold anything, and their bytes.
 func (t *tx) holdings(owner actions.Caller, except string) (count int, size int64) {
-	t.get([]any{&count, &size}, `SELECT count(*), COALESCE(sum(file_bytes + variable_bytes), 0) FROM threads
-		WHERE tenant = $1 AND caller = $2 AND name <> $3 AND (file_count > 0 OR image <> '' OR `+unfinished+`)`, owner.Tenant, owner.Name, except)
+	t.get([]any{&count, &size}, `SELECT count(*), COALESCE(sum(file_bytes + variable_bytes + $4 * file_count), 0) FROM threads
+		WHERE tenant = $1 AND caller = $2 AND name <> $3 AND (file_count > 0 OR image <> '' OR `+unfinished+`)`, owner.Tenant, owner.Name, except, entryBytes)
 	return count, size
 }
 
@@ -101,7 +107,7 @@ func (t *tx) claimThread(owner actions.Caller, name string, quota config.Threads
 		}
 	}
 	if !found {
-		h = Thread{id: NewID("thr"), Name: name}
+		h = Thread{id: NewID("thr"), Name: name, Caller: owner.Name, Tenant: owner.Tenant}
 		t.exec(`INSERT INTO threads (id, tenant, caller, name, created_at, used_at) VALUES ($1, $2, $3, $4, $5, $5)`, h.id, owner.Tenant, owner.Name, name, millis{&t.now})
 	} else if h.image != "" && t.now.Sub(h.variablesAt) > quota.Variables {
 		t.dropVariables(h.id, expired(quota))
@@ -114,14 +120,29 @@ func expired(quota config.Threads) string {
 	return fmt.Sprintf("they expired %s after its last script", quota.Variables)
 }
 
+// dropVariables also removes the locks of the sqlite3 connections among them, each of which is an empty folder.
 func (t *tx) dropVariables(id, why string) {
+	files := t.files(id)
+	t.setFiles(id, files, slices.DeleteFunc(slices.Clone(files), func(f sandbox.File) bool {
+		database, isLock := strings.CutSuffix(f.Path, ".lock")
+		find := func(path string) int {
+			i, _ := slices.BinarySearchFunc(files, path, func(f sandbox.File, path string) int { return strings.Compare(f.Path, path) })
+			return min(i, len(files)-1)
+		}
+		return f.Dir && isLock && files[find(database)].Path == database && !strings.HasPrefix(files[find(f.Path+"/")].Path, f.Path+"/")
+	}))
 	t.exec(`DELETE FROM thread_chunks WHERE thread_id = $1`, id)
 	t.exec(`UPDATE threads SET image = '', lost = $2, variable_bytes = 0, header = NULL WHERE id = $1`, id, why)
 }
 
-// StorageLimit is the error for an identity whose threads would hold too much.
-func StorageLimit(quota config.Threads) error {
-	return sandbox.SizeLimit("threads.storage", int64(quota.Storage), "the thread is as it was; delete variables and files that you no longer need, in this thread or another")
+// mustFit fails if a thread would grow, and its identity's threads would then hold too much. It needs their lock.
+func (t *tx) mustFit(h Thread, files []sandbox.File, variableBytes int64, quota config.Threads) {
+	was, now := h.FileBytes+h.VariableBytes+entryBytes*int64(h.FileCount), SizeOf(files)+variableBytes+entryBytes*int64(len(files))
+	if len(files) > sandbox.MaxThreadFiles {
+		t.fail(&sandbox.LimitError{Limit: "files", Value: fmt.Sprint(sandbox.MaxThreadFiles, " in a thread"), Advice: "the thread is as it was; delete some files"})
+	} else if _, others := t.holdings(actions.Caller{Name: h.Caller, Tenant: h.Tenant}, h.Name); now > was && others+now > int64(quota.Storage) {
+		t.fail(sandbox.SizeLimit("threads.storage", int64(quota.Storage), "the thread is as it was; delete variables and files that you no longer need, in this thread or another"))
+	}
 }
 
 // DeleteThread removes one that no run has.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -43,28 +42,34 @@ func (s *Store) ThreadFile(ctx context.Context, owner actions.Caller, name, path
 	return data, err
 }
 
-// Overlay returns files with others added, or in their place. It is an error if a file and a folder would have one path.
+// Overlay returns files with others added or in their place, and with the folders that those need.
+// It is an error if a file and a folder would have one path.
 func Overlay(files []sandbox.File, added ...sandbox.File) ([]sandbox.File, error) {
-	files = slices.Clone(files)
-	for _, f := range added {
-		for _, other := range files {
-			if other.Path == f.Path && other.Dir || strings.HasPrefix(other.Path, f.Path+"/") || !other.Dir && strings.HasPrefix(f.Path, other.Path+"/") {
-				return nil, actions.Errorf(actions.ErrConflict, "/thread/%s cannot be written, because /thread/%s is in its way", f.Path, path.Clean(other.Path))
+	files, at := slices.Clone(files), map[string]int{}
+	for i, f := range files {
+		at[f.Path] = i
+	}
+	for _, file := range added {
+		for f := file; f.Path != "."; f = (sandbox.File{Path: path.Dir(f.Path), Dir: true, Modified: f.Modified}) {
+			switch i, taken := at[f.Path]; {
+			case !taken:
+				at[f.Path], files = len(files), append(files, f)
+			case files[i].Dir != f.Dir:
+				return nil, actions.Errorf(actions.ErrConflict, "/thread/%s cannot be written, because /thread/%s is in its way", file.Path, f.Path)
+			case !f.Dir:
+				files[i] = f
 			}
 		}
-		files = append(slices.DeleteFunc(files, func(other sandbox.File) bool { return other.Path == f.Path }), f)
 	}
 	return files, nil
 }
 
-// Measure counts files, but not folders, and their bytes.
-func Measure(files []sandbox.File) (count int, size int64) {
+// SizeOf adds up the bytes of files.
+func SizeOf(files []sandbox.File) (size int64) {
 	for _, f := range files {
-		if size += f.Size; !f.Dir {
-			count++
-		}
+		size += f.Size
 	}
-	return count, size
+	return size
 }
 
 // setFiles stores the difference between two lists.
@@ -86,8 +91,7 @@ func (t *tx) setFiles(threadID string, before, after []sandbox.File) {
 	for path := range left {
 		t.exec(`DELETE FROM thread_files WHERE thread_id = $1 AND path = $2`, threadID, path)
 	}
-	count, size := Measure(after)
-	t.exec(`UPDATE threads SET file_count = $2, file_bytes = $3 WHERE id = $1`, threadID, count, size)
+	t.exec(`UPDATE threads SET file_count = $2, file_bytes = $3 WHERE id = $1`, threadID, len(after), SizeOf(after))
 }
 
 // PutFiles adds files to a thread that no run has, which it makes if need be. limit bounds that thread's files.
@@ -96,16 +100,10 @@ func (s *Store) PutFiles(ctx context.Context, owner actions.Caller, name string,
 		h := t.claimThread(owner, name, quota)
 		before := t.files(h.id)
 		after, err := Overlay(before, files...)
-		_, others := t.holdings(owner, name)
-		switch _, size := Measure(after); {
-		case t.fail(err):
-		case len(after) > sandbox.MaxThreadFiles:
-			t.fail(&sandbox.LimitError{Limit: "files", Value: fmt.Sprint(sandbox.MaxThreadFiles, " in a thread"), Advice: "nothing was saved; delete some"})
-		case size > int64(limit):
+		if t.fail(err); SizeOf(after) > int64(limit) {
 			t.fail(sandbox.SizeLimit("files", int64(limit), "nothing was saved; delete some of the thread's files"))
-		case others+h.VariableBytes+size > int64(quota.Storage):
-			t.fail(StorageLimit(quota))
 		}
+		t.mustFit(h, after, h.VariableBytes, quota)
 		t.setFiles(h.id, before, after)
 		t.audit(records...)
 	})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
@@ -11,8 +12,7 @@ import (
 type Turn struct {
 	Thread
 	State sandbox.Thread
-	// Elsewhere is what the identity's other threads hold, in bytes.
-	Elsewhere int64
+	Quota config.Threads
 }
 
 // A ThreadReport is what a run has done to its thread.
@@ -41,12 +41,12 @@ func InfoOf(thread string, f sandbox.File) FileInfo {
 }
 
 // Turn returns the thread of a run that has one.
-func (l *Lease) Turn(ctx context.Context, run Run) (turn *Turn, err error) {
-	turn = &Turn{}
+func (l *Lease) Turn(ctx context.Context, run Run, quota config.Threads) (turn *Turn, err error) {
+	turn = &Turn{Quota: quota}
 	err = l.store.read(ctx, func(t *tx) {
 		turn.Thread = t.thread(run.Caller, run.Thread)
 		turn.State.Files = t.files(turn.id)
-		if _, turn.Elsewhere = t.holdings(run.Caller, run.Thread); turn.BusyWith != run.ID {
+		if turn.BusyWith != run.ID {
 			t.fail(ErrLeaseLost)
 		} else if turn.image != "" {
 			v := &sandbox.Variables{Image: turn.image, Chunks: map[int][]byte{}}
@@ -64,8 +64,10 @@ func (l *Lease) Turn(ctx context.Context, run Run) (turn *Turn, err error) {
 func (l *Lease) DropVariables(ctx context.Context, turn *Turn, why string) error {
 	turn.State.Variables, turn.VariableBytes, turn.Lost = nil, 0, why
 	return l.store.write(ctx, false, func(t *tx) {
+		t.lock("run", l.RunID)
 		l.renew(t)
 		t.dropVariables(turn.id, why)
+		turn.State.Files = t.files(turn.id)
 	})
 }
 
@@ -76,6 +78,8 @@ func (t *tx) keep(turn *Turn, after *sandbox.Thread) {
 		before = turn.State.Variables.Chunks
 	}
 	v := after.Variables
+	t.lock("threads", turn.Tenant, turn.Caller)
+	t.mustFit(turn.Thread, after.Files, v.Size(), turn.Quota)
 	for n, data := range v.Chunks {
 		if !bytes.Equal(data, before[n]) {
 			t.exec(`INSERT INTO thread_chunks (thread_id, n, data) VALUES ($1, $2, $3) ON CONFLICT (thread_id, n) DO UPDATE SET data = $3`, turn.id, n, data)

@@ -108,7 +108,7 @@ func (f *FS) create(parent *node, base string, children map[string]*node) *node 
 	f.quota.Grow(entryCost)
 	f.inodes++
 	n := &node{inode: f.inodes, children: children, modified: f.now(), users: 1}
-	parent.children[base] = n
+	parent.children[base], parent.modified = n, max(n.modified, parent.modified+1e6) // by which Python's importer sees a new file
 	return n
 }
 

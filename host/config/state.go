@@ -1,0 +1,33 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Runs is how hosts share and keep runs.
+type Runs struct {
+	// Lease is how long a host may be silent before another takes its runs over. Zero means 30 seconds.
+	Lease time.Duration `yaml:"lease,omitempty"`
+	// Retain is how long a run is kept once it has ended. Zero means for ever.
+	Retain time.Duration `yaml:"retain,omitempty"`
+}
+
+// OnPostgres reports whether the state is in PostgreSQL.
+func (c Config) OnPostgres() bool {
+	return strings.HasPrefix(c.State, "postgres://") || strings.HasPrefix(c.State, "postgresql://")
+}
+
+func (c *Config) fillState() error {
+	switch c.Runs.Lease = cmp.Or(c.Runs.Lease, 30*time.Second); {
+	case c.Runs.Lease < time.Second:
+		return c.origin.errorf("runs.lease", "must be at least 1s")
+	case c.OnPostgres():
+	case strings.Contains(c.State, "://"):
+		return c.origin.errorf("state", "must be a folder, or a postgres:// URL")
+	default:
+		c.State = c.path(cmp.Or(c.State, ".drawbridge"))
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"hash/crc32"
+	"sync"
+)
+
+// Topics of signals, besides the id of each run.
+const (
+	// TopicReady is for a run that may have become ready for a host, and TopicInbox for a change to the actions that are open.
+	TopicReady, TopicInbox = "ready", "inbox"
+	// TopicCancel comes before the id of a run that its host must stop.
+	TopicCancel = "cancel:"
+)
+
+// signals wake those who wait for a topic. Topics share a fixed number of channels, so a paused run costs none.
+type signals struct {
+	mu      sync.Mutex
+	waiting [1024]chan struct{}
+}
+
+func (s *signals) channel(topic string) *chan struct{} {
+	return &s.waiting[int(crc32.ChecksumIEEE([]byte(topic)))&(len(s.waiting)-1)]
+}
+
+// Changes returns a channel that closes at the topic's next signal, or sooner.
+func (s *signals) Changes(topic string) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := s.channel(topic)
+	if *c == nil {
+		*c = make(chan struct{})
+	}
+	return *c
+}
+
+// Signal wakes this process's waiters.
+func (s *signals) Signal(topics ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, topic := range topics {
+		wake(s.channel(topic))
+	}
+}
+
+func (s *signals) signalAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.waiting {
+		wake(&s.waiting[i])
+	}
+}
+
+func wake(c *chan struct{}) {
+	if *c != nil {
+		close(*c)
+		*c = nil
+	}
+}
