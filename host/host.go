@@ -47,6 +47,8 @@ type Options struct {
 	Observer Observer
 	// Sandbox, if not nil, is used and not closed, so that several hosts can share an interpreter.
 	Sandbox *sandbox.Sandbox
+	// Cores is as in [sandbox.Options].
+	Cores int
 	// Functions are tools written in Go.
 	Functions []Function
 	// Follow reloads the config when the file that it was loaded from changes: before
@@ -97,7 +99,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	settings.unusable = errors.Join(settings.unusable, settings.missing)
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
-	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
+	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Cores: opts.Cores, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
 	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
 		Config: func() *config.Config { return &h.now().Config },
 		Rights: func(run store.Run, votes []actions.Vote) (driver.Rights, error) {

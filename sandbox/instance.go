@@ -43,6 +43,7 @@ type instance struct {
 
 	ctx       context.Context
 	job       Job
+	cores     chan struct{}
 	meter     *Meter
 	onMessage func(*guest.Message)
 	frames    guest.Reader
@@ -70,14 +71,14 @@ func (s *Sandbox) instantiate(image []byte, used *memory, boot bool) (*instance,
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{memory: mem, calls: s.wasi}
+	in := &instance{memory: mem, calls: s.wasi, cores: s.cores}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
 	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithRandSource(&in.random).
 		WithStdin(&in.stdin).WithStdout(writerFunc(in.receive)).WithStderr(stderr)
 	if boot {
-		config = config.WithArgs(s.system.arguments...).WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHASHSEED", "0")
+		config = config.WithArgs(s.system.arguments...).WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHOME", s.system.home).WithEnv("PYTHONHASHSEED", "0")
 	}
 
 	mem.limit = int64(len(mem.current))
@@ -110,7 +111,7 @@ func (in *instance) bind(ctx context.Context, job Job) {
 
 // call runs a function of the guest, and returns the reason why it stopped.
 func (in *instance) call(f api.Function, params ...uint64) error {
-	if in.meter = newMeter(in.job.Limits); in.job.Started != nil {
+	if in.meter = newMeter(in.job.Limits, in.cores); in.job.Started != nil {
 		in.job.Started(in.meter)
 	}
 	in.meter.start()

@@ -19,10 +19,11 @@ type Meter struct {
 	cpu, maxCPU time.Duration
 	threadMark  time.Duration
 	counting    bool
+	cores       chan struct{} // of which it holds one while it counts
 }
 
-func newMeter(limits Limits) *Meter {
-	m := &Meter{limits: limits, started: time.Now()}
+func newMeter(limits Limits, cores chan struct{}) *Meter {
+	m := &Meter{limits: limits, started: time.Now(), cores: cores}
 	m.checked = m.started
 	m.Allow(limits.CPU, limits.Wall)
 	return m
@@ -40,6 +41,7 @@ func (m *Meter) Used() (cpu, wall time.Duration) { return m.cpu, time.Since(m.st
 func (m *Meter) Deadline() time.Time { return m.deadline }
 
 func (m *Meter) start() {
+	m.cores <- struct{}{}
 	runtime.LockOSThread()
 	m.threadMark, m.counting = threadTime(), true
 }
@@ -49,6 +51,7 @@ func (m *Meter) stop() {
 		m.cpu += threadTime() - m.threadMark
 		m.counting = false
 		runtime.UnlockOSThread()
+		<-m.cores
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -26,13 +27,16 @@ import (
 
 // Options configure [Open]. The zero value uses the default interpreter and cache.
 type Options struct {
-	// Python is the path of a CPython 3.12+ build for WASI preview 1, with its
-	// standard library inside. If empty, the default is fetched with npm on first use.
+	// Python is the path of a bundle, or of a CPython 3.12+ build for WASI preview 1 with its standard
+	// library inside. If empty, it is the first of [Interpreters].
 	Python string
 	// CacheDir holds the interpreter, its machine code and the start image. If
 	// empty it is $DRAWBRIDGE_CACHE, or "drawbridge" in the user's cache folder.
 	CacheDir  string
 	Libraries Libraries
+	// Cores is how many scripts may compute at once. Zero means GOMAXPROCS. With
+	// GOMAXPROCS above it, the process notices the network at once however busy they are.
+	Cores int
 	// Progress, if not nil, is told of each slow step.
 	Progress func(step string)
 }
@@ -46,6 +50,9 @@ type Sandbox struct {
 	system  *system
 	image   *image
 
+	bundle *interpreter.Bundle // nil unless it is one
+	// cores holds a value for each guest that is computing.
+	cores     chan struct{}
 	spare     chan *instance
 	recycling sync.WaitGroup
 }
@@ -59,7 +66,7 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*runtime.GOMAXPROCS(0)+2)}
+	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*opts.Cores+2), cores: make(chan struct{}, opts.Cores)}
 	s.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 	if s.wasi, err = instantiateWASI(ctx, s.runtime); err == nil {
 		err = s.load(ctx, opts)
@@ -71,6 +78,9 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 }
 
 func (o *Options) fill() error {
+	if o.Cores <= 0 {
+		o.Cores = runtime.GOMAXPROCS(0)
+	}
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
@@ -89,15 +99,12 @@ func (o *Options) fill() error {
 
 // load sets the image and the module, from the cache if it can.
 func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
-	var wasm []byte
-	digest, label := interpreter.SHA256, interpreter.Package
-	if opts.Python != "" {
-		if wasm, err = os.ReadFile(opts.Python); err != nil {
-			return fmt.Errorf("reading the interpreter named by `python:`: %w", err)
-		}
-		digest, label = interpreter.Digest(wasm), opts.Python
+	chosen := opts.choose()
+	digest, read, err := s.source(ctx, chosen, opts)
+	if err != nil {
+		return err
 	}
-	if s.system, err = newSystem(opts.Libraries); err != nil {
+	if s.system, err = newSystem(opts.Libraries, s.bundle); err != nil {
 		return err
 	}
 	path := filepath.Join(opts.CacheDir, imageName(digest, s.system))
@@ -113,15 +120,32 @@ func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
 	if s.image = loadImage(path); s.image != nil { // another process has just built it
 		return s.compile(ctx, s.image.code)
 	}
-	if opts.Python == "" {
-		if wasm, err = interpreter.Default(ctx, opts.CacheDir, opts.Progress); err != nil {
-			return err
-		}
+	wasm, err := read()
+	if err != nil {
+		return err
 	}
 	if err := s.build(ctx, wasm, opts.Progress); err != nil {
-		return fmt.Errorf("cannot use the interpreter %s: %w", label, err)
+		return fmt.Errorf("cannot use the interpreter %s: %w", chosen.Path, err)
 	}
 	return s.image.save(path)
+}
+
+// source identifies an interpreter, and reads it only if it must.
+func (s *Sandbox) source(ctx context.Context, chosen Interpreter, opts Options) (digest string, read func() ([]byte, error), err error) {
+	switch {
+	case chosen.Name == NPM:
+		return interpreter.SHA256, func() ([]byte, error) { return interpreter.Default(ctx, opts.CacheDir, opts.Progress) }, nil
+	case chosen.IsBundle():
+		if s.bundle, err = interpreter.OpenBundle(chosen.Path); err != nil {
+			return "", nil, err
+		}
+		return s.bundle.Digest, func() ([]byte, error) { return fs.ReadFile(s.bundle, "python.wasm") }, nil
+	}
+	wasm, err := os.ReadFile(chosen.Path)
+	if err != nil {
+		return "", nil, fmt.Errorf("reading the interpreter, since %s: %w", chosen.InUse, err)
+	}
+	return interpreter.Digest(wasm), func() ([]byte, error) { return wasm, nil }, nil
 }
 
 func (s *Sandbox) build(ctx context.Context, wasm []byte, progress func(string)) error {
@@ -180,6 +204,9 @@ func (s *Sandbox) recycle(used *instance) {
 func (s *Sandbox) Close() error {
 	for s.recycling.Wait(); len(s.spare) > 0; {
 		(<-s.spare).close()
+	}
+	if s.bundle != nil {
+		defer s.bundle.Close()
 	}
 	return errors.Join(s.runtime.Close(context.Background()), s.cache.Close(context.Background()))
 }

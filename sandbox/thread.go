@@ -59,6 +59,10 @@ func (in *instance) enter(turn *Turn, img *image) error {
 	entries := make([]memfs.Entry, len(turn.Files))
 	for i, f := range turn.Files {
 		entries[i] = memfs.Entry{Path: f.Path, Dir: f.Dir, Size: f.Size, Modified: f.Modified, Inode: f.Inode, Read: func() []byte {
+			if in.meter != nil && in.meter.counting { // the wait must not hold a core
+				in.meter.stop()
+				defer in.meter.start()
+			}
 			data, err := turn.Read(f.Path)
 			if err != nil {
 				in.stop(err)

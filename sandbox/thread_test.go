@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
@@ -130,13 +130,29 @@ func TestEveryHostBuildsTheSameImage(t *testing.T) {
 }
 
 func rewritten(t *testing.T) (*rewrite.Module, error) {
-	opts := Options{}
+	opts, other := Options{}, &Sandbox{}
 	if err := opts.fill(); err != nil {
 		return nil, err
 	}
-	wasm, err := interpreter.Default(t.Context(), opts.CacheDir, opts.Progress)
+	_, read, err := other.source(t.Context(), opts.choose(), opts)
+	if err != nil {
+		return nil, err
+	} else if other.bundle != nil {
+		defer other.bundle.Close()
+	}
+	wasm, err := read()
 	if err != nil {
 		return nil, err
 	}
 	return rewrite.Rewrite(wasm)
+}
+
+// The loop counter alone would let this go on for minutes, on a build that copies in one instruction.
+func TestLargeCopiesAreMetered(t *testing.T) {
+	limits := testLimits
+	limits.CPU = 500 * time.Millisecond
+	result, _, err := run(t, "a, b = bytearray(40 << 20), bytes(40 << 20)\nwhile True: a[:] = b", Limits{CPU: limits.CPU, Wall: limits.Wall, Memory: 1 << 30, Output: 1, Files: 1, Result: 1})
+	if limit, ok := errors.AsType[*LimitError](err); !ok || limit.Limit != "cpu" || result.Usage.CPU > 10*limits.CPU {
+		t.Errorf("%v, after %s", err, result.Usage.CPU)
+	}
 }

@@ -48,7 +48,7 @@ func main() {
 func (a *app) root() *cobra.Command {
 	root := group("drawbridge", "Run agent-written Python in a sandbox, and hold its writes for approval",
 		a.demoCommand(), a.initCommand(), a.checkCommand(), a.serveCommand(), a.runCommand(), a.searchCommand(), a.toolsCommand(),
-		a.reviewCommand(), a.actionsCommand(), a.runsCommand(), a.threadsCommand(), a.limitsCommand(), a.auditCommand(), a.stateCommand(), a.tokensCommand(), a.secretsCommand(), sampleServerCommand(), readRowsCommand())
+		a.reviewCommand(), a.actionsCommand(), a.runsCommand(), a.threadsCommand(), a.limitsCommand(), a.auditCommand(), a.stateCommand(), a.pythonCommand(), a.tokensCommand(), a.secretsCommand(), sampleServerCommand(), readRowsCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.Long = root.Short + ".\n\nExit status: 0 done, 1 failed, 2 bad usage or config, 3 waiting for a person."
 	flags := root.PersistentFlags()
@@ -77,8 +77,13 @@ func (a *app) explain(cmd *cobra.Command, err error) exitStatus {
 	return status
 }
 
+// release is set by the linker.
+var release string
+
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	if release != "" {
+		return release
+	} else if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
 	return "(devel)"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -83,6 +84,10 @@ func (a *app) serveCommand() *cobra.Command {
 		traces, err := a.traces(cmd.Context())
 		observer = telemetry.New(traces)
 		a.options.Observer = observer
+		if address != "" { // Go looks at the network only every 10 ms while all its processors compute
+			a.options.Cores = runtime.GOMAXPROCS(0)
+			runtime.GOMAXPROCS(a.options.Cores + 1)
+		}
 		return err
 	}
 	return cmd

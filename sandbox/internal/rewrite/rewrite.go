@@ -53,7 +53,7 @@ type rewriter struct {
 	Module
 	yield    uint32
 	hasYield bool
-	globals  uint32 // how many the module had; the counter and the floor come after them
+	globals  uint32 // how many the module had; the counter, the floor and a scratch come after them
 }
 
 // Rewrite adds a counter to every loop and a guard to the stack, and takes out
@@ -101,7 +101,9 @@ func (w *rewriter) section(id byte, body []byte) error {
 	case sectionGlobal:
 		w.readGlobals(r)
 		body = extend(body, append(append([]byte{typeI32, 1}, loadInterval...), opEnd))
-		body = extend(body, []byte{typeI32, 1, opI32Const, 0, opEnd})
+		for range 2 {
+			body = extend(body, []byte{typeI32, 1, opI32Const, 0, opEnd})
+		}
 	case sectionExport:
 		body = extend(body, append(appendSized(nil, []byte(StackPointer)), kindGlobal, 0))
 		body = extend(body, appendUint(append(appendSized(nil, []byte(StackFloor)), kindGlobal), w.globals+1))
@@ -154,10 +156,10 @@ func (w *rewriter) meter(r *reader) []byte {
 	if err := w.ready(); err != nil {
 		r.fail(err)
 	}
-	head, guard := countdown(w.globals, w.yield), stackGuard(w.globals+1)
+	head, toll, guard := countdown(w.globals, w.yield), charge(w.globals, w.globals+2), stackGuard(w.globals+1)
 	var functions []byte
 	count := r.each(func(i uint32) {
-		function, err := meterFunction(r.sized(), head, guard, w.globals)
+		function, err := meterFunction(r.sized(), head, toll, guard, w.globals)
 		if err != nil {
 			r.failf("function %d: %w", i, err)
 		}

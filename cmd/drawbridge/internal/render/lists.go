@@ -18,6 +18,7 @@ import (
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
+	"github.com/drawbridge/drawbridge/sandbox"
 )
 
 func table[T any](w io.Writer, none, heading string, items []T, cells func(T) []string) {
@@ -160,4 +161,10 @@ func Thread(w io.Writer, t *host.ThreadContents) {
 	}
 	fmt.Fprintln(w)
 	table(w, "It has no files.", "FILE\tSIZE", t.Files, func(f host.FileInfo) []string { return []string{f.Path, config.Size(f.Size).String()} })
+}
+
+// Interpreters lists them. The first is in use.
+func Interpreters(w io.Writer, all []sandbox.Interpreter) {
+	table(w, "", "NAME\tPYTHON\tBUILT WITH\tPATH", all, func(i sandbox.Interpreter) []string { return []string{i.Name, i.Version, i.Flags, i.Path} })
+	fmt.Fprintf(w, "\nScripts run on %s, since %s.\n", display.Line(all[0].Name), all[0].InUse)
 }

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/config"
+)
+
+type object = map[string]any
+
+// A client is go-sdk's, on a child's stdio.
+type client struct {
+	*bench
+	*mcp.ClientSession
+	cmd *exec.Cmd
+}
+
+func (b *bench) connect(cmd *exec.Cmd) client {
+	return client{b, must(mcp.NewClient(&mcp.Implementation{Name: "benchmark"}, nil).Connect(b.ctx, &mcp.CommandTransport{Command: cmd}, nil)), cmd}
+}
+
+// configure writes a config with a new state, and the server "s".
+func (b *bench) configure(yaml string) (path string) {
+	path = filepath.Join(must(os.MkdirTemp(b.dir, "site")), "drawbridge.yaml")
+	check(os.WriteFile(path, fmt.Appendf(nil, "servers: {s: {command: %q, args: [server], trust_annotations: true}}\n%s", b.self, yaml), 0o600))
+	return path
+}
+
+// host is `drawbridge serve`, with every default.
+func (b *bench) host(yaml string) client {
+	return b.connect(exec.Command(b.program, "serve", "--config", b.configure(yaml)))
+}
+
+func (c client) close() { check(c.Close()) }
+
+func (c client) call(name string, arguments object) string {
+	result := must(c.CallTool(c.ctx, &mcp.CallToolParams{Name: name, Arguments: arguments}))
+	text := result.Content[0].(*mcp.TextContent).Text
+	if result.IsError {
+		panic(text)
+	}
+	return text
+}
+
+func (c client) running(code string) side {
+	return timed(func() {
+		var report host.Report
+		if text := c.call("execute_python", object{"code": code}); json.Unmarshal([]byte(text), &report) != nil || report.Status != host.Completed {
+			panic(text)
+		}
+	})
+}
+
+func (b *bench) overMCP() {
+	h := b.host("")
+	defer h.close()
+	subprocess := timed(func() { output(exec.Command(*native, "-I", "-c", "import json; print(1)")) })
+	t := compare(21, h.running("print(1)").burst(21), subprocess.burst(3))
+	row("`execute_python` of `print(1)` over MCP, stored and audited", t[0], "`python3 -I -c \"import json; print(1)\"`", t[1])
+}
+
+const reading = "for n in range(1000): call_tool('mcp:s:get', {'n': n})\n"
+
+func (b *bench) reads() {
+	h, direct := b.host(""), b.connect(exec.Command(b.self, "server"))
+	defer h.close()
+	defer direct.close()
+	t := compare(11, h.running(reading), timed(func() {
+		for n := range 1000 {
+			direct.call("get", object{"n": n})
+		}
+	}))
+	row("1,000 reads in turn from one script, whole pipeline", t[0], "A go-sdk client of the same server", t[1])
+}
+
+func (b *bench) parallel() {
+	h := b.host("limits: {parallel_calls: 64}")
+	defer h.close()
+	t := compare(11, h.running("assert all(type(r) is dict for r in call_tools([('mcp:s:get', {'ms': 100})] * 64))"), h.running("call_tool('mcp:s:get', {'ms': 100})"))
+	row("64 reads of 100 ms through `call_tools`", t[0], "One such read", t[1])
+}
+
+func (b *bench) process() {
+	path := b.configure("")
+	t := compare(7, timed(func() {
+		cmd := exec.Command(b.program, "run", "-", "--config", path)
+		cmd.Stdin = strings.NewReader("print(1)")
+		output(cmd)
+	}), func() time.Duration {
+		p := b.peer("pyodide")
+		defer p.close()
+		return p.loading
+	})
+	row("`drawbridge run` as a new process, caches warm", t[0], "Loading Pyodide, in a Node.js that has started", t[1])
+}
+
+func (b *bench) embedded(yaml string) (*host.Host, *host.Session) {
+	h := must(host.Open(b.ctx, must(config.Load(b.configure(yaml))), host.Options{Sandbox: b.sandbox}))
+	return h, must(h.As(""))
+}
+
+func (b *bench) replay() {
+	h, s := b.embedded("")
+	defer h.Close()
+	var paused *host.Report
+	first := timed(func() { paused = must(s.Run(b.ctx, host.Script{Code: reading + "call_tool('mcp:s:put')"})) })
+	t := compare(7, first, func() time.Duration {
+		must(s.Decide(b.ctx, paused.Action.ID, actions.Decision{Approve: true, Digest: paused.Action.Digest}))
+		return timed(func() {
+			if report := must(s.Resume(b.ctx, paused.RunID)); report.Status != host.Completed {
+				panic(report.Status)
+			}
+		})()
+	})
+	row("Continuing a run after 1,000 journalled calls", t[1], "Its first pass", t[0])
+}
+
+// resident needs Linux's /proc.
+func (c client) resident() (mib float64) {
+	time.Sleep(time.Second)
+	pages := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/statm", c.cmd.Process.Pid)))))[1]
+	return float64(must(strconv.Atoi(pages))*os.Getpagesize()) / (1 << 20)
+}
+
+func (b *bench) sizes() {
+	const live, paused = 30, 300
+	c := b.host("")
+	defer c.close()
+	c.running("print(1)")()
+	idle := c.resident()
+	var sleeping sync.WaitGroup
+	for range live {
+		sleeping.Go(func() { c.running("import time; time.sleep(3)")() })
+	}
+	fmt.Printf("| Memory of an idle host | %.0f MiB | | | |\n| Memory of each live sandbox | %.0f MiB | | | |\n", idle, (c.resident()-idle)/live)
+	sleeping.Wait()
+
+	h, s := b.embedded("limits: {pending_actions: 1000}")
+	defer h.Close()
+	stored := func() int64 {
+		path := filepath.Join(must(os.MkdirTemp(b.dir, "copy")), "backup")
+		check(h.BackUp(b.ctx, path))
+		return must(os.Stat(path)).Size()
+	}
+	before := stored()
+	for n := range paused {
+		must(s.Run(b.ctx, host.Script{Code: fmt.Sprintf("call_tool('mcp:s:put', {'n': call_tool('mcp:s:get', {'n': %d})['id']})", n)}))
+	}
+	fmt.Printf("| Stored for a run that has made one read and waits at one write | %.1f kB | | | |\n", float64(stored()-before)/paused/1000)
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os/exec"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/sandbox"
+)
+
+// A world answers every call with the same JSON.
+type world []byte
+
+func (world) Now() (wall, monotonic int64, err error) {
+	return time.Now().UnixNano(), time.Now().UnixNano(), nil
+}
+
+func (world) Sleep(context.Context, *sandbox.Meter, time.Duration) error { return nil }
+
+func (w world) Call(context.Context, sandbox.Progress, []guest.Call) ([]guest.Answer, error) {
+	return []guest.Answer{{Kind: guest.Value, Data: w}}, nil
+}
+
+func inSandbox(s *sandbox.Sandbox, code string, w world) side {
+	limits := sandbox.Limits{CPU: time.Minute, Wall: time.Minute, Memory: 512 << 20, Output: 1 << 16, Files: 1 << 20, Result: 64 << 20}
+	return timed(func() {
+		if result := must(s.Run(context.Background(), sandbox.Job{Code: code, Limits: limits, World: w})); result.Exit.How != guest.Returned {
+			panic(result.Exit.Traceback)
+		}
+	})
+}
+
+func (b *bench) start() {
+	const code = "print(1)"
+	fresh, done := b.fresh(code)
+	defer done()
+	pyodide, monty := b.peer("pyodide"), b.peer("monty")
+	defer pyodide.close()
+	defer monty.close()
+	warm := inSandbox(b.sandbox, code, nil)
+	sustained := func() time.Duration { return timed(func() { warm.burst(100)() })() / 100 }
+	t := compare(21, warm.burst(21), sustained, fresh, pyodide.running(code).burst(21), monty.running(code).burst(21))
+	row("Warm `print(1)` in the sandbox", t[0], "A fresh CPython on wazero", t[2])
+	row("", t[0], "Pyodide, in one interpreter that all scripts share", t[3])
+	row("", t[0], "Monty, a subset of Python", t[4])
+	row("The mean of 100 in a row, with the refilling of memory", t[1], "A fresh CPython on wazero", t[2])
+}
+
+// rows returns a JSON list of about so many bytes.
+func rows(size int) []byte {
+	text := []byte("[")
+	for i := 0; len(text) < size; i++ {
+		text = fmt.Appendf(text, `{"id":%d,"customer":"customer %d","cents":%d,"paid":true,"tags":["web","eu"]},`, i, i%997, i*7919%50000)
+	}
+	return append(text[:len(text)-1], ']')
+}
+
+const summing = `sum(row["cents"] for row in %s)`
+
+func (b *bench) parsing() {
+	python, host := b.peer("native"), b.host("")
+	defer python.close()
+	defer host.close()
+	python.running(fmt.Sprintf("# shared\ndata = %q.encode()", rows(1e6)))()
+	code := fmt.Sprintf(summing, `call_tool("rows")`)
+	t := compare(11, inSandbox(b.sandbox, code, rows(1e6)), python.running("# shared\n"+fmt.Sprintf(summing, "json.loads(data)")), inSandbox(b.sandbox, code, rows(1e7)),
+		host.running(fmt.Sprintf(summing, `call_tool("mcp:s:rows", {"size": 1_000_000})`)))
+	row("A 1 MB JSON result, parsed and summed", t[0], "Native CPython", t[1])
+	row("A 10 MB one", t[2], "The 1 MB one", t[0])
+	row("The 1 MB one from an MCP server, whole pipeline", t[3], "Native CPython, with no fetch", t[1])
+}
+
+func (b *bench) computing() {
+	names := []string{"native", "pyodide", "monty"}
+	var peers []*peer
+	for _, name := range names {
+		peers = append(peers, b.peer(name))
+		defer peers[len(peers)-1].close()
+	}
+	scripts, logs, ran := must(files.ReadDir("scripts")), make([][2]float64, len(peers)), make([]int, len(peers))
+	for _, script := range scripts {
+		code := string(must(files.ReadFile("scripts/" + script.Name())))
+		t := compare(5, inSandbox(b.sandbox, code, nil), peers[0].running(code), peers[1].running(code), peers[2].running(code))
+		row("`"+script.Name()+"`", t[0], "Native CPython", t[1])
+		for i := range peers {
+			if t[i+1] > 0 {
+				logs[i], ran[i] = [2]float64{logs[i][0] + math.Log(float64(t[0])), logs[i][1] + math.Log(float64(t[i+1]))}, ran[i]+1
+			}
+		}
+	}
+	for i, label := range []string{"Native CPython", "Pyodide", "Monty"} {
+		mean := func(side int) time.Duration { return time.Duration(math.Exp(logs[i][side] / float64(max(ran[i], 1)))) }
+		row(fmt.Sprintf("The geometric mean of %d of those, metered", ran[i]), mean(0), label, mean(1))
+	}
+}
+
+// throughput is a child process. It prints the nanoseconds that a second's work gives for each run.
+func throughput(args []string) {
+	s := must(sandbox.Open(context.Background(), sandbox.Options{}))
+	run := inSandbox(s, args[0], nil)
+	run.burst(20)()
+	var runs atomic.Int64
+	var working sync.WaitGroup
+	began := time.Now()
+	for range 2 {
+		working.Go(func() {
+			for ; time.Since(began) < time.Second; runs.Add(1) {
+				run()
+			}
+		})
+	}
+	working.Wait()
+	fmt.Println(int64(time.Since(began)) / runs.Load())
+}
+
+// cores needs taskset, from util-linux.
+func (b *bench) cores() {
+	on := func(cores string) side {
+		return func() time.Duration {
+			return time.Duration(must(strconv.Atoi(strings.TrimSpace(output(exec.Command("taskset", "-c", cores, b.self, "throughput", "print(1)"))))))
+		}
+	}
+	t := compare(5, on("0,1"), on("0"))
+	fmt.Printf("| Runs of `print(1)` a second, on two cores | %d | One core | %d | %.3g times as many |\n", time.Second/t[0], time.Second/t[1], float64(t[1])/float64(t[0]))
+}
