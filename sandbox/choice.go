@@ -68,7 +68,7 @@ func exists(path string) bool {
 
 func (o Options) choose() Interpreter {
 	if o.Python != "" {
-		return Interpreter{Name: "own", Path: o.Python, InUse: "it is named under python: in the config"}
+		return Interpreter{Name: "own", Path: o.Python, InUse: "it is named by `python:` in the config"}
 	} else if path := os.Getenv("DRAWBRIDGE_PYTHON"); path != "" {
 		return Interpreter{Name: "own", Path: path, InUse: "DRAWBRIDGE_PYTHON names it"}
 	}

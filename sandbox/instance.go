@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"time"
 
@@ -169,13 +168,14 @@ func (in *instance) outside(f func() error) {
 	in.meter.start()
 }
 
-// checkpoint also gives Go's scheduler and collector a turn: neither can
-// interrupt compiled guest code.
+// checkInterval is how long a guest computes before its limits are checked, and another gets a turn.
+const checkInterval = 2 * time.Millisecond
+
+// checkpoint is also where Go's scheduler and collector get theirs: neither can interrupt compiled guest code.
 func (in *instance) checkpoint() {
-	in.outside(func() error {
-		runtime.Gosched()
-		return nil
-	})
+	if time.Since(in.meter.checked) > checkInterval {
+		in.outside(func() error { return nil })
+	}
 }
 
 func (in *instance) now() (wall, monotonic int64) {

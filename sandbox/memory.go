@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
@@ -32,6 +33,7 @@ func newMemory(image []byte, used *memory) (m *memory, err error) {
 		if m.region, err = region.New(); err != nil {
 			return nil, err
 		}
+		m.region.Dense(len(image))
 	} else {
 		warm := min(len(used.current), top+warmHeap)
 		clear(used.current[top-warmStack : warm])
@@ -45,7 +47,12 @@ func newMemory(image []byte, used *memory) (m *memory, err error) {
 		m.region.Release()
 		return nil, err
 	}
-	copy(m.current, image)
+	// A script changes few blocks, and comparing leaves the rest in the processor's cache, where a large copy would not.
+	for at := 0; at < len(image); at += blockSize {
+		if was, is := image[at:][:blockSize], m.current[at:][:blockSize]; used == nil || !bytes.Equal(was, is) {
+			copy(is, was)
+		}
+	}
 	return m, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -172,7 +173,8 @@ Traceback (most recent call last):
                       ~~^^^
 IndexError: list index out of range
 `
-	if diff := cmp.Diff(want, result.Exit.Traceback); diff != "" || string(result.Stdout) != "before\n" {
+	carets := regexp.MustCompile(`(?m)^ +[~^]+\n`) // which differ between versions
+	if diff := cmp.Diff(carets.ReplaceAllString(want, ""), carets.ReplaceAllString(result.Exit.Traceback, "")); diff != "" || string(result.Stdout) != "before\n" {
 		t.Errorf("stdout %q; traceback (-want +got):\n%s", result.Stdout, diff)
 	}
 }
@@ -335,6 +337,7 @@ func TestSeedDecidesRandomness(t *testing.T) {
 }
 
 func TestOpenExplainsAMissingInterpreter(t *testing.T) {
+	t.Setenv("DRAWBRIDGE_PYTHON", "")
 	t.Setenv("PATH", t.TempDir())
 	notWasm := filepath.Join(t.TempDir(), "python")
 	if err := os.WriteFile(notWasm, []byte("#!/bin/sh"), 0o600); err != nil {

@@ -46,9 +46,7 @@ func instantiateWASI(ctx context.Context, r wazero.Runtime) (map[string]api.Func
 	// 100 MB with random bytes on each turn. So every call is a chance to check.
 	watch := experimental.FunctionListenerFunc(
 		func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-			if in := instanceOf(ctx); time.Since(in.meter.checked) > 2*time.Millisecond {
-				in.checkpoint()
-			}
+			instanceOf(ctx).checkpoint()
 		})
 	compiled, err := builder.Compile(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(
 		func(api.FunctionDefinition) experimental.FunctionListener { return watch })))

@@ -29,10 +29,14 @@ _main = ModuleType("__main__")
 
 
 def _execute() -> object:
-    code = _compile.compile_script(_source.text)
     names = vars(_main)
     names.pop(_compile.RESULT, None)
     try:
+        if plain := _compile.compile_plain(_source.text):
+            exec(plain[0], names)
+            code = plain[1]
+        else:
+            code = _compile.compile_script(_source.text)
         returned = eval(code, names)
         if code.co_flags & inspect.CO_COROUTINE:
             returned = _thread.run(returned)
@@ -74,6 +78,17 @@ def _run() -> None:
     _thread.end()
 
 
+def _rehearse() -> None:
+    """Does a run's own work, so that the image has it initialised and its bytecode specialised."""
+    for _ in range(20):
+        _compile.compile_plain(_compile.tidy("a = [1]\nprint(a)"))
+        _compile.compile_script("a = 1")
+        _values.decode_value(_values.encode_arguments({"a": [1, "b"]})[0], None)
+        with _thread.unbuffered(io.FileIO("/dev/null", "w")) as nowhere:
+            print(1, file=nowhere)
+        _wire.rehearse()
+
+
 def boot() -> None:
     packages, preload = (argument.split() for argument in sys.argv[1:])
     sys.path.append("/packages")
@@ -92,6 +107,7 @@ def boot() -> None:
     os.environ.clear()
     os.chdir("/tmp")
     tempfile.tempdir = "/tmp"
+    _rehearse()
     atexit._clear()
     gc.collect()
     gc.freeze()

@@ -14,6 +14,7 @@ AWAITABLE_FORM = "__awaitable_form__"
 _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 _FENCE = re.compile(r"\A(\s*)```[\w+-]*[ \t]*(\n.*\n)[ \t]*```\s*\Z", re.DOTALL)
 _TAKES_AWAITABLES = ("gather", "create_task", "ensure_future", "wait_for", "as_completed")
+_REWRITTEN = ("await", "async", "__future__", "\r", *_TAKES_AWAITABLES)
 
 
 def tidy(text: str) -> str:
@@ -131,6 +132,21 @@ def _as_function(tree: ast.Module) -> CodeType:
         draft = build(header, ())
     names = filter(str.isidentifier, draft.co_varnames + draft.co_cellvars)
     return build(header, tuple(names)).replace(co_name="<module>")
+
+
+def compile_plain(text: str) -> tuple[CodeType, CodeType] | None:
+    """Compiles a script that needs no rewriting, and whose last line is an expression.
+
+    It gives the code of the lines before and of that one, at a third of the cost of a tree.
+    """
+    head, newline, last = text.rstrip().rpartition("\n")
+    if last[:1].isspace() or any(word in text for word in _REWRITTEN):
+        return None
+    try:
+        ending = compile("\n" * (head.count("\n") + len(newline)) + last, _source.filename, "eval")
+        return compile(head + newline, _source.filename, "exec"), ending
+    except SyntaxError:  # such as a top-level return, or a last line that continues another
+        return None
 
 
 def compile_script(text: str) -> CodeType:

@@ -85,6 +85,12 @@ def receive() -> Any:
     return _unpack(read(0, size), 0)[0]
 
 
+def rehearse() -> None:
+    out: list[bytes] = []
+    _pack([None, [["a", b"b", 1, True]]], out)
+    _unpack(b"".join(out), 0)
+
+
 def ready(entry: object) -> None:
     _send([[id(entry), id(())], None, None])
 
