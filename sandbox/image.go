@@ -15,6 +15,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/sandbox/internal/region"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
@@ -109,7 +110,13 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 	if definition == nil || compiled.ExportedFunctions()["_start"] == nil {
 		return nil, errors.New("it is not a WASI command")
 	}
-	in, err := s.instantiate(make([]byte, int64(definition.Min())*pageSize), nil, true)
+	empty := region.NewImage(make([]byte, int64(definition.Min())*pageSize))
+	defer empty.Close()
+	blank, err := newMemory(empty)
+	if err != nil {
+		return nil, err
+	}
+	in, err := s.instantiate(blank, true)
 	if err != nil {
 		return nil, err
 	}

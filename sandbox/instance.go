@@ -63,14 +63,10 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// instantiate makes an instance at an image, on the memory of used if that is not nil. A guest gets only what is granted here.
+// instantiate makes an instance, which takes over mem. A guest gets only what is granted here.
 // boot adds what the interpreter needs once, on its way to the start image.
-func (s *Sandbox) instantiate(image []byte, used *memory, boot bool) (*instance, error) {
-	mem, err := newMemory(image, used)
-	if err != nil {
-		return nil, err
-	}
-	in := &instance{memory: mem, calls: s.wasi, cores: s.cores}
+func (s *Sandbox) instantiate(mem *memory, boot bool) (in *instance, err error) {
+	in = &instance{memory: mem, calls: s.wasi, cores: s.cores}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
 	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}

@@ -1,9 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
-	"cmp"
-
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
 )
 
@@ -12,48 +9,39 @@ const (
 	// default interpreter's own 512 KiB overflows at 60 levels of memoised
 	// recursion; this is enough for Python to raise RecursionError first.
 	stackSize = 3 << 20
-	// warmStack and warmHeap are what a small script uses. Clearing them costs less than faulting them in again.
-	warmStack, warmHeap = 128 << 10, 2 << 20
+	// warmHeap is what a small script adds. Clearing it costs less than faulting it in again.
+	warmHeap = 2 << 20
 )
 
 // A memory is one instance's linear memory. It implements wazero's LinearMemory.
 // Its region is zeros beyond current.
 type memory struct {
 	region  *region.Region
+	start   int // its size when new
 	current []byte
 	limit   int64
 	full    func() // stops the guest
 	fixed   bool   // it may not grow, which the guest is left to cope with
 }
 
-// newMemory fills a region with image and an empty stack. It takes over used, an earlier memory of that image, unless that is nil.
-func newMemory(image []byte, used *memory) (m *memory, err error) {
-	m, top := &memory{}, len(image)+stackSize
-	if used == nil {
-		if m.region, err = region.New(); err != nil {
-			return nil, err
-		}
-		m.region.Dense(len(image))
-	} else {
-		warm := min(len(used.current), top+warmHeap)
-		clear(used.current[top-warmStack : warm])
-		m.region = used.region
-		err = cmp.Or(m.region.Discard(len(image), top-warmStack), m.region.Discard(warm, len(used.current)))
-	}
-	if err == nil {
-		m.current, err = m.region.Bytes(top)
-	}
-	if err != nil {
-		m.region.Release()
+// newMemory returns the image and an empty stack.
+func newMemory(image *region.Image) (m *memory, err error) {
+	m = &memory{start: image.Size() + stackSize}
+	if m.region, err = region.New(image, m.start+warmHeap); err != nil {
 		return nil, err
 	}
-	// A script changes few blocks, and comparing leaves the rest in the processor's cache, where a large copy would not.
-	for at := 0; at < len(image); at += blockSize {
-		if was, is := image[at:][:blockSize], m.current[at:][:blockSize]; used == nil || !bytes.Equal(was, is) {
-			copy(is, was)
-		}
+	m.current, err = m.region.Bytes(m.start)
+	return m, err
+}
+
+// reset makes it as new, or else releases it.
+func (m *memory) reset() error {
+	if err := m.region.Reset(len(m.current)); err != nil {
+		m.region.Release()
+		return err
 	}
-	return m, nil
+	*m = memory{region: m.region, start: m.start, current: m.current[:m.start]}
+	return nil
 }
 
 func (m *memory) Reallocate(size uint64) []byte {

@@ -22,6 +22,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
+	"github.com/drawbridge/drawbridge/sandbox/internal/region"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
@@ -49,6 +50,7 @@ type Sandbox struct {
 	wasi    map[string]api.FunctionDefinition
 	system  *system
 	image   *image
+	pages   *region.Image // its memory
 
 	bundle *interpreter.Bundle // nil unless it is one
 	// cores holds a value for each guest that is computing.
@@ -74,6 +76,7 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.pages = region.NewImage(s.image.memory)
 	return s, nil
 }
 
@@ -176,8 +179,12 @@ func (s *Sandbox) take() (*instance, error) {
 	case in := <-s.spare:
 		return in, nil
 	default:
-		return s.instantiate(s.image.memory, nil, false)
 	}
+	mem, err := newMemory(s.pages)
+	if err != nil {
+		return nil, err
+	}
+	return s.instantiate(mem, false)
 }
 
 // recycle makes a spare on a used instance's memory, off the caller's path.
@@ -188,7 +195,11 @@ func (s *Sandbox) recycle(used *instance) {
 			used.close()
 			return
 		}
-		in, err := s.instantiate(s.image.memory, used.retire(), false)
+		mem := used.retire()
+		if mem.reset() != nil {
+			return
+		}
+		in, err := s.instantiate(mem, false)
 		if err != nil {
 			return // the next take meets the same error, and reports it
 		}
@@ -204,6 +215,9 @@ func (s *Sandbox) recycle(used *instance) {
 func (s *Sandbox) Close() error {
 	for s.recycling.Wait(); len(s.spare) > 0; {
 		(<-s.spare).close()
+	}
+	if s.pages != nil {
+		s.pages.Close()
 	}
 	if s.bundle != nil {
 		defer s.bundle.Close()

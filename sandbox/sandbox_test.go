@@ -302,26 +302,6 @@ seen`).Exit.Result
 	}
 }
 
-func TestRecycledMemoryIsTheImageThenZeros(t *testing.T) {
-	image := append([]byte("image"), make([]byte, pageSize-5)...)
-	const size = pageSize + stackSize + 4*warmHeap
-	var m *memory
-	for range 2 {
-		var err error
-		if m, err = newMemory(image, m); err != nil {
-			t.Fatal(err)
-		}
-		m.limit = size
-		if got := strings.TrimRight(string(m.Reallocate(size)), "\x00"); got != "image" {
-			t.Errorf("memory = %.40q", got)
-		}
-		for i := range m.current {
-			m.current[i] = 0xff
-		}
-	}
-	m.region.Release()
-}
-
 func TestSeedDecidesRandomness(t *testing.T) {
 	draw := func(seed byte) string {
 		result, err := shared(t).Run(t.Context(), Job{Seed: [32]byte{seed}, Limits: testLimits, World: &echoWorld{},

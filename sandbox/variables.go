@@ -69,7 +69,6 @@ var (
 
 func (in *instance) capture(before *Variables, files []File, img *image) (*Variables, error) {
 	memory := in.memory.current
-	clear(memory[len(img.memory):][:stackSize])
 	v, content := &Variables{Image: img.id(), Chunks: map[int][]byte{}}, make([]byte, 0, mapSize+chunkSize)
 	for start := 0; start < len(memory); start += chunkSize {
 		content = append(content[:0], zeros[:mapSize]...)
@@ -77,6 +76,8 @@ func (in *instance) capture(before *Variables, files []File, img *image) (*Varia
 			was, is := zeros[:], memory[at:][:blockSize]
 			if at < len(img.memory) {
 				was = img.memory[at:][:blockSize]
+			} else if at < len(img.memory)+stackSize {
+				continue
 			}
 			if !bytes.Equal(was, is) {
 				content[i/8] |= 1 << (i % 8)

@@ -127,11 +127,11 @@ func (b *bench) replay() {
 	row("Continuing a run after 1,000 journalled calls", t[1], "Its first pass", t[0])
 }
 
-// resident needs Linux's /proc.
+// resident is Linux's proportional set size, which counts a shared page once.
 func (c client) resident() (mib float64) {
 	time.Sleep(time.Second)
-	pages := strings.Fields(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/statm", c.cmd.Process.Pid)))))[1]
-	return float64(must(strconv.Atoi(pages))*os.Getpagesize()) / (1 << 20)
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", c.cmd.Process.Pid)))), "\nPss:")
+	return float64(must(strconv.Atoi(strings.Fields(rest)[0]))) / 1024
 }
 
 func (b *bench) sizes() {
@@ -144,7 +144,7 @@ func (b *bench) sizes() {
 	for range live {
 		sleeping.Go(func() { c.running("import time; time.sleep(3)")() })
 	}
-	fmt.Printf("| Memory of an idle host | %.0f MiB | | | |\n| Memory of each live sandbox | %.0f MiB | | | |\n", idle, (c.resident()-idle)/live)
+	fmt.Printf("| Memory of an idle host | %.0f MiB | | | |\n| Memory of each live sandbox | %.1f MiB | | | |\n", idle, (c.resident()-idle)/live)
 	sleeping.Wait()
 
 	h, s := b.embedded("limits: {pending_actions: 1000}")

@@ -19,7 +19,7 @@ tar -xf "$inputs"/zlib*.orig.tar.gz -C zlib --strip-components 1
 tar -xf "$inputs"/sqlite3*.orig.tar.xz -C sqlite --strip-components 1
 dpkg-deb -x "$inputs"/wasi-libc*.deb libc
 
-optimise=${OPTIMISE:--O3 -mbulk-memory -mnontrapping-fptoint}
+optimise=${OPTIMISE:--O3 -flto=thin -mbulk-memory -mnontrapping-fptoint}
 cc="clang-19 --target=wasm32-wasi --sysroot=$work/libc/usr"
 emulated="-D_WASI_EMULATED_SIGNAL -D_WASI_EMULATED_GETPID -D_WASI_EMULATED_MMAN"
 
