@@ -21,8 +21,8 @@ const BundleName = "drawbridge-python.zip"
 
 // The names of the interpreters that need no installing.
 const (
-	// NPM is the one that is fetched with npm, and Shipped the bundle beside the program.
-	NPM, Shipped = "npm", "shipped"
+	NPM     = "npm"     // the one that is fetched with npm
+	Shipped = "shipped" // the bundle beside the program
 )
 
 // An Interpreter is a build of CPython that a sandbox can use.

@@ -84,7 +84,7 @@ func (s *Sandbox) instantiate(mem *memory, boot bool) (in *instance, err error) 
 		return nil, err
 	}
 	if !boot {
-		in.wasm.Memory().Grow((uint32(len(mem.current)) - in.wasm.Memory().Size()) / pageSize)
+		in.wasm.Memory().Grow(uint32(len(mem.current))/pageSize - in.wasm.Memory().Size()/pageSize)
 	}
 	return in, nil
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
+	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 )
 
 // A memory is one instance's linear memory. It implements wazero's LinearMemory.
-// Its region is zeros beyond current.
+// Its region is zeros beyond current and the slack.
 type memory struct {
 	region  *region.Region
 	start   int // its size when new
@@ -36,7 +37,7 @@ func newMemory(image *region.Image) (m *memory, err error) {
 
 // reset makes it as new, or else releases it.
 func (m *memory) reset() error {
-	if err := m.region.Reset(len(m.current)); err != nil {
+	if err := m.region.Reset(len(m.current) + pageSize); err != nil {
 		m.region.Release()
 		return err
 	}
@@ -45,19 +46,19 @@ func (m *memory) reset() error {
 }
 
 func (m *memory) Reallocate(size uint64) []byte {
-	switch {
-	case size <= uint64(len(m.current)):
-		return m.current[:size]
-	case m.fixed:
+	grows := size > uint64(len(m.current))
+	if grows && m.fixed {
 		return nil
-	case size > uint64(m.limit):
+	} else if grows && size > uint64(min(m.limit, region.Size-2*pageSize)) {
 		m.full()
 	}
-	grown, err := m.region.Bytes(int(size))
-	if err == nil {
-		m.current = grown
+	all, err := m.region.Bytes(int(size) + pageSize)
+	if err != nil {
+		return nil
+	} else if grows {
+		m.current = all[:size]
 	}
-	return grown
+	return all[:size+rewrite.Slack]
 }
 
 // Free does nothing: the region outlives its instance.

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// PostgresVariable, if it is set to the URL of a server, makes the tests keep their states there and not in SQLite.
+// PostgresVariable may hold the URL of a server. The tests then keep their states there, and not in SQLite.
 const PostgresVariable = "DRAWBRIDGE_TEST_POSTGRES"
 
 // State returns a config's state for one test: a folder beside the config, or a new database.

@@ -1,6 +1,4 @@
-orders = [
-    {"id": i, "customer": i * 7919 % 997, "cents": i * 104729 % 50000} for i in range(120000)
-]
+orders = [{"id": i, "customer": i * 7919 % 997, "cents": i * 104729 % 50000} for i in range(120000)]
 totals: dict[int, int] = {}
 for order in orders:
     totals[order["customer"]] = totals.get(order["customer"], 0) + order["cents"]

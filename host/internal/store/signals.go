@@ -7,8 +7,10 @@ import (
 
 // Topics of signals, besides the id of each run.
 const (
-	// TopicReady is for a run that may have become ready for a host, and TopicInbox for a change to the actions that are open.
-	TopicReady, TopicInbox = "ready", "inbox"
+	// TopicReady is for a run that may have become ready for a host.
+	TopicReady = "ready"
+	// TopicInbox is for a change to the actions that are open.
+	TopicInbox = "inbox"
 	// TopicCancel comes before the id of a run that its host must stop.
 	TopicCancel = "cancel:"
 )
