@@ -112,7 +112,7 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 	}
 	empty := region.NewImage(make([]byte, int64(definition.Min())*pageSize))
 	defer empty.Close()
-	blank, err := newMemory(empty)
+	blank, err := s.newMachine(empty)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 	xsys "github.com/tetratelabs/wazero/experimental/sys"
+	"github.com/tetratelabs/wazero/experimental/table"
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/drawbridge/drawbridge/guest"
@@ -27,15 +27,17 @@ const (
 	frameOverhead = 64 << 10 // room in a frame for names, reasons and a traceback
 )
 
-// An instance is one interpreter, used for one run by one goroutine. It is made
+// An instance is one use of a machine, for one run by one goroutine. It is made
 // ahead of time, and bound to its job when the run starts.
 type instance struct {
-	wasm   api.Module
-	memory *memory
-	quota  memfs.Quota
-	random rand.ChaCha8
+	machine
+	entry api.Function // runs a script
+	// process holds the descriptors. Its memory is a window on the machine's.
+	process api.Module
+	quota   memfs.Quota
+	random  rand.ChaCha8
 
-	calls   map[string]api.FunctionDefinition // WASI's
+	calls   map[string]api.GoModuleFunction // wazero's WASI
 	mounts  []xsys.FS
 	devices *memfs.Fixed
 	thread  *memfs.FS
@@ -63,30 +65,31 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// instantiate makes an instance, which takes over mem. A guest gets only what is granted here.
+// instantiate makes an instance, which takes over m. A guest gets only what is granted here.
 // boot adds what the interpreter needs once, on its way to the start image.
-func (s *Sandbox) instantiate(mem *memory, boot bool) (in *instance, err error) {
-	in = &instance{memory: mem, calls: s.wasi, cores: s.cores}
+func (s *Sandbox) instantiate(m machine, boot bool) (in *instance, err error) {
+	in = &instance{machine: m, calls: s.wasi.calls, cores: s.cores}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
 	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}
-	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithRandSource(&in.random).
+	config := wazero.NewModuleConfig().WithRandSource(&in.random).
 		WithStdin(&in.stdin).WithStdout(writerFunc(in.receive)).WithStderr(stderr)
 	if boot {
 		config = config.WithArgs(s.system.arguments...).WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHOME", s.system.home).WithEnv("PYTHONHASHSEED", "0")
 	}
-
-	mem.limit = int64(len(mem.current))
-	ctx := experimental.WithMemoryAllocator(context.Background(),
-		experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem }))
-	if in.wasm, err = s.runtime.InstantiateModule(ctx, s.module, config.WithFSConfig(in.mount(s.system, devices))); err != nil {
-		mem.region.Release()
+	if in.process, err = s.instantiateOn(window{m.memory}, s.wasi.process, config.WithFSConfig(in.mount(s.system, devices))); err != nil {
+		m.release()
 		return nil, err
 	}
-	if !boot {
-		in.wasm.Memory().Grow(uint32(len(mem.current))/pageSize - in.wasm.Memory().Size()/pageSize)
-	}
 	return in, nil
+}
+
+// prepare sets a guest at the entry of img, with an empty stack.
+func (in *instance) prepare(img *image) {
+	in.global(rewrite.StackFloor).Set(uint64(len(img.memory)))
+	in.global(rewrite.StackPointer).Set(uint64(len(img.memory) + stackSize))
+	const i32 = api.ValueTypeI32
+	in.entry = table.LookupFunction(in.wasm, 0, img.CallSlot, []api.ValueType{i32, i32, i32}, []api.ValueType{i32})
 }
 
 // bind gives the instance its job.
@@ -134,11 +137,10 @@ func (in *instance) call(f api.Function, params ...uint64) error {
 
 // wasi makes a system call on the guest's behalf.
 func (in *instance) wasi(name string, params ...uint64) {
-	in.calls[name].GoFunction().(api.GoModuleFunction).Call(in.ctx, in.wasm, params)
-}
-
-func (in *instance) global(name string) api.MutableGlobal {
-	return in.wasm.ExportedGlobal(name).(api.MutableGlobal)
+	if mem := in.process.Memory(); int(mem.Size()) != len(in.memory.current) {
+		mem.Grow(1) // which gets it the window's size
+	}
+	in.calls[name].Call(in.ctx, in.process, params)
 }
 
 // stop unwinds the guest. No Python handler sees it, and it does not return.
@@ -221,10 +223,10 @@ func protocolError(err error) error {
 	return &CrashError{fmt.Sprintf("the script wrote to file descriptor 1, which carries the sandbox's protocol (%v); use print or sys.stdout", err)}
 }
 
-// retire ends the instance, and returns its memory for another.
-func (in *instance) retire() *memory {
-	_ = in.wasm.Close(context.Background()) // in-memory files cannot fail to close
-	return in.memory
+// retire ends the instance, and returns its machine for another.
+func (in *instance) retire() machine {
+	_ = in.process.Close(context.Background()) // in-memory files cannot fail to close
+	return in.machine
 }
 
-func (in *instance) close() { in.retire().region.Release() }
+func (in *instance) close() { in.retire().release() }

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"github.com/tetratelabs/wazero/api"
+
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
@@ -22,6 +24,7 @@ type memory struct {
 	current []byte
 	limit   int64
 	full    func() // stops the guest
+	showing bool   // wazero is being told its size
 	fixed   bool   // it may not grow, which the guest is left to cope with
 }
 
@@ -35,17 +38,26 @@ func newMemory(image *region.Image) (m *memory, err error) {
 	return m, err
 }
 
-// reset makes it as new, or else releases it.
+// reset makes it as new.
 func (m *memory) reset() error {
 	if err := m.region.Reset(len(m.current) + pageSize); err != nil {
-		m.region.Release()
 		return err
 	}
 	*m = memory{region: m.region, start: m.start, current: m.current[:m.start]}
 	return nil
 }
 
+// show gives the guest exactly the current size. wazero has no call to shrink a memory, but takes what it gets when it asks for more.
+func (m *memory) show(to api.Memory) {
+	m.showing = true
+	to.Grow(1)
+	m.showing = false
+}
+
 func (m *memory) Reallocate(size uint64) []byte {
+	if m.showing {
+		size = uint64(len(m.current))
+	}
 	grows := size > uint64(len(m.current))
 	if grows && m.fixed {
 		return nil
@@ -61,5 +73,11 @@ func (m *memory) Reallocate(size uint64) []byte {
 	return all[:size+rewrite.Slack]
 }
 
-// Free does nothing: the region outlives its instance.
+// Free does nothing: the region is released apart.
 func (m *memory) Free() {}
+
+// A window is a second module's view of a memory.
+type window struct{ of *memory }
+
+func (w window) Reallocate(uint64) []byte { return w.of.current }
+func (window) Free()                      {}

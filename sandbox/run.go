@@ -6,11 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental/table"
-
 	"github.com/drawbridge/drawbridge/guest"
-	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
 // A Job is one run of a script. Two jobs with the same code and seed, whose
@@ -88,12 +84,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 	}
 	in.stdin.Write(start)
 	in.onMessage = in.serve
-	in.global(rewrite.StackFloor).Set(uint64(len(s.image.memory)))
-	in.global(rewrite.StackPointer).Set(uint64(len(s.image.memory) + stackSize))
-
-	const i32 = api.ValueTypeI32
-	call := table.LookupFunction(in.wasm, 0, s.image.CallSlot, []api.ValueType{i32, i32, i32}, []api.ValueType{i32})
-	err = in.call(call, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
+	err = in.call(in.entry, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
 
 	result := Result{Progress: in.progress()}
 	exit, ok := errors.AsType[exited](err)

@@ -18,7 +18,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
@@ -47,7 +46,7 @@ type Sandbox struct {
 	cache   wazero.CompilationCache
 	runtime wazero.Runtime
 	module  wazero.CompiledModule
-	wasi    map[string]api.FunctionDefinition
+	wasi    *wasi
 	system  *system
 	image   *image
 	pages   *region.Image // its memory
@@ -172,44 +171,6 @@ func (s *Sandbox) compile(ctx context.Context, code []byte) (err error) {
 
 // Image identifies the interpreter, the guest and the libraries. A thread's variables fit only the image that they were made on.
 func (s *Sandbox) Image() string { return s.image.id() }
-
-// take returns an instance at the start image.
-func (s *Sandbox) take() (*instance, error) {
-	select {
-	case in := <-s.spare:
-		return in, nil
-	default:
-	}
-	mem, err := newMemory(s.pages)
-	if err != nil {
-		return nil, err
-	}
-	return s.instantiate(mem, false)
-}
-
-// recycle makes a spare on a used instance's memory, off the caller's path.
-// Copying over memory that is already mapped costs far less than page faults.
-func (s *Sandbox) recycle(used *instance) {
-	s.recycling.Go(func() {
-		if len(s.spare) == cap(s.spare) {
-			used.close()
-			return
-		}
-		mem := used.retire()
-		if mem.reset() != nil {
-			return
-		}
-		in, err := s.instantiate(mem, false)
-		if err != nil {
-			return // the next take meets the same error, and reports it
-		}
-		select {
-		case s.spare <- in:
-		default:
-			in.close()
-		}
-	})
-}
 
 // Close frees the interpreter. Every Run must have returned.
 func (s *Sandbox) Close() error {

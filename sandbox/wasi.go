@@ -8,7 +8,6 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
@@ -27,40 +26,46 @@ type instanceKey struct{}
 
 func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
 
-// instantiateWASI gives the runtime wazero's WASI, with our own clocks, sleep and yield.
-func instantiateWASI(ctx context.Context, r wazero.Runtime) (map[string]api.FunctionDefinition, error) {
-	builder := r.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
-	wasi_snapshot_preview1.NewFunctionExporter().ExportFunctions(builder)
-	const i32, i64 = api.ValueTypeI32, api.ValueTypeI64
-	replace := func(name string, f func(*instance, api.Memory, []uint64) uint64, params ...api.ValueType) {
-		call := api.GoModuleFunc(func(ctx context.Context, m api.Module, stack []uint64) {
-			stack[0] = f(instanceOf(ctx), m.Memory(), stack)
-		})
-		builder.NewFunctionBuilder().WithGoModuleFunction(call, params, []api.ValueType{i32}).Export(name)
-	}
-	replace(rewrite.Yield, schedYield)
-	replace("clock_time_get", clockTimeGet, i32, i64, i32)
-	replace("poll_oneoff", pollOneoff, i32, i32, i32, i32)
+// wasi is wazero's, which keeps descriptors in the module that calls it. So that a machine keeps none, calls are made as another module.
+type wasi struct {
+	calls   map[string]api.GoModuleFunction
+	process wazero.CompiledModule
+}
 
-	// The loop counter misses time spent in the host: a short loop could fill
-	// 100 MB with random bytes on each turn. So every call is a chance to check.
-	watch := experimental.FunctionListenerFunc(
-		func(ctx context.Context, _ api.Module, _ api.FunctionDefinition, _ []uint64, _ experimental.StackIterator) {
-			instanceOf(ctx).checkpoint()
-		})
-	compiled, err := builder.Compile(experimental.WithFunctionListenerFactory(ctx, experimental.FunctionListenerFactoryFunc(
-		func(api.FunctionDefinition) experimental.FunctionListener { return watch })))
+// processModule has a memory, and nothing else.
+const processModule = "\x00asm\x01\x00\x00\x00\x05\x03\x01\x00\x00"
+
+var ownCalls = map[string]func(*instance, api.Memory, []uint64) uint64{rewrite.Yield: schedYield, "clock_time_get": clockTimeGet, "poll_oneoff": pollOneoff}
+
+// instantiateWASI gives the runtime wazero's WASI, with our own clocks, sleep and yield.
+func instantiateWASI(ctx context.Context, r wazero.Runtime) (*wasi, error) {
+	standard, err := wasi_snapshot_preview1.NewBuilder(r).Compile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	_, err = r.InstantiateModule(ctx, compiled, wazero.NewModuleConfig())
-	return compiled.ExportedFunctions(), err
+	w, builder := &wasi{calls: map[string]api.GoModuleFunction{}}, r.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
+	for name, f := range standard.ExportedFunctions() {
+		own := ownCalls[name]
+		w.calls[name] = f.GoFunction().(api.GoModuleFunction)
+		builder.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(func(ctx context.Context, m api.Module, stack []uint64) {
+			// The loop counter misses time spent in the host: a short loop could fill
+			// 100 MB with random bytes on each turn. So every call is a chance to check.
+			in := instanceOf(ctx)
+			if in.checkpoint(); own != nil {
+				stack[0] = own(in, m.Memory(), stack)
+			} else {
+				in.wasi(name, stack...)
+			}
+		}), f.ParamTypes(), f.ResultTypes()).Export(name)
+	}
+	if _, err = builder.Instantiate(ctx); err == nil {
+		w.process, err = r.CompileModule(ctx, []byte(processModule))
+	}
+	return w, err
 }
 
-func schedYield(in *instance, _ api.Memory, _ []uint64) uint64 {
-	in.checkpoint()
-	return 0
-}
+// schedYield is called for the checkpoint alone.
+func schedYield(*instance, api.Memory, []uint64) uint64 { return 0 }
 
 // clockTimeGet answers for the processor-time clocks with the monotonic one,
 // which the host can replay.
