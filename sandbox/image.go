@@ -21,7 +21,7 @@ import (
 
 // imageVersion must change when the rewriter, the mounts, the form of [Variables] or
 // the file's layout do. Changes to the guest's Python are noticed without it.
-const imageVersion = 4
+const imageVersion = 3
 
 // Offsets in CPython's objects on wasm32. They are part of its stable ABI.
 const (
@@ -136,7 +136,7 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 	if !errors.Is(err, errImageTaken) {
 		return nil, fmt.Errorf("it did not start: %w\n%s", err, in.stderr)
 	}
-	img := &image{code: module.Code, memory: bytes.Clone(in.memory.current[:mem.Size()-rewrite.Slack])}
+	img := &image{code: module.Code, memory: bytes.Clone(in.memory.current[:mem.Size()])}
 	img.Entry, img.NoArguments = world.ready.Entry, world.ready.NoArguments
 	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType)
 	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall)

@@ -52,6 +52,9 @@ func (s *Sandbox) take() (*instance, error) {
 		return in, nil
 	default:
 	}
+	if in := s.renew(); in != nil { // on a busy host, no core has been free for it
+		return in, nil
+	}
 	m, err := s.newMachine(s.pages)
 	if err != nil {
 		return nil, err
@@ -69,22 +72,36 @@ func (s *Sandbox) ready(m machine) (*instance, error) {
 	return in, err
 }
 
+// renew returns an instance on a used machine, or nil.
+func (s *Sandbox) renew() (in *instance) {
+	select {
+	case m := <-s.used:
+		if m.memory.reset() != nil {
+			m.release()
+		} else {
+			in, _ = s.ready(m) // a new machine meets the same error, and take reports it
+		}
+	default:
+	}
+	return in
+}
+
 // recycle makes a spare on a used instance's machine, off the caller's path.
 func (s *Sandbox) recycle(used *instance) {
+	m := used.retire()
+	select {
+	case s.used <- m:
+	default:
+		m.release()
+		return
+	}
 	s.recycling.Go(func() {
-		m := used.retire()
-		if len(s.spare) == cap(s.spare) || m.memory.reset() != nil {
-			m.release()
-			return
-		}
-		in, err := s.ready(m)
-		if err != nil {
-			return // the next take meets the same error, and reports it
-		}
-		select {
-		case s.spare <- in:
-		default:
-			in.close()
+		if in := s.renew(); in != nil {
+			select {
+			case s.spare <- in:
+			default:
+				in.close()
+			}
 		}
 	})
 }

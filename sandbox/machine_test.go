@@ -3,8 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"testing"
-
-	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
 func TestAMachineKeepsNothingOfARun(t *testing.T) {
@@ -29,7 +27,7 @@ func TestAMachineKeepsNothingOfARun(t *testing.T) {
 			s.recycling.Wait()
 			after := <-s.spare
 			seen, _ := after.wasm.Memory().Read(0, after.wasm.Memory().Size())
-			if after.wasm != before.wasm || !bytes.Equal(seen, append(bytes.Clone(s.image.memory), make([]byte, stackSize+rewrite.Slack)...)) {
+			if after.wasm != before.wasm || !bytes.Equal(seen, append(bytes.Clone(s.image.memory), make([]byte, stackSize)...)) {
 				t.Error("the machine is another, or its memory is not the image and then zeros")
 			}
 			s.spare <- after

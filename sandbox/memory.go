@@ -4,7 +4,6 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
-	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
 const (
@@ -17,7 +16,7 @@ const (
 )
 
 // A memory is one instance's linear memory. It implements wazero's LinearMemory.
-// Its region is zeros beyond current and the slack.
+// Its region is zeros beyond current.
 type memory struct {
 	region  *region.Region
 	start   int // its size when new
@@ -40,7 +39,7 @@ func newMemory(image *region.Image) (m *memory, err error) {
 
 // reset makes it as new.
 func (m *memory) reset() error {
-	if err := m.region.Reset(len(m.current) + pageSize); err != nil {
+	if err := m.region.Reset(len(m.current)); err != nil {
 		return err
 	}
 	*m = memory{region: m.region, start: m.start, current: m.current[:m.start]}
@@ -55,22 +54,21 @@ func (m *memory) show(to api.Memory) {
 }
 
 func (m *memory) Reallocate(size uint64) []byte {
-	if m.showing {
-		size = uint64(len(m.current))
-	}
-	grows := size > uint64(len(m.current))
-	if grows && m.fixed {
+	switch {
+	case m.showing:
+		return m.current
+	case size <= uint64(len(m.current)):
+		return m.current[:size]
+	case m.fixed:
 		return nil
-	} else if grows && size > uint64(min(m.limit, region.Size-2*pageSize)) {
+	case size > uint64(min(m.limit, region.Size-pageSize)): // wazero keeps a size in 32 bits
 		m.full()
 	}
-	all, err := m.region.Bytes(int(size) + pageSize)
-	if err != nil {
-		return nil
-	} else if grows {
-		m.current = all[:size]
+	grown, err := m.region.Bytes(int(size))
+	if err == nil {
+		m.current = grown
 	}
-	return all[:size+rewrite.Slack]
+	return grown
 }
 
 // Free does nothing: the region is released apart.

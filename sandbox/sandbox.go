@@ -55,6 +55,7 @@ type Sandbox struct {
 	// cores holds a value for each guest that is computing.
 	cores     chan struct{}
 	spare     chan *instance
+	used      chan machine // that wait to become spares
 	recycling sync.WaitGroup
 }
 
@@ -67,7 +68,7 @@ func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*opts.Cores+2), cores: make(chan struct{}, opts.Cores)}
+	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*opts.Cores+2), used: make(chan machine, 2*opts.Cores+2), cores: make(chan struct{}, opts.Cores)}
 	s.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 	if s.wasi, err = instantiateWASI(ctx, s.runtime); err == nil {
 		err = s.load(ctx, opts)

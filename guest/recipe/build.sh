@@ -34,21 +34,36 @@ libraries() {
   llvm-ar-19 rcs libsqlite3.a sqlite3.o
 }
 
-# The libraries take about as long as configure does, which needs none of them.
+# A native build runs CPython's own training tests, and counts the branches that they take. The counts are of the source, so they fit WASI too.
+profile() {
+  cd native
+  export LLVM_PROFILE_FILE=/dev/null PYTHONHASHSEED=0
+  ./configure --without-computed-gotos --without-mimalloc --without-ensurepip --with-pkg-config=no --disable-test-modules \
+    CC="clang-19 -fprofile-instr-generate" OPT="-DNDEBUG -O1"
+  make -j"$(nproc)"
+  LLVM_PROFILE_FILE=$work/counts/%m.profraw ./python -m test --pgo --timeout 600 -j"$(nproc)" || true # one that fails has counted too
+  llvm-profdata-19 merge -o ../counts.profdata ../counts
+}
+
+cp -a python native
+(profile) &
+profiling=$!
 (libraries) &
 cd python
 CONFIG_SITE=Tools/wasm/config.site-wasm32-wasi ./configure --host=wasm32-unknown-wasi --build="$(./config.guess)" \
   --with-build-python="$inputs/host/bin/python3" --prefix=/python --with-pymalloc --without-mimalloc --with-pkg-config=no \
   --disable-test-modules --disable-ipv6 --without-ensurepip CC="$cc" AR=llvm-ar-19 OPT="-DNDEBUG $optimise"
 wait $!
+wait "$profiling"
 cat >Modules/Setup.local <<MODULES
 *static*
 zlib zlibmodule.c -I../zlib -L../lib -lz
 _sqlite3 $(cd Modules && echo _sqlite/*.c) -I../sqlite -DPY_SQLITE_HAVE_SERIALIZE -L../lib -lsqlite3
 MODULES
 
-# Every run copies the start image, so its memory starts small. Scripts get a larger stack from the host.
+# Every run resets its memory, so that starts small. Scripts get a larger stack from the host.
 make Makefile
-make -j"$(nproc)" python.wasm pybuilddir.txt CONFIGURE_LDFLAGS_NODIST="$optimise -z stack-size=524288 -Wl,--stack-first -Wl,--strip-all"
+make -j"$(nproc)" python.wasm pybuilddir.txt CFLAGS_NODIST="-fprofile-instr-use=$work/counts.profdata" \
+  CONFIGURE_LDFLAGS_NODIST="$optimise -z stack-size=524288 -Wl,--stack-first -Wl,--strip-all"
 
-"$inputs/host/bin/python3" "$recipe/pack.py" "$work" "$optimise --with-pymalloc" "$bundle"
+"$inputs/host/bin/python3" "$recipe/pack.py" "$work" "$optimise -fprofile-instr-use --with-pymalloc" "$bundle"

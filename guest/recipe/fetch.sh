@@ -9,7 +9,7 @@ cd "$1"
 
 root=()
 ((EUID == 0)) || root=(sudo)
-compilers=(clang-19 lld-19 llvm-19 libclang-rt-19-dev-wasm32 make tcl xz-utils)
+compilers=(clang-19 lld-19 llvm-19 libclang-rt-19-dev libclang-rt-19-dev-wasm32 make tcl xz-utils)
 if ! dpkg -s "${compilers[@]}" >/dev/null 2>&1; then
   "${root[@]}" apt-get update -qq
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${compilers[@]}" >/dev/null

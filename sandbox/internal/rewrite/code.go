@@ -63,14 +63,14 @@ func meterFunction(function, head, toll, guard []byte, globals uint32) ([]byte, 
 	for r.more() {
 		var insert []byte
 		start := len(function) - len(r.data)
-		op, operand := instruction(r, globals)
+		op, global := instruction(r, globals)
 		at := len(function) - len(r.data)
 		switch {
-		case op == opBulk && operand != 0:
+		case op == opBulk && global != 0:
 			insert, at = toll, start
 		case op == opLoop:
 			insert = head
-		case op == opGlobalSet && operand == 0 && guard != nil:
+		case op == opGlobalSet && global == 0 && guard != nil:
 			insert, guard = guard, nil
 		default:
 			continue
@@ -80,10 +80,10 @@ func meterFunction(function, head, toll, guard []byte, globals uint32) ([]byte, 
 	return append(out, function[copied:]...), r.err
 }
 
-// instruction consumes one instruction and returns its opcode, and the index or
-// offset that it names, or 1 for a copy or fill. An opcode that is not listed could hide a loop, or change
+// instruction consumes one instruction and returns its opcode, and the global
+// that it names, or 1 for a copy or fill. An opcode that is not listed could hide a loop, or change
 // state that the start image lacks (the table, data segments), so it is refused.
-func instruction(r *reader, globals uint32) (op byte, operand uint32) {
+func instruction(r *reader, globals uint32) (op byte, global uint32) {
 	op = r.byte()
 	switch {
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b,
@@ -91,14 +91,14 @@ func instruction(r *reader, globals uint32) (op byte, operand uint32) {
 	case 0x02 <= op && op <= opIf, op == opI32Const, op == 0x42: // a block type or an integer
 		r.int64()
 	case op == opGlobalGet, op == opGlobalSet:
-		if operand = r.uint32(); operand >= globals {
+		if global = r.uint32(); global >= globals {
 			r.failf("a function uses a global that does not exist")
 		}
 	case op == 0x0c, op == 0x0d, op == opCall, 0x20 <= op && op <= 0x22, op == 0x3f, op == 0x40:
-		operand = r.uint32()
+		r.uint32()
 	case op == 0x11, 0x28 <= op && op <= 0x3e: // call_indirect, loads and stores
 		r.uint32()
-		operand = r.uint32()
+		r.uint32()
 	case op == 0x0e: // br_table
 		r.each(func(uint32) { r.uint32() })
 		r.uint32()
@@ -113,15 +113,15 @@ func instruction(r *reader, globals uint32) (op byte, operand uint32) {
 		case sub <= 7: // saturating conversions
 		case sub == 10: // memory.copy
 			r.take(2)
-			operand = 1
+			global = 1
 		case sub == 11: // memory.fill
 			r.take(1)
-			operand = 1
+			global = 1
 		default:
 			r.failf("unsupported opcode 0xfc %d", sub)
 		}
 	default:
 		r.failf("unsupported opcode %#02x", op)
 	}
-	return op, operand
+	return op, global
 }

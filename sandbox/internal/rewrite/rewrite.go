@@ -159,7 +159,7 @@ func (w *rewriter) meter(r *reader) []byte {
 	head, toll, guard := countdown(w.globals, w.yield), charge(w.globals, w.globals+2), stackGuard(w.globals+1)
 	var functions []byte
 	count := r.each(func(i uint32) {
-		function, err := meterFunction(widen(r.sized(), w.globals), head, toll, guard, w.globals)
+		function, err := meterFunction(r.sized(), head, toll, guard, w.globals)
 		if err != nil {
 			r.failf("function %d: %w", i, err)
 		}

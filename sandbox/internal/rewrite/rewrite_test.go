@@ -96,26 +96,3 @@ func FuzzRewrite(f *testing.F) {
 		}
 	})
 }
-
-func TestWidening(t *testing.T) {
-	const i32Load, i32Store = opFirstLoad, opFirstStore
-	load := func(offset ...byte) []byte {
-		return slices.Concat([]byte{opLocalGet, 0, i32Load, 2}, offset, []byte{opDrop})
-	}
-	for name, c := range map[string]struct {
-		code   []byte
-		probes int
-	}{
-		"rising offsets":  {slices.Concat(load(0), load(4), load(8)), 1},
-		"a store":         {slices.Concat([]byte{opLocalGet, 0, opI32Const, 1, i32Store, 2, 0}, load(8)), 1},
-		"falling offsets": {slices.Concat(load(8), load(4)), 0},
-		"a new value":     {slices.Concat(load(0), []byte{opI32Const, 1, opLocalSet, 0}, load(8)), 0},
-		"past the slack":  {slices.Concat(load(0), load(appendUint(nil, Slack-3)...)), 0},
-	} {
-		probe := []byte{opLocalGet, 0, opI32Load8U, 0, 11, opDrop}
-		function := append([]byte{0}, c.code...)
-		if got := widen(function, 1); bytes.Count(got, probe) != c.probes || !bytes.Equal(bytes.ReplaceAll(got, probe, nil), function) {
-			t.Errorf("%s: got % x", name, got)
-		}
-	}
-}
