@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,26 +14,34 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
-var newSample = flag.String("new-sample", "", "write a state of today's formats to testdata/formats under this `name`")
+var newSample = flag.String("new-sample", "", "write a state of today's formats to testdata/formats under this `name`, such as v5")
 
 const (
 	samples  = "../../testdata/formats"
 	database = ".drawbridge/drawbridge.db"
 )
 
-func sampleSite(t *testing.T) *site {
+// sampleSite has a server unless the sample is SQLite's. Its file is where that sample is to be put or found.
+func sampleSite(t *testing.T, extension string) (_ *site, server *programs.Postgres, file string) {
+	state := ".drawbridge"
+	if extension == ".pgdump" {
+		server = programs.StartPostgres(t)
+		state, file = server.URL, server.Path("sample")
+	}
 	config, err := os.ReadFile(filepath.Join(samples, "drawbridge.yaml"))
-	s := newSite(t, string(config)+"state: .drawbridge\n")
+	s := newSite(t, fmt.Sprintf("%sstate: %q\n", config, state))
 	s.check(err)
+	s.check(os.MkdirAll(filepath.Join(s.dir, ".drawbridge"), 0o700))
 	s.write("key", "AGE-SECRET-KEY-1"+strings.Repeat("Q", 52)+"8H00W3\n") // all zeros, since it guards nothing
-	return s
+	return s, server, cmp.Or(file, filepath.Join(s.dir, database))
 }
 
 // writeSample leaves a run at its second action, which has been edited, with the first half carried out.
 func writeSample(t *testing.T, name string) {
-	s := sampleSite(t)
+	s, server, file := sampleSite(t, filepath.Ext(name))
 	code, err := os.ReadFile(filepath.Join(samples, "paused.py"))
 	s.check(err)
 	s.setSecret("sample", "a sample value")
@@ -40,28 +50,45 @@ func writeSample(t *testing.T, name string) {
 	s.approve(report.Action)
 	report = decoded[host.Report](s, 3, "runs", "resume", report.RunID)
 	s.run(0, "actions", "edit", report.Action.ID, "--row", "1", "--digest", report.Action.Digest, "--arguments", `{"to":"edited"}`)
-	s.check(os.WriteFile(filepath.Join(samples, name+".db"), []byte(s.read(database)), 0o600))
+	s.write("thread.py", "open('note', 'w').write('kept')")
+	s.run(0, "run", "thread.py", "--thread", "t")
+	if server != nil {
+		server.Run("pg_dump", "--format", "custom", "--file", file, server.URL)
+	}
+	data, err := os.ReadFile(file)
+	s.check(err)
+	s.check(os.WriteFile(filepath.Join(samples, name), data, 0o600))
 }
 
-// Each sample holds a released version of the database, the Arrow rows, the journal, the audit log and a secret.
+// Each sample holds a version of the database, the Arrow rows, the journal, the audit log, a secret and, after v1, a thread.
 func TestStoredStatesKeepOpening(t *testing.T) {
 	if *newSample != "" {
-		writeSample(t, *newSample)
+		writeSample(t, *newSample+".db")
+		writeSample(t, *newSample+".pgdump")
 	}
-	paths, _ := filepath.Glob(filepath.Join(samples, "*.db"))
+	paths, _ := filepath.Glob(filepath.Join(samples, "v*"))
 	if len(paths) == 0 {
 		t.Fatal("there is no sample")
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
-			s := sampleSite(t)
+			s, server, file := sampleSite(t, filepath.Ext(path))
 			data, err := os.ReadFile(path)
 			s.check(err)
-			s.write(database, string(data))
+			s.check(os.WriteFile(file, data, 0o644))
+			wantRecords := 9
+			if server != nil {
+				server.Run("pg_restore", "--no-owner", "--dbname", server.URL, file)
+				s.run(0, "state", "restored", "--complete")
+				wantRecords++
+			}
+			if filepath.Base(path) != "v1.db" {
+				contains(t, string(s.run(0, "threads", "get", "t", "note")), "kept")
+			}
 
 			list := decoded[[]host.ActionSummary](s, 0, "actions", "list")
 			records := decoded[[]audit.Record](s, 0, "audit", "list")
-			if len(list) != 2 || len(records) != 9 {
+			if len(list) != 2 || len(records) != wantRecords {
 				t.Fatalf("%d actions and %d audit records", len(list), len(records))
 			}
 			contains(t, string(s.run(0, "actions", "show", list[1].ID)), "Approved by lead", `Result: {"id":1,`)

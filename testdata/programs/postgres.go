@@ -126,6 +126,9 @@ func (p *Postgres) Run(program string, args ...string) {
 	p.must(p.command(program, args...))
 }
 
+// Path is that of a file in the server's folder.
+func (p *Postgres) Path(name string) string { return filepath.Join(p.dir, name) }
+
 // Start returns once the server answers.
 func (p *Postgres) Start() {
 	p.t.Helper()
