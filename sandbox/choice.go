@@ -16,8 +16,8 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
 )
 
-// BundleName is that of a bundle which is used because it lies beside the program.
-const BundleName = "drawbridge-python.zip"
+// bundleName is that of a bundle which is used because it lies beside the program.
+const bundleName = "drawbridge-python.zip"
 
 // The names of the interpreters that need no installing.
 const (
@@ -47,7 +47,7 @@ func (o Options) selection() string { return filepath.Join(o.bundles(), "selecte
 func (o Options) available() (all []Interpreter) {
 	self, _ := os.Executable() // without it, nothing is found beside it
 	if self, err := filepath.EvalSymlinks(self); err == nil {
-		if path := filepath.Join(filepath.Dir(self), BundleName); exists(path) {
+		if path := filepath.Join(filepath.Dir(self), bundleName); exists(path) {
 			all = append(all, Interpreter{Name: Shipped, Path: path})
 		}
 	}
