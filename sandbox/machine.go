@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -13,6 +14,7 @@ import (
 // A machine is the interpreter's code on a memory. It serves one run after another, since filling its table takes longer than a small script.
 //
 // Nothing of a run stays in it. The rewriter admits no state but the memory, which is reset, and the stack pointer, which each run sets.
+// Its own counter, which a guest cannot read, only moves the moment of a check.
 // Descriptors, files and randomness belong to the [instance].
 type machine struct {
 	wasm   api.Module
@@ -64,7 +66,10 @@ func (s *Sandbox) take() (*instance, error) {
 
 // ready takes over a machine whose memory is as new.
 func (s *Sandbox) ready(m machine) (*instance, error) {
-	m.memory.show(m.wasm.Memory())
+	if !m.memory.show(m.wasm.Memory()) {
+		m.release()
+		return nil, errors.New("the interpreter declares a maximum memory, and has reached it")
+	}
 	in, err := s.instantiate(m, false)
 	if err == nil {
 		in.prepare(s.image)

@@ -47,10 +47,11 @@ func (m *memory) reset() error {
 }
 
 // show gives the guest exactly the current size. wazero has no call to shrink a memory, but takes what it gets when it asks for more.
-func (m *memory) show(to api.Memory) {
+func (m *memory) show(to api.Memory) bool {
 	m.showing = true
 	to.Grow(1)
 	m.showing = false
+	return int(to.Size()) == len(m.current)
 }
 
 func (m *memory) Reallocate(size uint64) []byte {

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sys/unix"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -209,6 +210,21 @@ func TestAStalledHostCannotCarryOn(t *testing.T) {
 	}
 }
 
+func TestALockIsFreedWhenItsHostStopsReading(t *testing.T) {
+	t.Parallel() // it mostly waits
+	f := newFleet(t, 1, true, "")
+	conn, err := pgconn.Connect(t.Context(), f.state+"&application_name=drawbridge")
+	f.check(err)
+	defer conn.Conn().Close()
+	conn.Exec(t.Context(), `BEGIN; SELECT pg_advisory_xact_lock(1), repeat('x', 1000000) FROM generate_series(1, 200)`)
+	for _, want := range []bool{true, false} {
+		eventually(t, fmt.Sprint("held is ", want), func() (held bool) {
+			f.check(programs.SQL(f.state, `SELECT EXISTS (SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = 1)`, &held))
+			return held == want
+		})
+	}
+}
+
 func TestCallsFailClosedAndTheHostRecovers(t *testing.T) {
 	for _, onPostgres := range []bool{true, false} {
 		t.Run(map[bool]string{true: "the database is away", false: "the disk is full"}[onPostgres], func(t *testing.T) {
@@ -257,8 +273,9 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 func TestBackupAndRestore(t *testing.T) {
 	for _, onPostgres := range []bool{true, false} {
 		t.Run(map[bool]string{true: "PostgreSQL", false: "SQLite"}[onPostgres], func(t *testing.T) {
-			f := newFleet(t, 1, onPostgres, "")
+			f := newFleet(t, 1, onPostgres, "limits: {pending_actions: 1000}")
 			n := f.nodes[0]
+			f.many(200, func(i int) { f.pause(i) }) // more than one transaction cancels
 			f.report(n, host.Completed, "POST /v1/runs", object{"thread": "t", "code": "x = 5; open('f', 'w').write('kept')"})
 			paused := f.report(n, host.AwaitingApproval, "POST /v1/runs", object{"code": `call_tool("mcp:m:send", {"to": "once"})`})
 			if onPostgres {
@@ -288,10 +305,11 @@ func TestBackupAndRestore(t *testing.T) {
 			restore()
 			f.approve(paused.Action)
 			contains(t, string(f.run(1, "runs", "resume", paused.RunID, "--json")), "drawbridge state restored")
-			contains(t, string(f.run(0, "state", "restored")), paused.RunID, "1 open run cancelled")
+			contains(t, string(f.run(0, "state", "restored")), paused.RunID, "201 open runs cancelled")
 			f.launch(n)
 			f.await(n)
 			f.report(n, host.Cancelled, wait(paused), nil)
+			f.want(n, 200, `"row":1,"status":"unknown"}`, "agent", "POST /v1/runs", object{"code": `call_tool("mcp:m:send", {"to": "once"})`})
 			f.want(n, 200, `[5,"kept"]`, "agent", "POST /v1/runs", object{"thread": "t", "code": "x, open('f').read()"})
 			if f.run(0, "audit", "verify"); len(f.upstream.Writes()) != 1 {
 				t.Errorf("the server has had %v", f.upstream.Writes())

@@ -19,7 +19,7 @@ import (
 
 const (
 	metadataPath = "/.well-known/oauth-protected-resource"
-	// failuresPerMinute is how often one address is told why its token is refused.
+	// failuresPerMinute is how often one address is told why its token is refused. A request with none is always told where to get one.
 	failuresPerMinute = 60
 )
 
@@ -125,7 +125,7 @@ func (s *Server) admit(r *http.Request, roles []tool.Role) (*host.Session, error
 		bearer = ""
 	}
 	session, err := s.host.Authenticate(r.Context(), strings.TrimSpace(bearer))
-	if address, _, _ := net.SplitHostPort(r.RemoteAddr); errors.Is(err, host.ErrUnauthenticated) && !s.rates.Allow("address "+address, failuresPerMinute) {
+	if address, _, _ := net.SplitHostPort(r.RemoteAddr); bearer != "" && errors.Is(err, host.ErrUnauthenticated) && !s.rates.Allow("address "+address, failuresPerMinute) {
 		return nil, actions.Errorf(errTooMany, "too many requests from this address have had no valid token")
 	} else if err != nil {
 		return nil, err

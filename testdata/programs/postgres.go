@@ -129,10 +129,10 @@ func (p *Postgres) Run(program string, args ...string) {
 // Path is that of a file in the server's folder.
 func (p *Postgres) Path(name string) string { return filepath.Join(p.dir, name) }
 
-// Start returns once the server answers.
+// Start returns once the server answers. Its commits are not durable unless a client asks for that.
 func (p *Postgres) Start() {
 	p.t.Helper()
-	p.Run("pg_ctl", "start", "-D", p.dir, "-l", "log", "-w", "-t", "300", "-o", fmt.Sprintf("-p %d -c listen_addresses=127.0.0.1 -c unix_socket_directories=", p.port))
+	p.Run("pg_ctl", "start", "-D", p.dir, "-l", "log", "-w", "-t", "300", "-o", fmt.Sprintf("-p %d -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c synchronous_commit=off", p.port))
 }
 
 // Stop takes a mode: "fast" is orderly, and "immediate" is a crash.

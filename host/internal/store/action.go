@@ -152,9 +152,9 @@ func (t *tx) flagRepeats(a *actions.Action) {
 		if w := weight[repeat.Status]; w > 0 && w >= weight[found[key].Status] {
 			found[key] = repeat
 		}
-	}, `SELECT fingerprint, action_id, n, status FROM action_rows
+	}, `SELECT fingerprint, action_id, n, CASE WHEN note = $3 THEN 'unknown' ELSE status END FROM action_rows
 		WHERE fingerprint IN (SELECT fingerprint FROM action_rows WHERE action_id = $1 AND status = 'pending')
-		AND action_id <> $1 AND (decided_at > $2 OR status = 'pending') ORDER BY decided_at`, a.ID, t.now.Add(-repeatWindow).UnixMilli())
+		AND action_id <> $1 AND (decided_at > $2 OR status = 'pending' OR note = $3) ORDER BY decided_at`, a.ID, t.now.Add(-repeatWindow).UnixMilli(), restoredNote)
 	if len(found) == 0 {
 		return
 	}

@@ -26,7 +26,8 @@ const (
 // Signals are sent after their transactions, since a NOTIFY in one would make every host's commits take turns.
 // One that a crash loses is made up for by polling.
 type listener struct {
-	holder string
+	// holder is its own name at the server, and pools that of the other connections.
+	holder, pools string
 	// since is when the connection was last made again, or nil while it is down. skew is how far the server's clock is ahead.
 	since atomic.Pointer[time.Time]
 	skew  atomic.Int64
@@ -40,7 +41,7 @@ type listener struct {
 }
 
 func listen(ctx context.Context, settings *pgx.ConnConfig, holder string, local *signals, pool *sql.DB) (*listener, error) {
-	l := &listener{holder: holder, pending: map[string]bool{}, wanted: make(chan struct{}, 1)}
+	l := &listener{holder: holder, pools: settings.RuntimeParams["application_name"], pending: map[string]bool{}, wanted: make(chan struct{}, 1)}
 	settings = settings.Copy()
 	settings.RuntimeParams["application_name"] = holder
 	conn, err := l.connect(ctx, settings)
@@ -116,7 +117,18 @@ func (l *listener) receive(ctx context.Context, conn *pgx.Conn, local *signals) 
 		if cancel(); l.beat(ctx, conn) != nil {
 			return
 		}
+		l.evict(ctx, conn)
 	}
+}
+
+// evict ends any pooled connection that holds a lock while its host reads no more of a result. The server has no timeout for that.
+func (l *listener) evict(ctx context.Context, conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, connectTime)
+	defer cancel()
+	_, _ = conn.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity a
+		WHERE datname = current_database() AND usename = current_user AND application_name = $1 AND wait_event = 'ClientWrite'
+		AND now() - query_start > $2 * interval '1 second' AND EXISTS (SELECT 1 FROM pg_locks WHERE pid = a.pid AND locktype = 'advisory')`,
+		l.pools, statementTime.Seconds()) // the next beat finds a broken connection
 }
 
 func (l *listener) publish(topics []string) {

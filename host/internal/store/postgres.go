@@ -30,7 +30,7 @@ const (
 	connectTime, statementTime = 5 * time.Second, 20 * time.Second
 )
 
-// A postgres commits every write to disk: a host can outlive the database's crash, and would act on what that had lost.
+// A postgres commits every write to disk, whatever the server's default: a host can outlive the database's crash, and would act on what that had lost.
 type postgres struct {
 	readers, writers *sql.DB
 	*listener
@@ -42,11 +42,13 @@ func openPostgres(ctx context.Context, address, holder string, local *signals) (
 		return nil, actions.Errorf(config.ErrInvalid, "state: this is not a URL like postgres://user@host:5432/database?sslmode=verify-full; percent-encode any odd character in a password")
 	}
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTime)
-	// The first frees the locks of a host that has stalled in a transaction.
-	for name, value := range map[string]string{"idle_in_transaction_session_timeout": "5s", "application_name": "drawbridge", "jit": "off"} {
-		settings.RuntimeParams[name] = cmp.Or(settings.RuntimeParams[name], value)
-	}
-	db := &postgres{readers: stdlib.OpenDB(*settings), writers: stdlib.OpenDB(*settings)}
+	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "drawbridge")
+	// The timeout frees the locks of a host that has stalled in a transaction. A pooler would refuse these as parameters.
+	configure := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '5s'; SET jit = off`)
+		return err
+	})
+	db := &postgres{readers: stdlib.OpenDB(*settings, configure), writers: stdlib.OpenDB(*settings, configure)}
 	for _, pool := range []*sql.DB{db.readers, db.writers} {
 		pool.SetMaxOpenConns(postgresPool)
 		pool.SetMaxIdleConns(postgresPool)
@@ -82,7 +84,8 @@ type postgresConn struct {
 func (db *postgres) begin(ctx context.Context, m mode) (_ connection, err error) {
 	pool, start := db.readers, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 	if m >= quick {
-		pool, start = db.writers, "BEGIN ISOLATION LEVEL READ COMMITTED"
+		pool, start = db.writers, `BEGIN ISOLATION LEVEL READ COMMITTED;
+			SELECT set_config('synchronous_commit', 'on', TRUE) WHERE current_setting('synchronous_commit') = 'off'`
 	}
 	waiting, cancel := context.WithTimeout(ctx, connectTime)
 	defer cancel()
@@ -184,9 +187,10 @@ func (*postgres) lock(t *tx, wait bool, name []string) (locked bool) {
 func (*postgres) poll() time.Duration { return time.Second }
 func (*postgres) queues() bool        { return true }
 
-// mark differs after pg_restore, which makes the tables anew.
-func (*postgres) mark() string {
-	return `(SELECT system_identifier || '/' || 'runs'::regclass::oid FROM pg_control_system())`
+// mark differs after pg_restore, which makes the table anew, and its row in another transaction.
+func (*postgres) mark() (fresh, own string) {
+	const table = `(SELECT system_identifier FROM pg_control_system()) || '/' || 'origin'::regclass::oid || '/' || `
+	return table + `txid_current() % 4294967296`, table + `origin.xmin::text`
 }
 
 func (*postgres) backUp(context.Context, string) error {

@@ -52,8 +52,9 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, dir string)
 func (s *Store) inspect(ctx context.Context) error {
 	var version int64
 	var original bool
+	_, own := s.db.mark()
 	err := s.glance(ctx, func(t *tx) {
-		t.get([]any{&version, &original}, `SELECT (`+versionQuery+`), EXISTS (SELECT 1 FROM origin WHERE mark = `+s.db.mark()+`)`)
+		t.get([]any{&version, &original}, `SELECT (`+versionQuery+`), EXISTS (SELECT 1 FROM origin WHERE mark = `+own+`)`)
 	})
 	if err != nil {
 		return err

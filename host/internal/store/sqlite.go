@@ -197,7 +197,7 @@ func (*sqlite) lock(*tx, bool, []string) bool { return true }
 func (*sqlite) publish([]string)              {}
 func (*sqlite) poll() time.Duration           { return 100 * time.Millisecond }
 func (*sqlite) queues() bool                  { return false }
-func (*sqlite) mark() string                  { return "''" }
+func (*sqlite) mark() (fresh, own string)     { return "''", "''" }
 
 func (db *sqlite) gone(_ *tx, holder string) bool {
 	lock := flock.New(filepath.Join(db.hosts, holder), flock.SetFlag(os.O_RDONLY))

@@ -75,8 +75,8 @@ type database interface {
 	poll() time.Duration
 	// queues says that audit records are chained after their transaction, and not in it.
 	queues() bool
-	// mark is an expression for what the origin table holds, unless this is a restored copy.
-	mark() string
+	// mark gives expressions: what to write in the origin table, and what its row then holds unless this is a restored copy.
+	mark() (fresh, own string)
 	backUp(ctx context.Context, path string) error
 	close() error
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/audit"
 )
 
-// pruneBatch bounds one transaction of retention.
-const pruneBatch = 200
+// upkeepBatch bounds the runs of one transaction, and so its locks.
+const upkeepBatch = 200
 
 // PruneRuns removes the runs that ended longer ago than age, with their actions. It keeps one whose outcome is still unknown.
 func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, err error) {
@@ -20,7 +20,7 @@ func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, 
 				return
 			}
 			ids = t.strings(`SELECT id FROM runs WHERE ended_at > 0 AND ended_at < $1 AND holder = ''
-				AND NOT EXISTS (SELECT 1 FROM actions a WHERE a.run_id = runs.id AND a.status = 'decided') LIMIT $2`, t.now.Add(-age).UnixMilli(), pruneBatch)
+				AND NOT EXISTS (SELECT 1 FROM actions a WHERE a.run_id = runs.id AND a.status = 'decided') LIMIT $2`, t.now.Add(-age).UnixMilli(), upkeepBatch)
 			for _, id := range ids {
 				for _, table := range []string{"action_rows", "action_files", "forecasts", "notices"} {
 					t.exec(`DELETE FROM `+table+` WHERE action_id IN (SELECT id FROM actions WHERE run_id = $1)`, id)
@@ -31,7 +31,7 @@ func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, 
 				t.exec(`DELETE FROM runs WHERE id = $1`, id)
 			}
 		})
-		if more = len(ids) == pruneBatch; err == nil {
+		if more = len(ids) == upkeepBatch; err == nil {
 			removed += len(ids)
 		}
 	}
@@ -41,29 +41,42 @@ func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, 
 // BackUp writes a consistent copy of a SQLite state, while hosts go on using it.
 func (s *Store) BackUp(ctx context.Context, path string) error { return s.db.backUp(ctx, path) }
 
+// restoredNote is that of a row which was open in a restored copy.
+const restoredNote = "the state was restored from a backup, so it is not known whether this row ran after that was taken"
+
 // AcceptRestored puts a restored copy into use. Unless it is known to have lost nothing, every run that it has open
 // is cancelled, since its rows may have been approved and sent after the copy was made.
 func (s *Store) AcceptRestored(ctx context.Context, complete bool, by audit.Record) (cancelled []string, err error) {
-	err = s.write(ctx, true, func(t *tx) {
-		const why = "the state was restored from a backup, so it is not known whether this row ran after that was taken"
-		if !complete {
-			cancelled = t.strings(`SELECT id FROM runs WHERE status IN ('running', 'awaiting_approval', 'awaiting_resolution') OR holder <> '' ORDER BY id`)
-			t.exec(`DELETE FROM passes`)
-			t.exec(`DELETE FROM notices`)
+	for more := true; more; {
+		var ids []string
+		err = s.write(ctx, true, func(t *tx) {
+			if !complete {
+				ids = t.strings(`SELECT id FROM runs WHERE status IN ('running', 'awaiting_approval', 'awaiting_resolution') OR holder <> '' ORDER BY id LIMIT $1`, upkeepBatch)
+				t.exec(`DELETE FROM passes`)
+				t.exec(`DELETE FROM notices`)
+			}
+			for _, id := range ids {
+				t.cancelRestored(id, by)
+			}
+			if more = len(ids) == upkeepBatch; !more {
+				fresh, _ := s.db.mark()
+				t.exec(`UPDATE origin SET mark = ` + fresh)
+				t.audit(by)
+			}
+		})
+		if err != nil {
+			return nil, err
 		}
-		for _, id := range cancelled {
-			t.lock("run", id)
-			run := t.run(Scope{}, id)
-			t.abandon(run, "the state was restored from a backup")
-			t.closeRows(run.ActionID, actions.Cancelled, why)
-			t.end(id, Cancelled, &Failure{Kind: "crash", Message: "the state was restored from a backup. This run's writes may have been made since that was taken, so check before you ask for any again"})
-			t.audit(audit.Record{Event: audit.Decision, Outcome: string(Cancelled), Actor: by.Actor, OSUser: by.OSUser, Tenant: run.Caller.Tenant, RunID: id, ActionID: run.ActionID, Reason: why})
-		}
-		t.exec(`UPDATE origin SET mark = ` + s.db.mark())
-		t.audit(by)
-	})
-	if err != nil {
-		return nil, err
+		cancelled = append(cancelled, ids...)
 	}
 	return cancelled, s.inspect(ctx)
+}
+
+func (t *tx) cancelRestored(id string, by audit.Record) {
+	t.lock("run", id)
+	run := t.run(Scope{}, id)
+	t.abandon(run, "the state was restored from a backup")
+	t.closeRows(run.ActionID, actions.Cancelled, restoredNote)
+	t.end(id, Cancelled, &Failure{Kind: "crash", Message: "the state was restored from a backup. This run's writes may have been made since that was taken, so check before you ask for any again"})
+	t.audit(audit.Record{Event: audit.Decision, Outcome: string(Cancelled), Actor: by.Actor, OSUser: by.OSUser, Tenant: run.Caller.Tenant, RunID: id, ActionID: run.ActionID, Reason: restoredNote})
 }

@@ -232,7 +232,7 @@ CREATE TABLE origin (
     mark TEXT NOT NULL
 );
 
-INSERT INTO origin (mark) SELECT system_identifier || '/' || 'runs'::regclass::oid FROM pg_control_system();
+INSERT INTO origin (mark) SELECT system_identifier || '/' || 'origin'::regclass::oid || '/' || txid_current() % 4294967296 FROM pg_control_system();
 
 -- Audit records that are committed, and not yet in the chain.
 CREATE TABLE audit_queue (
