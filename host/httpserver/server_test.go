@@ -280,7 +280,7 @@ func TestLimitsAndAReverseProxy(t *testing.T) {
 		f.do("operator", "GET", "/v1/runs", "")
 	}
 	f.want(429, "requests_per_minute", "operator", "GET", "/v1/runs", "")
-	for range 2 * failuresPerMinute { // behind a load balancer, every client has one address
+	for range 120 { // behind a load balancer, every client has one address
 		f.want(401, "", "", "GET", "/v1/runs", "")
 	}
 	f.want(200, "[]", "viewer", "GET", "/v1/runs", "")
