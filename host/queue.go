@@ -37,6 +37,8 @@ type queue struct {
 	// backlog says that a ready run was passed over for want of room.
 	backlog bool
 	stalls  map[string]stall
+	// here has the runs whose goroutines have not ended, though they may have put them down. It is true for one that was passed over meanwhile.
+	here map[string]bool
 }
 
 type waiter struct {
@@ -50,7 +52,7 @@ type stall struct {
 }
 
 func newQueue(log *slog.Logger, d *driver.Driver, settings func() *settings) *queue {
-	q := &queue{store: d.Store, driver: d, settings: settings, log: log, stalls: map[string]stall{}}
+	q := &queue{store: d.Store, driver: d, settings: settings, log: log, stalls: map[string]stall{}, here: map[string]bool{}}
 	q.ctx, q.cancel = context.WithCancelCause(context.Background())
 	return q
 }
@@ -79,20 +81,32 @@ func (q *queue) add(admitted *share, caller string, take func() (*store.Lease, e
 		q.leave(admitted, caller)
 		return err
 	}
+	q.mu.Lock()
+	q.here[lease.RunID] = false
+	q.mu.Unlock()
 	go func() {
 		defer q.store.Signal(lease.RunID)
 		defer q.leave(admitted, caller)
-		if err := q.drive(lease, caller); err != nil {
-			q.log.Error(lease.RunID+" cannot go on for now", "error", err)
-			q.mu.Lock()
-			defer q.mu.Unlock()
-			maps.DeleteFunc(q.stalls, func(_ string, s stall) bool { return time.Since(s.at) > stallTime })
-			if !store.IsUnavailable(err) { // no lease can be taken until that has passed
-				q.stalls[lease.RunID] = stall{err, time.Now()}
-			}
-		}
+		q.finish(lease.RunID, q.drive(lease, caller))
 	}()
 	return nil
+}
+
+// finish notes how a stretch has ended, before this host may take its run again.
+func (q *queue) finish(runID string, err error) {
+	if err != nil {
+		q.log.Error(runID+" cannot go on for now", "error", err)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err != nil && !store.IsUnavailable(err) { // no lease can be taken until that has passed
+		maps.DeleteFunc(q.stalls, func(_ string, s stall) bool { return time.Since(s.at) > stallTime })
+		q.stalls[runID] = stall{err, time.Now()}
+	}
+	if q.here[runID] {
+		q.store.Signal(store.TopicReady)
+	}
+	delete(q.here, runID)
 }
 
 func (q *queue) admit(admitted *share, caller string) error {
@@ -193,8 +207,14 @@ func (q *queue) pause(ctx context.Context, changed <-chan struct{}) bool {
 func (q *queue) resume(runID, caller string) error {
 	q.mu.Lock()
 	last := q.stalls[runID]
+	_, here := q.here[runID]
+	if here {
+		q.here[runID] = true
+	}
 	q.mu.Unlock()
-	if time.Since(last.at) <= stallTime {
+	if here {
+		return nil
+	} else if time.Since(last.at) <= stallTime {
 		return last.err
 	}
 	err := q.add(&q.resumed, caller, func() (*store.Lease, error) { return q.store.Take(q.ctx, runID) })
