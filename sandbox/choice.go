@@ -33,6 +33,8 @@ type Interpreter struct {
 	// Version and Flags are empty for a .wasm file of the owner's.
 	Version string `json:"version,omitempty"`
 	Flags   string `json:"flags,omitempty"`
+	// Problem says why a bundle cannot be opened.
+	Problem string `json:"problem,omitempty"`
 	// InUse, for the one that [Open] takes, says why.
 	InUse string `json:"in_use,omitempty"`
 }
@@ -78,7 +80,10 @@ func (o Options) choose() Interpreter {
 		all[i].InUse = "it is selected"
 		return all[i]
 	}
-	all[0].InUse = "no other is selected"
+	if all[0].InUse = "no other is selected"; len(selected) > 0 {
+		all[0].InUse = fmt.Sprintf("the selected one, %.100q, is gone", selected)
+		o.Progress("using the interpreter " + all[0].Name + ", since " + all[0].InUse + "; choose one with `drawbridge python use`")
+	}
 	return all[0]
 }
 
@@ -95,7 +100,8 @@ func Interpreters(opts Options) ([]Interpreter, error) {
 		}
 		bundle, err := interpreter.OpenBundle(all[i].Path)
 		if err != nil {
-			return nil, err
+			all[i].Problem = err.Error()
+			continue
 		}
 		all[i].Version, all[i].Flags = bundle.Version, bundle.Flags
 		bundle.Close()
@@ -105,13 +111,18 @@ func Interpreters(opts Options) ([]Interpreter, error) {
 
 var notInName = regexp.MustCompile(`[^\w.]`)
 
-// Install starts a bundle, to see that it works, then copies it into the cache. It returns the name to [Select].
+// Install checks a bundle's files and starts it, then copies it into the cache. It returns the name to [Select].
 func Install(ctx context.Context, opts Options, path string) (name string, err error) {
 	bundle, err := interpreter.OpenBundle(path)
 	if err != nil {
 		return "", err
 	}
 	defer bundle.Close()
+	if !(Interpreter{Path: path}).IsBundle() {
+		return "", fmt.Errorf("%s is a bundle, so its name must end in .zip", path)
+	} else if err := bundle.Verify(); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
 	opts.Python, name = path, fmt.Sprintf("%.20s-%.8s", notInName.ReplaceAllString(bundle.Version, ""), bundle.Digest)
 	if err := opts.fill(); err != nil {
 		return "", err

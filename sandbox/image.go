@@ -21,7 +21,7 @@ import (
 
 // imageVersion must change when the rewriter, the mounts, the form of [Variables] or
 // the file's layout do. Changes to the guest's Python are noticed without it.
-const imageVersion = 3
+const imageVersion = 4
 
 // Offsets in CPython's objects on wasm32. They are part of its stable ABI.
 const (

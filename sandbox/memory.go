@@ -10,7 +10,7 @@ const (
 	// stackSize is that of the C stack, which lies just after the image. The
 	// default interpreter's own 512 KiB overflows at 60 levels of memoised
 	// recursion; this is enough for Python to raise RecursionError first.
-	stackSize = 3 << 20
+	stackSize = 8 << 20
 	// warmHeap is what a small script adds. Clearing it costs less than faulting it in again.
 	warmHeap = 2 << 20
 )

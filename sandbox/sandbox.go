@@ -124,7 +124,9 @@ func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
 		return s.compile(ctx, s.image.code)
 	}
 	wasm, err := read()
-	if err != nil {
+	if err != nil && s.bundle != nil {
+		return fmt.Errorf("the bundle %s is damaged, so install it again: %w", chosen.Path, err)
+	} else if err != nil {
 		return err
 	}
 	if err := s.build(ctx, wasm, opts.Progress); err != nil {

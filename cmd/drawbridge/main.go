@@ -55,6 +55,10 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.configPath, "config", "", "the config `FILE` (default $DRAWBRIDGE_CONFIG, or "+defaultConfig+")")
 	flags.StringVar(&a.as, "as", "", "act as this `IDENTITY` of the config")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = root.Args, root.RunE // so that an unknown shell is bad usage
+	}
 	return root
 }
 

@@ -51,7 +51,7 @@ func (a *app) pythonCommand() *cobra.Command {
 		a.interpreterCommand("use NAME", "Select an interpreter for the hosts that start from now on", func(_ context.Context, options sandbox.Options, args []string) error {
 			err := sandbox.Select(options, args[0])
 			if errors.Is(err, fs.ErrNotExist) {
-				return actions.Errorf(host.ErrInvalid, "there is no interpreter %.100q; `drawbridge python` lists them", args[0])
+				return actions.Errorf(host.ErrInvalid, "there is no interpreter %.100q; `drawbridge python` lists them, and `python install` takes a file", args[0])
 			}
 			return err
 		}))

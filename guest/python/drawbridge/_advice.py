@@ -1,6 +1,7 @@
 """Errors that say what to do in place of what the sandbox lacks."""
 
 import builtins
+import os
 import socket
 import sys
 import threading
@@ -24,6 +25,7 @@ _INSTEAD = {
     "dateutil pytz arrow pendulum": "use datetime and zoneinfo",
     "bs4 lxml": "use html.parser or xml.etree.ElementTree",
     "yaml toml": "use json or tomllib",
+    "_bz2 _lzma": "use zlib, gzip or zipfile",
     "pydantic attr attrs": "use dataclasses",
 }
 
@@ -60,6 +62,7 @@ def install(packages: list[str]) -> None:
         (builtins, "input"): _refuse(
             EOFError, "input() has nobody to ask: put the value in the script"
         ),
+        (os, "system"): _refuse(OSError, ISOLATED),
         (socket, "getaddrinfo"): _refuse(OSError, ISOLATED),
         (socket, "gethostbyname"): _refuse(OSError, ISOLATED),
         (threading.Thread, "start"): _refuse(

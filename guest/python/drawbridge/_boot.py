@@ -98,7 +98,10 @@ def boot() -> None:
     _advice.install(packages)
     zoneinfo.reset_tzpath(["/zoneinfo"])
     for name in preload:
-        importlib.import_module(name)
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            sys.exit(f"libraries.preload names {name}, but no folder has the module {error.name}")
     vars(builtins).update({name: getattr(drawbridge, name) for name in drawbridge.__all__})
     vars(builtins)[_compile.AWAITABLE_FORM] = _calls.awaitable_form
     sys.modules["__main__"] = _main

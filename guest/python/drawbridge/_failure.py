@@ -7,6 +7,7 @@ from . import _advice, _source, _thread, _wire
 
 _MAX_MESSAGE = 4000
 _MAX_TRACEBACK = 12000
+_OWN = (_source.PREFIX, f"{_thread.FOLDER}/", "/packages/")
 
 
 def _cut(text: str, limit: int) -> str:
@@ -19,7 +20,7 @@ def _keep_script_frames(report: traceback.TracebackException) -> None:
     pending = [report]
     while pending:
         current = pending.pop()
-        current.stack[:] = [f for f in current.stack if f.filename.startswith(_source.PREFIX)]
+        current.stack[:] = [f for f in current.stack if f.filename.startswith(_OWN)]
         linked = (current.__cause__, current.__context__, *(current.exceptions or ()))
         pending += [other for other in linked if other is not None]
 

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
 	"io/fs"
 )
 
@@ -46,4 +47,19 @@ func OpenBundle(path string) (*Bundle, error) {
 		return nil, fmt.Errorf("%s is not a Python bundle: %w", path, err)
 	}
 	return b, nil
+}
+
+// Verify reads every file, which checks it against its checksum.
+func (b *Bundle) Verify() error {
+	for _, f := range b.File {
+		file, err := f.Open()
+		if err == nil {
+			_, err = io.Copy(io.Discard, file)
+			file.Close()
+		}
+		if err != nil {
+			return fmt.Errorf("its file %.100q is damaged: %w", f.Name, err)
+		}
+	}
+	return nil
 }

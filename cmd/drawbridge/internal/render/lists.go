@@ -166,5 +166,10 @@ func Thread(w io.Writer, t *host.ThreadContents) {
 // Interpreters lists them. The first is in use.
 func Interpreters(w io.Writer, all []sandbox.Interpreter) {
 	table(w, "", "NAME\tPYTHON\tBUILT WITH\tPATH", all, func(i sandbox.Interpreter) []string { return []string{i.Name, i.Version, i.Flags, i.Path} })
+	for _, i := range all {
+		if i.Problem != "" {
+			fmt.Fprintf(w, "\n%s. Replace or delete that file.\n", display.Line(i.Problem))
+		}
+	}
 	fmt.Fprintf(w, "\nScripts run on %s, since %s.\n", display.Line(all[0].Name), all[0].InUse)
 }
