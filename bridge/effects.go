@@ -69,7 +69,7 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	if err == nil && !p.sent {
 		err = context.Cause(ctx) // being interrupted is no reason to give up an approval
 	}
-	if err == nil && p.unlisted { // nor is a server that is down for now
+	if err == nil && p.unlisted != nil { // nor is a server that is down for now
 		err = fmt.Errorf("%w. Its approval stands until it expires", response.Err)
 	}
 	if err != nil {

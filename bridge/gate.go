@@ -51,8 +51,8 @@ type passage struct {
 	verdict policy.Verdict
 	key     string // the effect key
 	sent    bool
-	// unlisted says that the source could not be asked for its tools.
-	unlisted bool
+	// unlisted is why the source could not be asked for its tools.
+	unlisted error
 }
 
 // pass is the one path to a source. An error is the host's own: the call's is in the Response.
@@ -68,6 +68,8 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, b.limitTool, validate, b.rule} {
 		if response.Err = stage(ctx, p); p.verdict.Effect == policy.Deny && p.verdict.Doubt != "" && p.LookAhead && p.References != nil {
 			return Response{}, ErrNeedsResult
+		} else if errors.Is(p.unlisted, catalog.ErrPins) && !p.dry {
+			return Response{}, p.unlisted
 		} else if response.Err != nil {
 			return response, nil
 		}

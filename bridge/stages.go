@@ -83,8 +83,8 @@ func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
 			return nil
 		case (entry != nil || s != b.setup.Load()) && ctx.Err() == nil: // a reload has just stopped it
 		case err != nil || entry != nil:
-			p.unlisted = true
-			return unlisted(p.Tool, cmp.Or(err, ctx.Err()))
+			p.unlisted = cmp.Or(err, ctx.Err())
+			return unlisted(p.Tool, p.unlisted)
 		default:
 			return b.notFound(ctx, p.Caller, p.Tool)
 		}

@@ -208,6 +208,16 @@ func TestAStoreThatFailsCostsNoApproval(t *testing.T) {
 	f.wantWrites("create {}", `create {"n":2}`)
 }
 
+func TestPinsThatCannotBeStoredStallARunAndDoNotFailIt(t *testing.T) {
+	f := start(t, "")
+	mend := f.refuseWrites("INSERT ON pins", "TRUE")
+	report := f.run("echo({'n': 1})", host.Running)
+	contains(t, report.Warning, "disk full")
+	mend()
+	f.restart("")
+	f.resume(report, host.Completed)
+}
+
 func TestARepeatIsFlaggedWhateverBecameOfTheFirst(t *testing.T) {
 	f := start(t, "")
 	first := f.run("for _ in 'ab':\n    try: create(); break\n    except ToolError: pass", host.AwaitingApproval)

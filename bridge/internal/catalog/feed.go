@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -173,7 +174,8 @@ func (f *feed[T]) last() *T {
 func (f *feed[T]) begin(since time.Time) *attempt[T] {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if a := f.latest; a != nil && !a.started.Before(since) && (a.err == nil || time.Since(a.finished) < min(minBackoff<<min(f.failures-1, 8), maxBackoff)) {
+	if a := f.latest; a != nil && !a.started.Before(since) && !errors.Is(a.err, ErrPins) &&
+		(a.err == nil || time.Since(a.finished) < min(minBackoff<<min(f.failures-1, 8), maxBackoff)) {
 		return a
 	}
 	if f.loading != nil {

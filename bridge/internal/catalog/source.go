@@ -20,6 +20,9 @@ import (
 // A source that says it is warming up is asked again after each of these pauses, within its timeout.
 var warmUp = []time.Duration{200 * time.Millisecond, 400 * time.Millisecond, 800 * time.Millisecond, 1600 * time.Millisecond, 3200 * time.Millisecond}
 
+// ErrPins is a fault of the host's, and none of the source's.
+var ErrPins = errors.New("the pinned definitions cannot be read")
+
 // Settings describe a source.
 type Settings struct {
 	Kind, Name  string
@@ -193,7 +196,7 @@ func (s *Source) fetch(ctx context.Context) (*answer, error) {
 	a := &answer{Tools: tools, Warnings: warnings}
 	if s.Rules().TrustAnnotations && !s.Declared {
 		if a.Pinned, err = s.pin(ctx, tools); err != nil {
-			return nil, fmt.Errorf("the pinned definitions of server %s cannot be read: %w", s.Name, err)
+			return nil, fmt.Errorf("%w for server %s: %w", ErrPins, s.Name, err)
 		}
 	}
 	s.listingOf(a) // off the path of whoever next searches
