@@ -208,14 +208,12 @@ func TestAStoreThatFailsCostsNoApproval(t *testing.T) {
 	f.wantWrites("create {}", `create {"n":2}`)
 }
 
-func TestPinsThatCannotBeStoredStallARunAndDoNotFailIt(t *testing.T) {
+func TestAFaultWithPinsIsTheHostsAndNotAToolError(t *testing.T) {
 	f := start(t, "")
 	mend := f.refuseWrites("INSERT ON pins", "TRUE")
-	report := f.run("echo({'n': 1})", host.Running)
-	contains(t, report.Warning, "disk full")
+	contains(t, f.run("try: echo()\nexcept ToolError: pass", host.Failed).Error.Message, "disk full")
 	mend()
-	f.restart("")
-	f.resume(report, host.Completed)
+	f.run("echo()", host.Completed) // with no backoff
 }
 
 func TestARepeatIsFlaggedWhateverBecameOfTheFirst(t *testing.T) {
