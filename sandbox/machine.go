@@ -84,7 +84,7 @@ func (s *Sandbox) renew() (in *instance) {
 		if m.memory.reset() != nil {
 			m.release()
 		} else {
-			in, _ = s.ready(m) // a new machine meets the same error, and take reports it
+			in, _ = s.ready(m) // take then tries a new machine, and reports any error of that
 		}
 	default:
 	}
