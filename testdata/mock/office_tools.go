@@ -216,8 +216,9 @@ var officeTools = []officeTool{
 		run: (*office).recordPayment,
 	},
 	{
-		Name:        "list_events",
-		Description: "List calendar events between two dates, inclusive: {events: [{id, title, start, end, attendees}]}.",
+		Name: "list_events",
+		Description: "List calendar events between two dates, inclusive: " +
+			"{events: [{id, title, start, end, attendees}]}.",
 		Input: objectSchema(record{
 			"from":     dateSchema,
 			"to":       dateSchema,
