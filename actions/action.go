@@ -45,6 +45,8 @@ type Row struct {
 	Line int
 	// Batch is the number of the first of the rows that were asked for together.
 	Batch int
+	// Requires are earlier rows whose results the script checks before it asks for this one.
+	Requires []int
 	// Class is the tool's safety class.
 	Class string
 	// ToolDigest covers the tool's definition and destination.
@@ -80,15 +82,6 @@ func (r *Row) asked() Call {
 	return r.Call
 }
 
-// A Plan says how far ahead an action sees.
-type Plan struct {
-	// Complete says that the script is expected to need no further approval.
-	Complete bool `json:"complete"`
-	// Line and Reason say where and why the look-ahead stopped, if not.
-	Line   int    `json:"stopped_at_line,omitempty"`
-	Reason string `json:"stopped_because,omitempty"`
-}
-
 // A File is the content of one revision of an action: what an approval names.
 type File struct {
 	ID       string
@@ -104,7 +97,7 @@ type File struct {
 // A State is what has become of a row.
 type State struct {
 	Status RowStatus
-	// Note is the reviewer's reason for a rejection, or why the row did not succeed.
+	// Note is the reviewer's reason for rejecting or skipping the row, or why the row did not succeed.
 	Note string
 
 	// Votes are its approvals so far. It stays pending until they meet its needs.
@@ -115,6 +108,8 @@ type State struct {
 	Digest string
 	// KeepGoing says that the plan stands even if this row fails.
 	KeepGoing bool
+	// AsShown says that the row was approved on the reads that its plan was made from, which are not made again.
+	AsShown bool
 
 	Attempts              int
 	StartedAt, FinishedAt time.Time

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -14,10 +15,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// formatVersion is that of the Arrow file. Version 2 is an IPC file with one
-// record batch, and the columns and metadata that the two functions below list. Version 1 lacks the last column.
+// formatVersion is that of the Arrow file. Version 3 is an IPC file with one record batch, and the columns and
+// metadata that the two functions below list. Version 2 lacks the last column, and its references have no steps.
+// Version 1 also lacks the column before.
 const (
-	formatVersion  = "2"
+	formatVersion  = "3"
 	metadataPrefix = "drawbridge."
 )
 
@@ -35,6 +37,7 @@ func (r *Row) columns() []field {
 		{"class", &r.Class}, {"tool_digest", &r.ToolDigest}, {"effect_key", &r.EffectKey},
 		{"effect_key_place", &r.KeyPlace}, {"edit_json", &r.Edit}, {"change_json", &r.Change},
 		{"allowed_by", &r.AllowedBy}, {"needs_json", &r.Needs}, {"diff", &r.Diff},
+		{"requires_json", &r.Requires},
 	}
 }
 
@@ -149,7 +152,8 @@ func Decode(data []byte, digest string) (*File, error) {
 	}
 	defer reader.Close()
 	metadata := reader.Schema().Metadata()
-	if version, _ := metadata.GetValue(metadataPrefix + "format"); version != formatVersion && version != "1" {
+	version, _ := metadata.GetValue(metadataPrefix + "format")
+	if !slices.Contains([]string{"1", "2", formatVersion}, version) {
 		return nil, fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
 	}
 	var f File

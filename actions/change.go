@@ -11,15 +11,67 @@ type Replaced struct {
 	Reason   string `json:"reason"`
 	// Dropped lists that plan's unreached rows which have no counterpart now.
 	Dropped string `json:"dropped_rows,omitempty"`
+	// Reads are the first of those that gave other answers than the ones that plan was made from.
+	// ReadsOmitted counts the rest.
+	Reads        []ChangedRead `json:"changed_reads,omitempty"`
+	ReadsOmitted int           `json:"changed_reads_omitted,omitempty"`
+}
+
+// A ChangedRead is a read that was made again, and gave another answer.
+type ChangedRead struct {
+	Line int    `json:"line"`
+	Tool string `json:"tool_name"`
+	// Arguments is the start of their JSON.
+	Arguments string `json:"arguments"`
+	// Differences are the first few.
+	Differences []Difference `json:"differences,omitempty"`
+}
+
+// A Difference is one place where two answers differ. Was or Now is empty if that answer has nothing there.
+type Difference struct {
+	// At names the place, such as "items[2].status" or "content, line 14". It is empty for the whole answer.
+	At  string `json:"at,omitempty"`
+	Was string `json:"was,omitempty"`
+	Now string `json:"now,omitempty"`
+}
+
+// String reads like `status: "open" → "closed"`.
+func (d Difference) String() string {
+	change := d.Was + " → " + d.Now
+	switch {
+	case d.Was == "":
+		change = "added " + d.Now
+	case d.Now == "":
+		change = "removed " + d.Was
+	}
+	if d.At == "" {
+		return change
+	}
+	return d.At + ": " + change
+}
+
+// The kinds of [Change].
+const (
+	Same    = "same"
+	Changed = "changed"
+	New     = "new"
+)
+
+// A Skip is a reviewer's decision to leave a row out.
+type Skip struct {
+	By     string `json:"by"`
+	Reason string `json:"reason"`
 }
 
 // A Change compares a row with the plan that its action replaces.
 type Change struct {
-	// Kind is "same", "changed" or "new".
+	// Kind is [Same], [Changed] or [New].
 	Kind string `json:"kind"`
 	// Row is the counterpart in that plan, and Rejected the reason if it was rejected.
 	Row      int    `json:"previous_row,omitempty"`
 	Rejected string `json:"previously_rejected,omitempty"`
+	// Skipped is set if a reviewer chose to skip the counterpart. That carries over to a row that is the same.
+	Skipped *Skip `json:"previously_skipped,omitempty"`
 	// EditedBy is set if a reviewer had edited the counterpart. That edit does not carry over.
 	EditedBy string `json:"previously_edited_by,omitempty"`
 	// Was is the counterpart's call, if it differs.
@@ -54,16 +106,16 @@ func (f *Follower) Replace(rows []Row) *Replaced {
 		}
 		for i := range rows {
 			if k := key(rows[i], i+1, nil); rows[i].Change == nil && len(waiting[k]) > 0 {
-				rows[i].Change = old.counterpart(kind, waiting[k][0])
+				rows[i].Change = f.counterpart(kind, waiting[k][0])
 				paired[waiting[k][0]], waiting[k] = true, waiting[k][1:]
 			}
 		}
 	}
-	pair("same", f.comparable)
-	pair("changed", func(row Row, _ int, _ Results) string { return fmt.Sprint(row.Line, " ", row.Tool) })
+	pair(Same, f.comparable)
+	pair(Changed, func(row Row, _ int, _ Results) string { return fmt.Sprint(row.Line, " ", row.Tool) })
 	for i := range rows {
 		if rows[i].Change == nil {
-			rows[i].Change = &Change{Kind: "new"}
+			rows[i].Change = &Change{Kind: New}
 		}
 	}
 	var dropped RowSet
@@ -76,16 +128,40 @@ func (f *Follower) Replace(rows []Row) *Replaced {
 	return replaced
 }
 
-func (a *Action) counterpart(kind string, n int) *Change {
+// Confirms reports whether the rows of a new look-ahead are the rest of the plan: the same calls, in the same order
+// and batches. Where either look-ahead stopped early, the other may have more.
+func (f *Follower) Confirms(rows []Row, plan *Plan) bool {
+	rest := f.Action.Rows[f.passed:]
+	anyAdded := len(rows) > len(rest) && !f.Action.Plan.Stopped()
+	anyDropped := len(rows) < len(rest) && !plan.Stopped()
+	if f.void != "" || len(rest) == 0 || anyAdded || anyDropped {
+		return false
+	}
+	for i := range min(len(rows), len(rest)) {
+		n := f.passed + i + 1
+		planned := f.comparable(Row{Call: rest[i].asked()}, n, f.Results)
+		sameBatch := rest[i].Batch-f.passed == rows[i].Batch
+		if !sameBatch || planned != f.comparable(rows[i], i+1, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *Follower) counterpart(kind string, n int) *Change {
+	a := f.Action
 	change := &Change{Kind: kind, Row: n}
-	if kind != "same" {
+	if kind != Same {
 		change.Was = &a.Rows[n-1].Call
 	}
 	if edit := a.Rows[n-1].Edit; edit != nil {
 		change.EditedBy = edit.By
 	}
-	if state := a.States[n-1]; state.Status == Rejected {
+	switch state := a.States[n-1]; {
+	case state.Status == Rejected:
 		change.Rejected = state.Note
+	case state.Status == Skipped && !a.Rows[n-1].dependsOn(f.isSkipped):
+		change.Skipped = &Skip{By: state.DecidedBy, Reason: state.Note}
 	}
 	return change
 }

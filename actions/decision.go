@@ -8,26 +8,46 @@ import (
 	"time"
 )
 
-// A Decision approves or rejects rows.
+// A Decision approves, skips or rejects rows. It is a rejection unless Approve or Skip is set.
 type Decision struct {
 	Approve bool
+	// Skip leaves the rows out, with those that need their results. The script goes on without them.
+	Skip bool
 	// Digest is that of the revision the reviewer saw. An approval must have it.
 	Digest string
 	// Rows is nil for all that are pending and that this reviewer has a say on. Rows left out stay pending.
 	Rows RowSet
-	// Reason is given to the script with a rejection, which must have one.
+	// Reason is given to the agent. A rejection or a skip must have one.
 	Reason string
 	// KeepGoing lets the plan go on after one of these rows fails. Without it,
 	// any later write is reviewed again.
 	KeepGoing bool
+	// AsShown approves the rows on the reads that the plan was made from. Without it, those reads are made again
+	// before anything is sent, and writes that come out differently are reviewed again.
+	AsShown bool
 }
 
-// Decide applies a decision to all its rows or to none, and returns those rows.
+// Outcome is the status that the decision gives a row.
+func (d Decision) Outcome() RowStatus {
+	switch {
+	case d.Approve:
+		return Approved
+	case d.Skip:
+		return Skipped
+	}
+	return Rejected
+}
+
+// Decide applies a decision to all its rows or to none, and returns the rows that it changed.
 // An approval that is not yet enough for a row leaves it pending.
 func (a *Action) Decide(d Decision, vote Vote) (RowSet, error) {
 	switch {
 	case d.Approve && d.Digest == "":
 		return nil, Errorf(ErrInvalid, "an approval must name the digest of the rows that were reviewed")
+	case d.Approve && d.Skip:
+		return nil, Errorf(ErrInvalid, "a decision cannot both approve and skip")
+	case d.Skip && strings.TrimSpace(d.Reason) == "":
+		return nil, Errorf(ErrInvalid, "skipping a row needs a reason, which the agent will see")
 	case !d.Approve && strings.TrimSpace(d.Reason) == "":
 		return nil, Errorf(ErrInvalid, "a rejection needs a reason, which the agent will see")
 	}
@@ -46,6 +66,9 @@ func (a *Action) Decide(d Decision, vote Vote) (RowSet, error) {
 			return nil, err
 		}
 	}
+	if d.Skip {
+		return a.skip(rows, a.decided(rows[0], d, vote)), nil
+	}
 	for _, n := range rows {
 		a.States[n-1] = a.decided(n, d, vote)
 	}
@@ -54,10 +77,17 @@ func (a *Action) Decide(d Decision, vote Vote) (RowSet, error) {
 
 func (a *Action) decided(n int, d Decision, vote Vote) State {
 	if !d.Approve {
-		return State{Status: Rejected, Note: d.Reason, DecidedBy: vote.By, DecidedAt: vote.At, Digest: a.Digest}
+		return State{Status: d.Outcome(), Note: d.Reason, DecidedBy: vote.By, DecidedAt: vote.At, Digest: a.Digest}
 	}
 	before := a.States[n-1]
-	s := State{Status: Pending, Votes: append(slices.Clip(before.Votes), vote), KeepGoing: d.KeepGoing && (len(before.Votes) == 0 || before.KeepGoing)}
+	isFirstVote := len(before.Votes) == 0
+	s := State{
+		Status: Pending,
+		Votes:  append(slices.Clip(before.Votes), vote),
+		// An option holds only if every voter chose it.
+		KeepGoing: d.KeepGoing && (isFirstVote || before.KeepGoing),
+		AsShown:   d.AsShown && (isFirstVote || before.AsShown),
+	}
 	if Unmet(a.Rows[n-1].Needs, s.Votes) == "" {
 		var names []string
 		for _, v := range s.Votes {
@@ -217,6 +247,15 @@ func (a *Action) Settle(s Settlement, by string) error {
 	return nil
 }
 
+// Caution says what the rejections and skips so far put at risk. It is empty if they risk nothing.
+func (a *Action) Caution() string {
+	caution := a.Warning(nil)
+	if skipped := a.RowsWith(Skipped); skipped != nil && a.Status() == StatusPending {
+		caution += " " + a.SkipWarning(skipped)
+	}
+	return strings.TrimSpace(caution)
+}
+
 // Warning says what rejections put at risk, supposing that the given rows are
 // rejected too. It is empty if they risk nothing.
 func (a *Action) Warning(rejecting RowSet) string {
@@ -225,9 +264,8 @@ func (a *Action) Warning(rejecting RowSet) string {
 	}
 	first, atRisk := 0, RowSet(nil)
 	for i, state := range a.States {
-		_, chosen := slices.BinarySearch(rejecting, i+1)
 		switch {
-		case chosen || state.Status == Rejected:
+		case rejecting.Has(i+1) || state.Status == Rejected:
 			if first == 0 {
 				first = i + 1
 			}

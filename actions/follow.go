@@ -1,6 +1,12 @@
 package actions
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
+
+// maxCause bounds the error that is quoted when a failed row voids a plan.
+const maxCause = 500
 
 // A Follower matches the calls that a script really makes to an action's rows.
 // The plan was only a forecast, made by untrusted code, so this is the one thing
@@ -15,75 +21,144 @@ type Follower struct {
 	void   string // why no further row may run
 }
 
-// Match finds the plan's next batch among calls, and returns the row for each
-// call, or 0. It returns nil unless every row of that batch is there: a script
-// cannot skip a row, and cannot merge two steps to get past a failure. Only a
-// batch that was wholly rejected may be passed over, as it would do nothing.
+// Match finds the plan's next batch among calls, and returns the row for each call, or 0. It returns nil unless
+// every approved row of that batch is there: a script cannot leave a row out, and cannot merge two steps to get
+// past a failure. Only a batch with no approved row may be passed over, as it would do nothing.
 func (f *Follower) Match(calls []Call) []int {
 	rows, states := f.Action.Rows, f.Action.States
-	fingerprints := make([]string, len(calls))
+	m := matcher{Follower: f, calls: calls, fingerprints: make([]string, len(calls))}
+	var resembling []int
 	for start := f.passed; f.void == "" && start < len(rows); {
-		end, rejected := start, true
+		end, anyApproved := start, false
 		for ; end < len(rows) && rows[end].Batch == rows[start].Batch; end++ {
-			if states[end].Status != Approved && states[end].Status != Rejected {
-				return nil
+			status := states[end].Status
+			if status != Approved && status != Rejected && status != Skipped {
+				return resembling
 			}
-			rejected = rejected && states[end].Status == Rejected
+			anyApproved = anyApproved || status == Approved
 		}
-		if matched := f.matchBatch(calls, fingerprints, start, end); matched != nil || !rejected {
+		matched, anyEqual := m.batch(start, end)
+		if anyEqual {
 			return matched
+		}
+		if resembling == nil {
+			resembling = matched
+		}
+		if anyApproved {
+			break
 		}
 		start = end
 	}
-	return nil
+	return resembling
 }
 
-func (f *Follower) matchBatch(calls []Call, fingerprints []string, start, end int) []int {
+// A matcher holds one batch of a script's calls, while it is tried against the batches of a plan.
+type matcher struct {
+	*Follower
+	calls        []Call
+	fingerprints []string // of those calls, worked out as they are needed
+}
+
+// batch matches the rows from index start to end. A skipped row need not be there, and if its references have no
+// values, it takes a call that only resembles it. anyEqual says that some call is equal to its row.
+func (m *matcher) batch(start, end int) (matched []int, anyEqual bool) {
+	candidates := m.candidates(m.Action.Rows[start:end])
+	if len(candidates) == 0 {
+		return nil, false
+	}
+	matched = make([]int, len(m.calls))
+	var unfilled []int
+	for i := start; i < end; i++ {
+		expected, err := m.Action.Rows[i].asked().Fill(m.Results, m.MaxFill)
+		key := expected.Fingerprint()
+		switch {
+		case err == nil && len(candidates[key]) > 0:
+			matched[candidates[key][0]] = i + 1
+			candidates[key] = candidates[key][1:]
+			anyEqual = true
+		case m.Action.States[i].Status != Skipped:
+			return nil, false
+		case err != nil:
+			unfilled = append(unfilled, i)
+		}
+	}
+	anyResembles := m.matchUnfilled(unfilled, matched)
+	if !anyEqual && !anyResembles {
+		return nil, false
+	}
+	return matched, anyEqual
+}
+
+// candidates returns the indexes of the calls to the rows' tools, by fingerprint.
+func (m *matcher) candidates(rows []Row) map[string][]int {
 	tools := map[string]bool{}
-	for _, row := range f.Action.Rows[start:end] {
+	for _, row := range rows {
 		tools[row.Tool] = true
 	}
 	candidates := map[string][]int{}
-	for i, call := range calls {
-		if tools[call.Tool] && CheckArguments(call.Arguments) == nil {
-			if fingerprints[i] == "" {
-				fingerprints[i] = call.Fingerprint()
-			}
-			candidates[fingerprints[i]] = append(candidates[fingerprints[i]], i)
+	for i, call := range m.calls {
+		if !tools[call.Tool] {
+			continue
+		}
+		if m.fingerprints[i] == "" && CheckArguments(call.Arguments) == nil {
+			m.fingerprints[i] = call.Fingerprint()
+		}
+		if key := m.fingerprints[i]; key != "" {
+			candidates[key] = append(candidates[key], i)
 		}
 	}
-	if len(candidates) == 0 {
-		return nil
+	return candidates
+}
+
+// matchUnfilled gives each of these skipped rows the next free call to its tool, if the two differ only where the
+// row has references. Nothing is sent for such a match.
+func (m *matcher) matchUnfilled(rows, matched []int) (found bool) {
+	if rows == nil {
+		return false
 	}
-	matched := make([]int, len(calls))
-	for i := start; i < end; i++ {
-		expected, err := f.Action.Rows[i].asked().Fill(f.Results, f.MaxFill)
-		key := expected.Fingerprint()
-		if err != nil || len(candidates[key]) == 0 {
-			return nil
+	free := map[string][]int{}
+	for i, call := range m.calls {
+		if matched[i] == 0 && m.fingerprints[i] != "" {
+			free[call.Tool] = append(free[call.Tool], i)
 		}
-		matched[candidates[key][0]], candidates[key] = i+1, candidates[key][1:]
 	}
-	return matched
+	for _, index := range rows {
+		row := m.Action.Rows[index].asked()
+		if len(free[row.Tool]) == 0 {
+			continue
+		}
+		next := free[row.Tool][0]
+		if row.filledFrom(m.calls[next]).Fingerprint() == m.fingerprints[next] {
+			matched[next] = index + 1
+			free[row.Tool] = free[row.Tool][1:]
+			found = true
+		}
+	}
+	return found
 }
 
 // Pass records that the script has had row n's outcome.
 func (f *Follower) Pass(n int) {
 	f.passed = max(f.passed, n)
 	state := f.Action.States[n-1]
-	if (state.Status == Failed || state.Status == Lapsed) && !state.KeepGoing && f.void == "" {
-		f.void = fmt.Sprintf("row %d did not succeed", n)
+	failed := state.Status == Failed || state.Status == Lapsed
+	if failed && !state.KeepGoing && f.void == "" {
+		f.void = fmt.Sprintf("row %d did not succeed (%s)", n, Clip(state.Note, maxCause))
 	}
 }
 
-// Next returns the number of the first row that the script has not reached, or
-// 0 if the plan is used up or void.
+// Next returns the number of the first row that the script is still expected to ask for, or 0 if the plan is used
+// up or void. A row that the script asks for only if a skipped row succeeds is not expected.
 func (f *Follower) Next() int {
-	if f.void != "" || f.passed == len(f.Action.Rows) {
-		return 0
+	for n := f.passed + 1; f.void == "" && n <= len(f.Action.Rows); n++ {
+		if !f.isSkipped(n) || !slices.ContainsFunc(f.Action.Rows[n-1].Requires, f.isSkipped) {
+			return n
+		}
 	}
-	return f.passed + 1
+	return 0
 }
+
+func (f *Follower) isSkipped(n int) bool { return f.Action.States[n-1].Status == Skipped }
 
 // Void returns why no further row may run, or "".
 func (f *Follower) Void() string { return f.void }

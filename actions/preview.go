@@ -45,7 +45,9 @@ type RowPreview struct {
 	Approvals []string `json:"approvals,omitempty"`
 	Line      int      `json:"line,omitempty"`
 	// Batch is the first of the rows that were asked for together, and run whether or not one of them fails.
-	Batch     int      `json:"batch,omitempty"`
+	Batch int `json:"batch,omitempty"`
+	// Requires are the rows whose results the script checks before it asks for this one.
+	Requires  []int    `json:"requires,omitempty"`
 	Class     string   `json:"class,omitempty"`
 	EffectKey string   `json:"effect_key,omitempty"`
 	KeyPlace  string   `json:"effect_key_place,omitempty"`
@@ -64,6 +66,7 @@ type Receipt struct {
 	StartedAt  time.Time       `json:"started_at"`
 	FinishedAt time.Time       `json:"finished_at,omitzero"`
 	Attempts   int             `json:"attempts"`
+	AsShown    bool            `json:"as_shown,omitempty"`
 	SettledBy  string          `json:"settled_by,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
 }
@@ -84,7 +87,7 @@ func (a *Action) header() *Preview {
 	return &Preview{
 		ID: a.ID, Status: a.Status(), Digest: a.Digest, RowCount: len(a.Rows), Counts: a.counts(), Revision: a.Revision,
 		RunID: a.RunID, Caller: a.Caller.Name, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
-		Plan: a.Plan, Replaces: a.Replaces, Warning: a.Warning(nil),
+		Plan: a.Plan, Replaces: a.Replaces, Warning: a.Caution(),
 	}
 }
 
@@ -110,41 +113,13 @@ func (a *Action) Preview() *Preview {
 	for i, state := range a.States {
 		row := a.rowPreview(i)
 		row.Batch, row.Class, row.EffectKey, row.KeyPlace = a.Rows[i].Batch, a.Rows[i].Class, a.Rows[i].EffectKey, a.Rows[i].KeyPlace
-		if row.Diff = a.Rows[i].Diff; state.Attempts > 0 {
+		row.Diff, row.Requires = a.Rows[i].Diff, a.Rows[i].Requires
+		if state.Attempts > 0 {
 			row.Receipt = &Receipt{
 				ApprovedBy: state.DecidedBy, ApprovedAt: state.DecidedAt, Digest: state.Digest, StartedAt: state.StartedAt,
 				FinishedAt: state.FinishedAt, Attempts: state.Attempts, SettledBy: state.SettledBy, Result: state.Result,
+				AsShown: state.AsShown,
 			}
-		}
-		p.Rows = append(p.Rows, row)
-	}
-	return p
-}
-
-const (
-	briefRows      = 10
-	briefArguments = 2000
-)
-
-// Brief is a preview that fits an agent's context: the first rows, and as many
-// again of the later ones that did not simply go as the script asked.
-func (a *Action) Brief() *Preview {
-	p := a.header()
-	for i, state := range a.States {
-		notable := a.Rows[i].Edit != nil || state.Status == Rejected || state.Status == Failed || state.Status == Unknown
-		if i >= briefRows && (!notable || len(p.Rows) >= 2*briefRows) {
-			continue
-		}
-		row := a.rowPreview(i)
-		if len(row.Arguments) > briefArguments {
-			row.Arguments, row.Omitted, row.References = nil, len(row.Arguments), nil
-		}
-		if row.Edit != nil && len(row.Edit.Original.Arguments) > briefArguments {
-			row.Edit = &Edit{By: row.Edit.By, Original: Call{Tool: row.Tool}}
-		}
-		if row.Change != nil {
-			row.Change = new(*row.Change)
-			row.Change.Was = nil
 		}
 		p.Rows = append(p.Rows, row)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,7 +20,7 @@ type Reference struct {
 	// At is a JSON Pointer to a null in the arguments.
 	At string `json:"at"`
 	// Whole says that the one part's value goes there as it is. Otherwise the
-	// parts are joined into a string, and each must be a string or an integer.
+	// parts are joined into a string, and each must be a string or a number.
 	Whole bool   `json:"whole,omitempty"`
 	Parts []Part `json:"parts"`
 }
@@ -30,6 +31,8 @@ type Part struct {
 	Row  int    `json:"row,omitempty"`
 	// Path holds names (strings) and indexes (numbers; negative counts from the end).
 	Path []any `json:"path,omitempty"`
+	// Steps are applied in turn to the value at Path.
+	Steps []Step `json:"steps,omitempty"`
 }
 
 // Results returns the result of a row, or an error if it did not succeed.
@@ -47,6 +50,18 @@ func (r Reference) String() string {
 }
 
 func (p Part) String() string {
+	if len(p.Steps) == 0 {
+		return p.origin()
+	}
+	phrases := []string{p.origin()}
+	for _, step := range p.Steps {
+		phrases = append(phrases, step.String())
+	}
+	return "(" + strings.Join(phrases, ", then ") + ")"
+}
+
+// origin describes the part before its steps.
+func (p Part) origin() string {
 	switch {
 	case p.Row == 0:
 		return fmt.Sprintf("%q", p.Text)
@@ -81,10 +96,41 @@ func (c Call) CheckReferences(before int) error {
 					return fmt.Errorf("the reference at %q has a bad path", ref.At)
 				}
 			}
+			if err := part.checkSteps(); err != nil {
+				return fmt.Errorf("the reference at %q cannot be evaluated: %w", ref.At, err)
+			}
 		}
 	}
 	_, err := c.substitute(func(Reference) ([]byte, error) { return nil, nil })
 	return err
+}
+
+func (p Part) checkSteps() error {
+	if len(p.Steps) > maxSteps || len(p.Steps) > 0 && p.Row == 0 {
+		return errors.New("it has too many steps")
+	}
+	for _, step := range p.Steps {
+		if err := step.check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// filledFrom returns the call with what another call has in place of each reference.
+func (c Call) filledFrom(other Call) Call {
+	arguments, _ := c.substitute(func(ref Reference) ([]byte, error) { // the references have been checked
+		value := other.Arguments
+		for name := range jsontext.Pointer(ref.At).Tokens() {
+			var key any = name
+			if index, err := strconv.Atoi(name); err == nil && bytes.HasPrefix(value, []byte("[")) {
+				key = float64(index)
+			}
+			value = Lookup(value, []any{key})
+		}
+		return value, nil
+	})
+	return Call{Tool: c.Tool, Arguments: arguments}
 }
 
 // Fill returns the call with the real value in place of each reference. The
@@ -137,7 +183,10 @@ func eachNull(text []byte, visit func(pointer string, end int64) error) error {
 	}
 }
 
-var integer = regexp.MustCompile(`^-?\d+$`)
+var (
+	integer = regexp.MustCompile(`^-?\d+$`)
+	decimal = regexp.MustCompile(`^-?\d+\.\d+$`)
+)
 
 func (r Reference) value(results Results, room *int64) ([]byte, error) {
 	var text strings.Builder
@@ -146,34 +195,49 @@ func (r Reference) value(results Results, room *int64) ([]byte, error) {
 			text.WriteString(part.Text)
 			continue
 		}
-		value, err := part.lookup(results)
-		*room -= int64(len(value))
+		value, err := part.lookup(results, room)
 		var s string
 		switch {
 		case err != nil:
 			return nil, err
-		case *room < 0:
-			return nil, fmt.Errorf("%s is too large", part)
 		case r.Whole:
 			return value, nil
 		case integer.Match(value):
 			text.Write(value)
+		case decimal.Match(value):
+			number, _ := numberOf(value) // one that is out of range only fails to match the script's call
+			text.WriteString(string(pythonFloat(number)))
 		case value[0] == '"' && json.Unmarshal(value, &s) == nil:
 			text.WriteString(s)
 		default:
-			return nil, fmt.Errorf("%s is not a string or an integer", part)
+			return nil, fmt.Errorf("%s is not a string or a number", part)
 		}
 	}
 	return marshal(text.String())
 }
 
-func (p Part) lookup(results Results) (json.RawMessage, error) {
+// lookup returns the part's value. That, and each value on the way to it, takes its size from room.
+func (p Part) lookup(results Results, room *int64) (json.RawMessage, error) {
 	result, err := results(p.Row)
 	if err != nil {
 		return nil, err
 	}
-	if value := result.At(p.Path); value != nil {
-		return value, nil
+	value := result.At(p.Path)
+	if value == nil {
+		return nil, fmt.Errorf("there is no %s", p.origin())
 	}
-	return nil, fmt.Errorf("there is no %s", p)
+	*room -= int64(len(value))
+	for _, step := range p.Steps {
+		if *room < 0 {
+			break
+		}
+		if value, err = step.apply(value); err != nil {
+			return nil, fmt.Errorf("%s: %w", p, err)
+		}
+		*room -= int64(len(value))
+	}
+	if *room < 0 {
+		return nil, fmt.Errorf("%s is too large", p)
+	}
+	return value, nil
 }

@@ -34,6 +34,12 @@ func ParseRowSet(text string) (RowSet, error) {
 	return slices.Compact(rows), nil
 }
 
+// Has reports whether row n is in the set.
+func (s RowSet) Has(n int) bool {
+	_, found := slices.BinarySearch(s, n)
+	return found
+}
+
 // String gives the form that [ParseRowSet] reads.
 func (s RowSet) String() string {
 	var pieces []string

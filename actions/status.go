@@ -10,6 +10,7 @@ const (
 	Pending   RowStatus = "pending"
 	Approved  RowStatus = "approved"
 	Rejected  RowStatus = "rejected"
+	Skipped   RowStatus = "skipped" // left out by a reviewer; the script goes on without it
 	Expired   RowStatus = "expired"
 	Cancelled RowStatus = "cancelled"
 	Lapsed    RowStatus = "lapsed" // approved, but never reached or refused at its claim
@@ -20,8 +21,8 @@ const (
 )
 
 var transitions = map[RowStatus][]RowStatus{
-	Pending:   {Approved, Rejected, Expired, Cancelled},
-	Approved:  {Executing, Expired, Cancelled, Lapsed},
+	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled},
+	Approved:  {Executing, Skipped, Expired, Cancelled, Lapsed}, // Skipped only along with a row that it needs
 	Executing: {Succeeded, Failed, Unknown},
 	Unknown:   {Succeeded, Failed, Executing}, // Executing only for a tool declared idempotent
 }

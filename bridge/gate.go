@@ -14,8 +14,8 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// ErrNeedsResult says that a call can be neither made nor planned until its references are filled.
-var ErrNeedsResult = errors.New("a read, or a rule that may deny a call, needs a write's result")
+// ErrNeedsResult says that a write cannot be planned until its references are filled.
+var ErrNeedsResult = errors.New("a rule that may deny a call needs a write's result")
 
 // A Request is one call, and who makes it under what limits.
 type Request struct {
@@ -25,17 +25,21 @@ type Request struct {
 	Reason    string
 	Line      int
 	LookAhead bool
+	// Repeated says that the host is making a call again on its own account, so no rate limit counts it.
+	Repeated bool
 
 	Timeout   time.Duration
 	MaxResult int64
 }
 
-// A Response has one of Value, Err and Held.
+// A Response has one of Value, Err, Held and Unanswered.
 type Response struct {
 	Value tool.Value
 	Err   *tool.Error
 	// Held is the row for a call that needs approval, and has not been sent.
 	Held *actions.Row
+	// Unanswered says that a look-ahead's read was not made, because it needs the result of a write.
+	Unanswered bool
 	// Record is the call's audit record. For a held call it is not yet stored: the
 	// caller stores it with the row, so that a crash keeps both or neither.
 	Record audit.Record
@@ -66,11 +70,15 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 	}()
 
 	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, b.limitTool, validate, b.rule} {
-		if response.Err = stage(ctx, p); p.verdict.Effect == policy.Deny && p.verdict.Doubt != "" && p.LookAhead && p.References != nil {
+		response.Err = stage(ctx, p)
+		switch {
+		case p.awaitsResult() && p.entry.Class.Gated():
 			return Response{}, ErrNeedsResult
-		} else if errors.Is(p.unlisted, catalog.ErrPins) && !p.dry {
+		case p.awaitsResult():
+			return Response{Unanswered: true}, nil
+		case errors.Is(p.unlisted, catalog.ErrPins) && !p.dry:
 			return Response{}, p.unlisted
-		} else if response.Err != nil {
+		case response.Err != nil:
 			return response, nil
 		}
 	}
@@ -91,7 +99,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		response.Held, response.Err = b.hold(ctx, p)
 		return response, nil
 	case len(p.References) > 0:
-		return response, ErrNeedsResult
+		return Response{Unanswered: true}, nil
 	}
 
 	response.Value, response.Err = send(ctx, p)
@@ -103,7 +111,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 func (b *Bridge) Call(ctx context.Context, request Request) (Response, error) {
 	p := &passage{Request: request, key: uuid.NewString()}
 	response, err := b.pass(ctx, p)
-	if err == nil && response.Held == nil {
+	if err == nil && response.Held == nil && !response.Unanswered {
 		err = b.store.Audit(context.WithoutCancel(ctx), response.Record)
 	}
 	if err != nil {
@@ -162,6 +170,11 @@ func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
 	response := Response{Err: tool.Errorf(tool.Failed, tool.NotSent, "%v", why)}
 	b.conclude(&passage{Request: request}, &response, time.Now())
 	return b.store.Audit(context.WithoutCancel(ctx), response.Record)
+}
+
+// awaitsResult reports whether the policy would deny a look-ahead's call only for want of its references' values.
+func (p *passage) awaitsResult() bool {
+	return p.verdict.Effect == policy.Deny && p.verdict.Doubt != "" && p.LookAhead && p.References != nil
 }
 
 // gated is true of an allowed write too: it needs no person, but is claimed as any row is.

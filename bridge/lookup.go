@@ -217,10 +217,15 @@ func (b *Bridge) Knows(name string) bool {
 
 // Gated reports whether a tool needed approval when its source last listed it. It is only a hint.
 func (b *Bridge) Gated(ctx context.Context, caller tool.Caller, name string) bool {
+	entry := b.listed(ctx, caller, name)
+	return entry != nil && entry.Class.Gated()
+}
+
+// listed returns a tool from the lists at hand, or nil.
+func (b *Bridge) listed(ctx context.Context, caller tool.Caller, name string) *catalog.Entry {
 	source, short, _ := b.setup.Load().sourceOf(ctx, caller, name, time.Time{}, catalog.Patience{})
 	if source == nil {
-		return false
+		return nil
 	}
-	entry := source.Latest().Find(short)
-	return entry != nil && entry.Class.Gated()
+	return source.Latest().Find(short)
 }

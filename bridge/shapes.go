@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/internal/shape"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -65,4 +66,19 @@ func (s *shapes) text(ctx context.Context, caller tool.Caller, e *catalog.Entry)
 		return known.String()
 	}
 	return ""
+}
+
+// ResultShape returns what a tool's results look like, as the JSON of a [shape.Shape], or nil if that is not known.
+// It comes from the tool's output schema, or else from the results that the caller's tenant has had.
+func (b *Bridge) ResultShape(ctx context.Context, caller tool.Caller, name string) []byte {
+	entry := b.listed(ctx, caller, name)
+	if entry == nil || denial(caller, entry) != nil {
+		return nil
+	}
+	if declared := schema.Tree(entry.Definition.OutputSchema); declared.Fields != nil {
+		data, _ := json.Marshal(declared) // it holds only strings
+		return data
+	}
+	_, learnt := b.shapes.recall(ctx, shapeKey(caller, entry))
+	return learnt
 }

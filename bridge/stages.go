@@ -42,7 +42,7 @@ func (b *Bridge) Count(caller tool.Caller, name string) *tool.Error {
 }
 
 func (b *Bridge) within(p *passage, bucket, who string, perMinute int) *tool.Error {
-	if p.approval != nil || p.dry || b.rates.Allow(bucket, perMinute) {
+	if p.approval != nil || p.dry || p.Repeated || b.rates.Allow(bucket, perMinute) {
 		return nil
 	}
 	return refusal(tool.RateLimited, "%s has reached its calls_per_minute limit (%d); sleep for a few seconds, then try again", who, perMinute)

@@ -15,7 +15,7 @@ const (
 	frameMark  = 0xC1
 	headerSize = 5
 
-	maxDepth    = 4
+	maxDepth    = 6
 	maxElements = 1 << 20
 )
 

@@ -32,12 +32,38 @@ type Call struct {
 	Arguments []byte // JSON
 	Reason    string
 	Line      int
-	// References is JSON that says which places in Arguments come from
-	// placeholders. It is empty unless the guest has been given one.
+	// UsesSkipped says that the arguments hold what a skipped row returned.
+	UsesSkipped bool
+	// Foresight is nil unless the guest has been given a placeholder.
+	Foresight *Foresight
+}
+
+// Foresight is what a look-ahead tells of one of its calls. None of it is trusted.
+type Foresight struct {
+	// References is JSON that says which places in the arguments come from placeholders.
 	References []byte
 	// OpenLoop says that the call is inside a loop that ends on a condition.
-	// It is false unless the guest has been given a placeholder.
 	OpenLoop bool
+	// Unwanted asks that the call, if it is a read, is not made and is answered as [Unknown].
+	Unwanted bool
+	// Affected says that the call names something that a planned write names.
+	Affected bool
+	// Obstacle completes "the script …", and says why the call can be neither made nor planned.
+	// Advice says how to write the script otherwise.
+	Obstacle, Advice string
+	// Requires are the rows whose results the script has checked on its way to the call.
+	Requires []int
+	// Guesses are those since the last batch. One call of a batch has them.
+	Guesses *Guesses
+}
+
+// Guesses are what a look-ahead has assumed about results that it has not had.
+type Guesses struct {
+	// New is a JSON list of the assumptions that the host has not been told of. They are numbered from 0 over the
+	// whole look-ahead.
+	New []byte
+	// Uses holds pairs: the number of an assumption, then a row that it was made about, or 0.
+	Uses []int
 }
 
 // How a script ended.
@@ -45,7 +71,7 @@ const (
 	Returned = "returned" // Exit.Result is its value
 	Raised   = "raised"   // an exception reached the top
 	Starved  = "starved"  // that exception was a MemoryError
-	Halted   = "halted"   // it needed the real value of a placeholder
+	Halted   = "halted"   // a look-ahead could go no further
 )
 
 // Exit is the guest's last message.
@@ -55,33 +81,50 @@ type Exit struct {
 	Message   string
 	Traceback string
 	Line      int
+	// Outlook is nil unless the guest has been given a placeholder.
+	Outlook *Outlook
+}
+
+// An Outlook is the rest of how a look-ahead ended.
+type Outlook struct {
+	Guesses Guesses
+	// Advice says how to write the script so that it is not halted.
+	Advice string
+	// Amendments are each worth another look-ahead, best first. The host only hands them back, in a [Script].
+	Amendments []string
 }
 
 // Kinds of [Answer], besides the names of the exceptions in the Python package.
 const (
 	Value       = "value"
-	Placeholder = "placeholder"
+	Placeholder = "placeholder" // a look-ahead's write has become a row
+	Unknown     = "unknown"     // a look-ahead's read depends on those rows
+	Skipped     = "skipped"     // a reviewer has left the call out
 )
 
 // An Answer is the host's reply to one [Call].
 type Answer struct {
 	Kind string
-	// Data is JSON for a Value, and the message for an exception.
+	// Data is JSON for a Value, and the message for an exception. The first Placeholder or Unknown for a tool has
+	// the shape of its results, as JSON, if that is known.
 	Data []byte
 	// Binary lists the items of a list Value whose "data" is base64.
 	Binary []int
-	// Row is the plan row whose result a Placeholder stands for.
+	// Row is the call's row in its plan, or 0 if it is no write.
 	Row int
 }
 
-// A Turn is a script of a thread. After its [Exit], the guest returns to the host.
-type Turn struct {
+// A Script is the host's first message.
+type Script struct {
 	Code string
+	// InThread says that the guest returns to the host after its [Exit], so that its state can be kept.
+	InThread bool
+	// Amendments is empty, or one of an earlier [Outlook]'s.
+	Amendments string
 }
 
-// Encode frames what the host sends: first the script's text or a [Turn], then one []Answer
-// for each batch of calls.
-func Encode[T string | Turn | []Answer](message T) ([]byte, error) {
+// Encode frames what the host sends: first the script, then one []Answer for each batch of calls.
+func Encode[T Script | []Answer](message T) ([]byte, error) {
 	frame := bytes.NewBuffer(make([]byte, headerSize, 256))
 	enc := msgpack.NewEncoder(frame)
 	enc.UseArrayEncodedStructs(true)

@@ -21,6 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	mock.OfficeMain()
 	mock.Main()
 	os.Exit(m.Run())
 }

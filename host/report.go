@@ -3,8 +3,6 @@ package host
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -32,20 +30,25 @@ const (
 	Cancelled          = store.Cancelled
 )
 
-// maxCalls bounds the account of a run's calls. The latest are kept.
-const maxCalls = 60
+const (
+	// maxCalls bounds the account of a run's calls. The latest are kept.
+	maxCalls = 40
+	// maxRowList and maxReason bound the text of one line of it.
+	maxRowList, maxReason = 100, 300
+)
 
 // A Report is a run as every front door shows it.
 type Report struct {
 	RunID  string `json:"run_id,omitempty"`
 	Status Status `json:"status"`
-	// Stdout and Stderr are all that the script had printed when it last stopped.
+	// Stdout and Stderr are what the script had printed when it last stopped. Past the output limit, they have only
+	// its start and its end.
 	Stdout string `json:"stdout"`
 	Stderr string `json:"stderr"`
 	// Result is set once the run has completed.
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *Failure        `json:"error,omitempty"`
-	// Action is the run's latest, with its first rows and the notable ones.
+	// Action is the run's latest, in brief.
 	Action *actions.Preview `json:"action,omitempty"`
 	// Calls accounts for the calls made and the rows asked for, so that nobody repeats a write blindly.
 	Calls        []Calls       `json:"calls,omitempty"`
@@ -69,8 +72,9 @@ func Refused(err error) *Report {
 
 func reportOf(s store.Snapshot, reviewURL string) *Report {
 	r := &Report{RunID: s.ID, Status: s.Status, Stdout: string(s.Stdout), Stderr: string(s.Stderr), Result: s.Result, Error: s.Failure, Usage: s.Usage, Thread: s.Output.Thread}
-	r.CallsOmitted = max(len(s.Calls)-maxCalls, 0)
-	r.Calls = s.Calls[r.CallsOmitted:]
+	r.Calls = mergeCalls(s.Calls, s.ActionID)
+	r.CallsOmitted = max(len(r.Calls)-maxCalls, 0)
+	r.Calls = r.Calls[r.CallsOmitted:]
 	if s.Status == Completed && len(r.Result) == 0 {
 		r.Result = json.RawMessage("null")
 	}
@@ -85,43 +89,24 @@ func reportOf(s store.Snapshot, reviewURL string) *Report {
 	return r
 }
 
-func next(s store.Snapshot, linked bool) string {
-	some := func(statuses ...actions.RowStatus) bool {
-		return slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.ActionID != "" && slices.Contains(statuses, actions.RowStatus(c.Status)) })
+// mergeCalls makes one line of the like rows of all actions but the latest, so that reviews do not add to a report.
+// A line that is merged from several actions names none.
+func mergeCalls(calls []Calls, latestActionID string) (merged []Calls) {
+	index := map[Calls]int{}
+	for _, c := range calls {
+		c.Rows, c.Reason = actions.Clip(c.Rows, maxRowList), actions.Clip(c.Reason, maxReason)
+		if c.ActionID == "" || c.ActionID == latestActionID {
+			merged = append(merged, c)
+			continue
+		}
+		kind := Calls{Tool: c.Tool, Status: c.Status, EditedBy: c.EditedBy, Reason: c.Reason}
+		i, seen := index[kind]
+		if !seen {
+			index[kind], merged = len(merged), append(merged, c)
+			continue
+		}
+		kind.Count = merged[i].Count + c.Count
+		merged[i] = kind
 	}
-	edited := slices.ContainsFunc(s.Calls, func(c Calls) bool { return c.EditedBy != "" && c.Status == string(actions.Succeeded) })
-	// The unreached rows of an earlier plan were taken up by the one that replaced it.
-	unreached := slices.ContainsFunc(s.Calls, func(c Calls) bool {
-		return c.ActionID == s.ActionID && (c.Status == string(actions.Lapsed) || c.Status == string(actions.Expired))
-	})
-	missed := unreached || some(actions.Failed)
-	switch {
-	case s.Status == AwaitingApproval && linked:
-		return "Give the user the review_url, since a person must review these writes, then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again."
-	case s.Status == AwaitingApproval:
-		return fmt.Sprintf("Tell the user that %s needs a person's review, then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again.", s.ActionID)
-	case s.Status == AwaitingResolution, s.Status.Ended() && some(actions.Unknown, actions.Executing):
-		return fmt.Sprintf("The outcome of a write in %s is unknown: do not repeat it, and tell the user that a person must check whether it happened and settle that row.", s.ActionID)
-	case s.Status == Running && !s.Held && s.Deaths >= store.MaxDeaths:
-		return "Several hosts in a row have stopped while they had this run, so tell the user that the owner must resume or cancel it."
-	case s.Status == Running:
-		return "The run is still going: call get_run with wait_seconds, and do not send the script again."
-	case s.Status == Cancelled:
-		return "The run was cancelled: tell the user which calls had already been made, and start again only if they ask."
-	case some(actions.Rejected):
-		return "A reviewer rejected a write: tell the user the reason and which rows ran (see calls), and do not ask for the same write again."
-	case s.Status == Failed && some(actions.Succeeded):
-		return "Some writes ran before the failure (see calls), so leave those out of any new script."
-	case s.Status == Failed && some(actions.Failed):
-		return "A write was sent and its server reported a failure, so read the error before you ask for it again."
-	case s.Status == Failed:
-		return "No write was sent, so it is safe to fix the cause and send a new script."
-	case edited && missed:
-		return "The run is complete, but a reviewer edited some arguments and not every write succeeded, so check action and calls before you tell the user what was done."
-	case edited:
-		return "The run is complete, but a reviewer edited some arguments, so tell the user what was really sent (see action and calls)."
-	case missed:
-		return "The run is complete, but not every planned write succeeded, so check calls before you tell the user what was done."
-	}
-	return "The run is complete."
+	return merged
 }

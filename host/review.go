@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -34,22 +35,31 @@ func (s *Session) Export(ctx context.Context, id string) ([]byte, error) {
 	return s.host.store.Export(ctx, s.scope(), id)
 }
 
-// Decide approves or rejects rows, and sends nothing. Once no row is pending, the
+// Decide approves, skips or rejects rows, and sends nothing. Once no row is pending, the
 // run is ready for [Host.Serve] or [Session.Resume].
 func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*actions.Action, error) {
 	d.Reason = s.host.bridge.Redact(d.Reason)
 	return s.change(ctx, id, func(a *actions.Action, by actions.Vote) (store.Change, error) {
-		record := audit.Record{Event: audit.Decision, Outcome: string(actions.Rejected), Reason: d.Reason}
+		record := audit.Record{Event: audit.Decision, Outcome: string(d.Outcome()), Reason: d.Reason}
 		if d.Approve {
-			record.Outcome, record.Reason = string(actions.Approved), ""
-		}
-		if d.Approve && d.KeepGoing {
-			record.Reason = "keep going after a failed row"
+			record.Reason = optionsOf(d)
 		}
 		s.host.now().people.dropLapsedVotes(a)
 		rows, err := a.Decide(d, by)
 		return store.Change{Rows: rows, Record: record}, err
 	})
+}
+
+// optionsOf says, for the audit log, what an approval allows besides its rows.
+func optionsOf(approval actions.Decision) string {
+	var options []string
+	if approval.KeepGoing {
+		options = append(options, "keep going after a failed row")
+	}
+	if approval.AsShown {
+		options = append(options, "as shown, without reading again")
+	}
+	return strings.Join(options, "; ")
 }
 
 // An Edit gives a pending row other arguments.

@@ -126,8 +126,18 @@ func (s *Session) Resume(ctx context.Context, runID string) (*Report, error) {
 
 // Cancel ends a run. Rows that have not been sent never will be.
 func (s *Session) Cancel(ctx context.Context, runID string) (*Report, error) {
-	h := s.host
-	if err := h.store.Cancel(ctx, s.scope(), runID, s.signed(audit.Record{})); err != nil {
+	return s.cancel(ctx, s.scope(), runID)
+}
+
+// Withdraw is [Session.Cancel] for the session's own runs alone, whatever its roles. It is the one to offer an agent.
+func (s *Session) Withdraw(ctx context.Context, runID string) (*Report, error) {
+	scope := s.scope()
+	scope.Caller = s.name
+	return s.cancel(ctx, scope, runID)
+}
+
+func (s *Session) cancel(ctx context.Context, scope store.Scope, runID string) (*Report, error) {
+	if err := s.host.store.Cancel(ctx, scope, runID, s.signed(audit.Record{})); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second) // for a write that is under way

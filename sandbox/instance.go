@@ -49,8 +49,8 @@ type instance struct {
 	onMessage func(*guest.Message)
 	frames    guest.Reader
 	stdin     bytes.Buffer
-	stdout    []byte
-	stderr    []byte
+	stdout    Stream
+	stderr    Stream
 	lastWall  int64
 	// The monotonic clock of a thread goes on from where its last script left it, at the time leftAt.
 	monotonicBase, lastMonotonic, leftAt int64
@@ -194,16 +194,12 @@ func (in *instance) sleep(d time.Duration) {
 	}
 }
 
-func (in *instance) print(stream *[]byte, p []byte) {
-	room := in.job.Limits.Output - int64(len(in.stdout)+len(in.stderr))
+func (in *instance) print(stream *Stream, p []byte) {
+	capacity := in.job.Limits.Output
 	if in.job.Turn != nil {
-		in.quota.Grow(max(int64(len(p))-max(room, 0), 0))
-		room = int64(len(p))
+		capacity = max(capacity, in.job.Limits.Files/2)
 	}
-	*stream = append(*stream, p[:min(int64(len(p)), room)]...)
-	if int64(len(p)) > room {
-		in.stop(SizeLimit("output", in.job.Limits.Output, "print a summary and not the data, or use a thread, which keeps the rest in a file"))
-	}
+	stream.write(p, capacity)
 }
 
 // receive takes what the guest writes to descriptor 1.

@@ -14,7 +14,7 @@ type Limits struct {
 
 	// Sizes, in bytes.
 	Memory int64 // the interpreter's memory, its start image included
-	Output int64 // stdout and stderr together; and, apart from those, the script's result
+	Output int64 // what is kept of stdout, and of stderr
 	Files  int64 // /tmp and /thread
 	Result int64 // one message from the guest: a batch of calls, or the script's result
 }

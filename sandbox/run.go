@@ -18,6 +18,8 @@ type Job struct {
 	World  World
 	// Turn is nil unless the script is one of a thread's.
 	Turn *Turn
+	// Amendments is empty, or one that a look-ahead of the same script proposed.
+	Amendments string
 	// Started, if not nil, may change the allowance before the script begins.
 	Started func(*Meter)
 }
@@ -37,7 +39,7 @@ type World interface {
 // Progress is a run's state at one moment.
 type Progress struct {
 	Meter          *Meter
-	Stdout, Stderr []byte // not to be changed
+	Stdout, Stderr Stream
 	Usage          Usage
 }
 
@@ -65,10 +67,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 	if int64(len(s.image.memory)+stackSize) > job.Limits.Memory {
 		return Result{}, SizeLimit("memory", job.Limits.Memory, "Python itself needs more than that; raise the limit")
 	}
-	start, err := guest.Encode(job.Code)
-	if job.Turn != nil {
-		start, err = guest.Encode(guest.Turn{Code: job.Code})
-	}
+	start, err := guest.Encode(guest.Script{Code: job.Code, InThread: job.Turn != nil, Amendments: job.Amendments})
 	if err != nil {
 		return Result{}, err
 	}
@@ -97,8 +96,6 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 		return result, job.Limits.memoryError()
 	case size > job.Limits.Result:
 		return result, SizeLimit("result", job.Limits.Result, advice)
-	case size > job.Limits.Output && job.Turn == nil:
-		return result, SizeLimit("output", job.Limits.Output, advice)
 	}
 	if exit.returned {
 		if result.Thread, err = in.leave(job.Turn, s.image); err != nil {
@@ -133,7 +130,7 @@ func (in *instance) serve(m *guest.Message) {
 }
 
 func (in *instance) progress() Progress {
-	usage := Usage{Memory: int64(len(in.memory.current)), Output: int64(len(in.stdout) + len(in.stderr)), Files: in.quota.Peak}
+	usage := Usage{Memory: int64(len(in.memory.current)), Output: in.stdout.size + in.stderr.size, Files: in.quota.Peak}
 	usage.CPU, usage.Wall = in.meter.Used()
 	return Progress{Meter: in.meter, Stdout: in.stdout, Stderr: in.stderr, Usage: usage}
 }

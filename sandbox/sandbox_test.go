@@ -177,7 +177,7 @@ Traceback (most recent call last):
 IndexError: list index out of range
 `
 	carets := regexp.MustCompile(`(?m)^ +[~^]+\n`) // which differ between versions
-	if diff := cmp.Diff(carets.ReplaceAllString(want, ""), carets.ReplaceAllString(result.Exit.Traceback, "")); diff != "" || string(result.Stdout) != "before\n" {
+	if diff := cmp.Diff(carets.ReplaceAllString(want, ""), carets.ReplaceAllString(result.Exit.Traceback, "")); diff != "" || result.Stdout.String() != "before\n" {
 		t.Errorf("stdout %q; traceback (-want +got):\n%s", result.Stdout, diff)
 	}
 }
@@ -272,7 +272,7 @@ func TestRunawaysEndWithANamedCause(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), tt.want) {
 				t.Errorf("error = %v (exit %+v), want %q", err, result.Exit, tt.want)
 			}
-			if !strings.HasPrefix(string(result.Stdout), "kept\n") {
+			if !strings.HasPrefix(result.Stdout.String(), "kept\n") {
 				t.Errorf("earlier output was lost: %.20q", result.Stdout)
 			}
 		})

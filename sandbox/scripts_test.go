@@ -39,7 +39,7 @@ func TestScripts(t *testing.T) {
 			t.Fatal(err)
 		}
 		result := mustRun(t, string(code))
-		return append(result.Stdout, result.Stderr...)
+		return []byte(result.Stdout.String() + result.Stderr.String())
 	})
 }
 

@@ -45,7 +45,7 @@ func NewFile(path string, data []byte, modified int64) File {
 
 // A Turn is a job's place in a thread.
 //
-// Output past [Limits.Output] does not stop such a job. It counts toward [Limits.Files] instead.
+// Such a job keeps as much of each output stream as half of [Limits.Files], so that the host can make a file of it.
 type Turn struct {
 	Thread
 	// Read returns the content of one of the files, when the script first opens it.

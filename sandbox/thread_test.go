@@ -36,9 +36,9 @@ func (c *conversation) want(code string, parts ...string) {
 	c.Helper()
 	result, err := c.try(code)
 	if err != nil {
-		c.Fatal(err, string(result.Stderr))
+		c.Fatal(err, result.Stderr.String())
 	}
-	got := string(result.Stdout) + string(result.Exit.Result) + result.Exit.Traceback
+	got := result.Stdout.String() + string(result.Exit.Result) + result.Exit.Traceback
 	if result.Thread == nil || parts == nil && result.Exit.Traceback != "" {
 		c.Fatalf("%s\nleft %v, with %s", code, result.Thread != nil, got)
 	}

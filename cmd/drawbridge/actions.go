@@ -40,7 +40,8 @@ func (a *app) actionsCommand() *cobra.Command {
 	})
 	return group("actions", "Review and decide the writes that wait for approval",
 		listFlags(list, &filter, "pending", "decided", "done", "expired", "cancelled"), show,
-		a.approveCommand(), a.rejectCommand(), a.editCommand(), a.resolveCommand(), a.exportCommand(), a.submitCommand())
+		a.approveCommand(), a.skipCommand(), a.rejectCommand(), a.editCommand(), a.resolveCommand(),
+		a.exportCommand(), a.submitCommand())
 }
 
 func (a *app) exportCommand() *cobra.Command {

@@ -51,17 +51,16 @@ func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.C
 		if err != nil {
 			return err
 		}
-		rows, verb := d.Rows, "Rejected"
-		if rows == nil {
+		rows := d.Rows
+		if d.Skip {
+			rows = slices.DeleteFunc(after.RowsWith(actions.Skipped), before.RowsWith(actions.Skipped).Has)
+		} else if rows == nil {
 			// The reviewer may have had a say on only some.
 			rows = slices.DeleteFunc(before.RowsWith(actions.Pending), func(n int) bool {
 				return after.States[n-1].Status == actions.Pending && len(after.States[n-1].Votes) == len(before.States[n-1].Votes)
 			})
 		}
-		if d.Approve {
-			verb = "Approved"
-		}
-		return a.changed(ctx, s, after, verb+" "+rows.Phrase())
+		return a.changed(ctx, s, after, render.Verb(d.Outcome())+" "+rows.Phrase())
 	})
 	cmd.Flags().Var(rowsFlag{&d.Rows}, "rows", "only these rows, such as 1-3,7; the others stay pending")
 	cmd.Flags().StringVar(&d.Digest, "digest", "", digestUsage)
@@ -69,15 +68,19 @@ func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.C
 	return cmd
 }
 
-// warn says which rows a rejection puts at risk, and at a terminal asks whether to go on.
+// warn says what else a decision would lead to, and at a terminal asks whether to go on.
 func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes bool) error {
-	rejecting := d.Rows
-	if d.Approve {
-		rejecting = nil
-	} else if rejecting == nil {
-		rejecting = action.RowsWith(actions.Pending)
+	var warning string
+	switch {
+	case d.Approve:
+		warning = action.Caution()
+	case d.Skip:
+		warning = action.SkipWarning(d.Rows)
+	case d.Rows == nil:
+		warning = action.Warning(action.RowsWith(actions.Pending))
+	default:
+		warning = action.Warning(d.Rows)
 	}
-	warning := action.Warning(rejecting)
 	if warning == "" || action.Status() != actions.StatusPending {
 		return nil
 	}
@@ -102,7 +105,15 @@ func (a *app) approveCommand() *cobra.Command {
 	d := actions.Decision{Approve: true}
 	cmd := a.decisionCommand("approve ID", "Approve an action's rows", &d)
 	cmd.Flags().BoolVar(&d.KeepGoing, "keep-going", false, "let the plan go on if one of these rows fails")
+	cmd.Flags().BoolVar(&d.AsShown, "as-shown", false, "send the rows without first making the script's reads again")
 	return require(cmd, "digest")
+}
+
+func (a *app) skipCommand() *cobra.Command {
+	d := actions.Decision{Skip: true}
+	cmd := a.decisionCommand("skip ID", "Leave some of an action's rows out, and let the others run", &d)
+	cmd.Flags().StringVar(&d.Reason, "reason", "", "why; the agent sees it")
+	return require(cmd, "rows", "reason")
 }
 
 func (a *app) rejectCommand() *cobra.Command {

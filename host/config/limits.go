@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"reflect"
@@ -43,6 +44,8 @@ type Limits struct {
 	ParallelCalls int           `yaml:"parallel_calls,omitempty"`
 	ActionRows    int           `yaml:"action_rows,omitempty"`
 	ApprovalTTL   time.Duration `yaml:"approval_ttl,omitempty"`
+	// Replay may be zero even in the limits of a run. Use [Limits.ReplayLimit].
+	Replay time.Duration `yaml:"replay,omitempty"`
 
 	// These apply to each host.
 	ConcurrentRuns int `yaml:"concurrent_runs,omitempty" shared:"true"`
@@ -58,6 +61,9 @@ var defaultLimits = Limits{
 	Journal: 128 << 20, ToolCalls: 10_000, Result: 16 << 20, CallTimeout: time.Minute, ParallelCalls: 16,
 	ActionRows: 5000, ApprovalTTL: 24 * time.Hour, ConcurrentRuns: 32, QueuedRuns: 128, PendingActions: 100,
 }
+
+// ReplayLimit is the processor time that all of a run's replays may take. By default it is ten times CPU.
+func (l Limits) ReplayLimit() time.Duration { return cmp.Or(l.Replay, 10*l.CPU) }
 
 // SQLite holds at most a billion bytes in one value, and WebAssembly addresses 4 GiB.
 var ceilings = Limits{Memory: 4 << 30, Script: 256 << 20, Output: 256 << 20, Journal: 512 << 20, Result: 256 << 20}
@@ -98,6 +104,7 @@ func NamedLimits(values map[string]string) (Limits, error) {
 
 // Lowered returns l with each of a run's own limits that is set in place of l's.
 func (l Limits) Lowered(own Limits) (Limits, error) {
+	l.Replay = l.ReplayLimit()
 	for field, value := range reflect.ValueOf(own).Fields() {
 		switch limit := reflect.ValueOf(&l).Elem().FieldByIndex(field.Index); {
 		case value.Int() == 0:

@@ -139,10 +139,12 @@ type approval struct {
 	Digest    string `json:"digest"`
 	Rows      rows   `json:"rows,omitempty" jsonschema:"such as 1-3,7; all by default"`
 	KeepGoing bool   `json:"keep_going,omitempty"`
+	AsShown   bool   `json:"as_shown,omitempty" jsonschema:"send the rows without making the script's reads again"`
 }
 
 func approve(ctx context.Context, s *host.Session, id string, in approval) (*actions.Preview, error) {
-	return decide(ctx, s, id, actions.Decision{Approve: true, Digest: in.Digest, KeepGoing: in.KeepGoing}, in.Rows)
+	d := actions.Decision{Approve: true, Digest: in.Digest, KeepGoing: in.KeepGoing, AsShown: in.AsShown}
+	return decide(ctx, s, id, d, in.Rows)
 }
 
 type rejection struct {
@@ -153,6 +155,31 @@ type rejection struct {
 
 func reject(ctx context.Context, s *host.Session, id string, in rejection) (*actions.Preview, error) {
 	return decide(ctx, s, id, actions.Decision{Digest: in.Digest, Reason: in.Reason}, in.Rows)
+}
+
+type omission struct {
+	Rows   string `json:"rows" jsonschema:"such as 1-3,7"`
+	Reason string `json:"reason"`
+	Digest string `json:"digest,omitempty"`
+	DryRun bool   `json:"dry_run,omitempty" jsonschema:"decide nothing, and give the consequences as the warning"`
+}
+
+func skip(ctx context.Context, s *host.Session, id string, in omission) (*actions.Preview, error) {
+	chosen, err := actions.ParseRowSet(in.Rows)
+	if err != nil {
+		return nil, err
+	}
+	if !in.DryRun {
+		d := actions.Decision{Skip: true, Rows: chosen, Digest: in.Digest, Reason: in.Reason}
+		return preview(ctx, s)(s.Decide(ctx, id, d))
+	}
+	action, err := s.Action(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	unchanged := s.Preview(ctx, action)
+	unchanged.Warning = action.SkipWarning(chosen)
+	return unchanged, nil
 }
 
 type revision struct {

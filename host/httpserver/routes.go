@@ -76,6 +76,7 @@ func (s *Server) programRoutes() []Route {
 		{Method: "GET", Path: "/v1/actions/{id}/arrow", Summary: "Get an action's Arrow file", Roles: everyone, media: arrowFile, serve: export},
 		api("POST /v1/actions/{id}/approve", "Approve rows", reviewers, approve),
 		api("POST /v1/actions/{id}/reject", "Reject rows", reviewers, reject),
+		api("POST /v1/actions/{id}/skip", "Leave rows out, and let the others run", reviewers, skip),
 		api("POST /v1/actions/{id}/edit", "Give a pending row other arguments", reviewers, edit),
 		api("POST /v1/actions/{id}/resolve", "Settle a row whose outcome is unknown", reviewers, resolve),
 

@@ -73,6 +73,10 @@ func decisionsOf(a *actions.Action) (all []*decision) {
 		switch {
 		case s.Status == actions.Rejected:
 			add(i+1, s.DecidedAt, "Rejected", s.DecidedBy, s.Note)
+		case s.Status == actions.Skipped:
+			add(i+1, s.DecidedAt, "Skipped", s.DecidedBy, s.Note)
+		case s.DecidedBy != "" && s.AsShown:
+			add(i+1, s.DecidedAt, "Approved as shown", s.DecidedBy, "")
 		case s.DecidedBy != "":
 			add(i+1, s.DecidedAt, "Approved", s.DecidedBy, "")
 		case s.Status == actions.Pending && a.Rows[i].Needs != nil:
@@ -129,7 +133,7 @@ func (a *actionView) summarise(l lens) {
 		slices.Sort(set)
 	}
 	for _, status := range []actions.RowStatus{actions.Unknown, actions.Failed, actions.Pending, actions.Executing, actions.Approved,
-		actions.Succeeded, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
+		actions.Succeeded, actions.Skipped, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
 		if rows := a.RowsWith(status); rows != nil {
 			a.Counts = append(a.Counts, rowCount{status, rows})
 		}
@@ -199,22 +203,6 @@ func (v *visit) code(runID string, marked map[int]bool) ([]codeLine, error) {
 		return nil, err
 	}
 	return highlight(code, marked), nil
-}
-
-// decide names the digest and the very rows that its page showed, so a page that is out of date decides nothing.
-func (v *visit) decide() (err error) {
-	form, id := v.r.PostForm, v.r.PathValue("id")
-	verb, which, _ := strings.Cut(form.Get("do"), " ")
-	d := actions.Decision{Approve: verb == "approve", Digest: form.Get("digest"), Reason: form.Get("reason"), KeepGoing: form.Has("keep_going")}
-	if verb != "approve" && verb != "reject" || d.Digest == "" || which != "all" && which != "row" || !form.Has(which) {
-		err = actions.Errorf(host.ErrInvalid, "no rows were selected")
-	} else if d.Rows, err = actions.ParseRowSet(strings.Join(form[which], ",")); err == nil {
-		_, err = v.Decide(v.ctx, id, d)
-	}
-	if err != nil {
-		return v.showAction(fmt.Errorf("nothing was decided: %w", err))
-	}
-	return v.redirect("/actions/" + id + "?did=" + verb)
 }
 
 func (v *visit) download(media, extension string) {

@@ -31,6 +31,7 @@ type page struct {
 // done has what a page may say of the request before it.
 var done = map[string]string{
 	"approve": "Your approval is recorded.", "reject": "Your rejection is recorded.", "settle": "The row is settled.",
+	"skip": "Those rows are left out.",
 	"edit": "The row is edited, and still needs approval.", "cancel": "The run is cancelled.", "accept": "The new definition is accepted.",
 }
 

@@ -96,7 +96,8 @@ func (r *row) Changed() *difference {
 // Remarkable says that there is more to tell of it than its cells.
 func (r *row) Remarkable() bool {
 	c := r.Change
-	return r.Diff != "" || r.Edit != nil || r.Repeats != nil || r.Note != "" || c != nil && (c.Kind != "same" || c.Rejected != "" || c.EditedBy != "")
+	hasHistory := c != nil && (c.Kind != actions.Same || c.Rejected != "" || c.Skipped != nil || c.EditedBy != "")
+	return hasHistory || r.Diff != "" || r.Edit != nil || r.Repeats != nil || r.Note != ""
 }
 
 // A table is the rows of one tool.

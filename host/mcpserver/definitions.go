@@ -58,7 +58,7 @@ With no import:
 - call_tools([(name, args), ...]) makes independent calls in parallel; each slot is a value or a ToolError.
 - search_tools(query) returns the results of knowledge_search.
 Reads run at once. A write pauses the script (status awaiting_approval) until a person decides; it then goes on from that line, or raises ActionRejected there. Never send a paused script again: call get_run.
-Put a task's writes in one script, and they are reviewed together. Passing a write's result to a later write is fine; branching on it costs another review.`,
+Put a task's writes in one script, and they are reviewed together. Checking a write's result, or passing its fields to a later write, is fine. A write that the reviewer skips returns a false value.`,
 	InputSchema: object(`"code"`, `
 		"code": {"type": "string"},
 		"reason": {"type": "string", "description": "Why the script writes, for the reviewer."},
@@ -85,6 +85,9 @@ var executeAction = mcp.Tool{
 var getRun = mcp.Tool{
 	Name:        "get_run",
 	Description: "Get a run's status, output and result. With wait_seconds, wait for it to finish or to need a new decision.",
-	InputSchema: object(`"run_id"`, `"run_id": {"type": "string"}, `+waitSeconds),
-	Annotations: readOnly,
+	InputSchema: object(`"run_id"`, `
+		"run_id": {"type": "string"},
+		"cancel": {"type": "boolean", "description": "End the run. Writes that have not been sent never will be."},
+		`+waitSeconds),
+	Annotations: &mcp.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true},
 }

@@ -50,8 +50,9 @@ func question(r *host.Review) string {
 	fmt.Fprintf(&text, "Approve %s?\n", display.Count(len(r.Mine), "write"))
 	if r.Plan != nil && !r.Plan.Complete {
 		text.WriteString("The script may ask for more afterwards.\n")
+		display.Assumptions(&text, r.Plan, "")
 	}
-	if warning := r.Warning(nil); warning != "" {
+	if warning := r.Caution(); warning != "" {
 		fmt.Fprintln(&text, warning)
 	}
 	for _, n := range r.Mine {

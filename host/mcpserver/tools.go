@@ -49,8 +49,9 @@ func (t tools) executePython(ctx context.Context, in pythonArguments) (any, erro
 		return nil, errors.New("limits: " + err.Error())
 	}
 	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, Thread: in.Thread, IdempotencyKey: in.IdempotencyKey, Limits: limits})
-	if err == nil && report.Status == host.AwaitingApproval && t.asker.able(ctx) {
-		report.Next = "Call execute_action with this action's id, which asks the user to decide; the script goes on by itself once they do, so do not send it again."
+	if err == nil && report.Status == host.AwaitingApproval && report.Action != nil && t.asker.able(ctx) {
+		report.Next = "Call execute_action with this action's id, which asks the user to decide; the script goes on " +
+			"by itself once they do, so do not send it again." + report.Action.Plan.Remedy()
 	}
 	return report, err
 }
@@ -97,9 +98,13 @@ func (t tools) executeAction(ctx context.Context, in actionArguments) (any, erro
 type runArguments struct {
 	RunID       string  `json:"run_id"`
 	WaitSeconds float64 `json:"wait_seconds"`
+	Cancel      bool
 }
 
 func (t tools) getRun(ctx context.Context, in runArguments) (any, error) {
+	if in.Cancel {
+		return t.agent.Withdraw(ctx, in.RunID)
+	}
 	ctx, cancel := context.WithTimeout(ctx, host.Wait(in.WaitSeconds))
 	defer cancel()
 	return t.agent.Await(ctx, in.RunID)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/drawbridge/drawbridge/bridge/internal/shape"
 )
 
 // A node is what can be read of a schema, for describing it. A part that has the wrong type is left out.
@@ -215,4 +217,29 @@ func (r *reader) shape(text []byte, depth int) string {
 		return known
 	}
 	return "Any"
+}
+
+// Tree returns the shape of the values that a schema admits.
+func Tree(text []byte) *shape.Shape { return (&reader{root: text}).tree(text, 0) }
+
+func (r *reader) tree(text []byte, depth int) *shape.Shape {
+	n, s := r.read(text), &shape.Shape{}
+	if known := pythonTypes[n.kind()]; known != "" {
+		s.Types = []string{known}
+	}
+	switch {
+	case depth >= maxDepth || r.spent():
+	case n.kind() == "array" && n.Items != nil:
+		s.Items = r.tree(n.Items, depth+1)
+	default:
+		n.eachProperty(func(name string, value []byte) bool {
+			if s.Fields == nil {
+				s.Fields = map[string]*shape.Shape{}
+			}
+			s.Fields[name] = r.tree(value, depth+1)
+			s.Fields[name].Optional = !slices.Contains(n.Required, name)
+			return !r.spent()
+		})
+	}
+	return s
 }

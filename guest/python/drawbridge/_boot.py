@@ -16,7 +16,20 @@ from types import CoroutineType, ModuleType
 
 import drawbridge
 
-from . import _advice, _calls, _compile, _concurrency, _failure, _source, _thread, _values, _wire
+from . import (
+    _advice,
+    _ahead,
+    _calls,
+    _compile,
+    _concurrency,
+    _ending,
+    _failure,
+    _retry,
+    _source,
+    _thread,
+    _values,
+    _wire,
+)
 
 # Loaded once, into the image. Every run pays for the image's size, so rarer modules are
 # imported when a script asks for them.
@@ -32,11 +45,13 @@ def _execute() -> object:
     names = vars(_main)
     names.pop(_compile.RESULT, None)
     try:
-        if plain := _compile.compile_plain(_source.text):
+        if plain := not _retry.amends_checks() and _compile.compile_plain(_source.text):
+            _source.codes = plain
             exec(plain[0], names)
             code = plain[1]
         else:
             code = _compile.compile_script(_source.text)
+            _source.codes = (code,)
         returned = eval(code, names)
         if code.co_flags & inspect.CO_COROUTINE:
             returned = _thread.run(returned)
@@ -53,9 +68,10 @@ def _execute() -> object:
 
 def _run() -> None:
     random.seed()
-    text = _wire.receive()
-    if type(text) is list:
-        text = text[0]
+    text, in_thread, amendments = _wire.receive()
+    if amendments:
+        _retry.load(amendments)
+    if in_thread:
         _thread.begin()
     else:
         sys.stdout = vars(sys)["__stdout__"] = _thread.unbuffered(io.FileIO("/dev/stdout", "w"))
@@ -73,7 +89,7 @@ def _run() -> None:
     except BaseException as error:
         _failure.report(error)
     else:
-        _wire.finish("returned", result)
+        _wire.finish("returned", result, outlook=_ending.summary() if _ahead.active else None)
     result = b""
     _thread.end()
 
@@ -83,7 +99,7 @@ def _rehearse() -> None:
     for _ in range(20):
         _compile.compile_plain(_compile.tidy("a = [1]\nprint(a)"))
         _compile.compile_script("a = 1")
-        _values.decode_value(_values.encode_arguments({"a": [1, "b"]})[0], None)
+        _values.decode_value(_values.encode_arguments({"a": [1, "b"]}), None)
         with _thread.unbuffered(io.FileIO("/dev/null", "w")) as nowhere:
             print(1, file=nowhere)
         _wire.rehearse()
@@ -104,6 +120,7 @@ def boot() -> None:
             sys.exit(f"libraries.preload names {name}, but no folder has the module {error.name}")
     vars(builtins).update({name: getattr(drawbridge, name) for name in drawbridge.__all__})
     vars(builtins)[_compile.AWAITABLE_FORM] = _calls.awaitable_form
+    vars(builtins)[_retry.CHECK] = _retry.check
     sys.modules["__main__"] = _main
     sys.argv[:] = [_source.filename]
     sys.stdin = io.TextIOWrapper(io.BytesIO(), "utf-8")

@@ -6,11 +6,59 @@ import sys
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
-from . import _ahead, _errors, _source, _values, _wire
+from . import (
+    _ahead,
+    _assumptions,
+    _errors,
+    _evidence,
+    _place,
+    _references,
+    _retry,
+    _skipped,
+    _source,
+    _values,
+    _wire,
+)
 
 type Arguments = dict[str, Any] | None
-type Request = list[Any]  # the fields of a Call in message.go
 type Slot = Request | _errors.ToolError
+
+
+class Request:
+    """A call that is ready to go to the host."""
+
+    __slots__ = ("ahead", "arguments", "fields", "tool")
+
+    def __init__(self, tool: str, arguments: Arguments, reason: str) -> None:
+        self.tool = tool
+        self.ahead: _ahead.Call | None = None
+        foresight = None
+        if _ahead.active:
+            foresight = self._look_ahead(arguments)
+        else:
+            self.arguments = _values.encode_arguments(arguments)
+        uses_skipped = _skipped.mentioned_in(self.arguments)
+        # Those of a Call in message.go.
+        self.fields = [
+            tool,
+            self.arguments,
+            reason,
+            _source.current_line(),
+            uses_skipped,
+            foresight,
+        ]
+
+    def _look_ahead(self, arguments: Arguments) -> list[Any]:
+        with_tokens = self.arguments = b"{}"
+        references, obstacle = b"", None
+        try:
+            with_tokens = _values.encode_arguments(arguments)
+            self.arguments, references = _values.separate(with_tokens)
+        except _references.Unplannable as refusal:
+            obstacle = refusal.obstacle
+        self.ahead = _ahead.Call(self.tool, with_tokens, _place.here())
+        return self.ahead.foresight(self.arguments, references, obstacle)
+
 
 # Awaited calls that wait for the event loop to run out of other work.
 _waiting: list[tuple[int, list[Slot], asyncio.Future[list[Any]]]] = []
@@ -20,15 +68,10 @@ _order = itertools.count()
 def _prepare(name: str, arguments: Arguments, reason: str | None) -> Slot:
     if not isinstance(name, str):
         raise TypeError(f"a tool's name is a str, not {type(name).__name__}")
-    if _ahead.mentioned_in(name):
-        _ahead.halt("uses a write's result as a tool's name")
     try:
-        data, references = _values.encode_arguments(arguments)
+        return Request(name, arguments, "" if reason is None else _references.readable(f"{reason}"))
     except _errors.InvalidArguments as error:
         return _errors.make("InvalidArguments", f"{name}: {error}", name)
-    reason = "" if reason is None else _ahead.readable(f"{reason}")
-    open_loop = _ahead.active() and _source.in_open_loop()
-    return [name, data, reason, _source.current_line(), references, open_loop]
 
 
 def _prepare_all(calls: Iterable[tuple[str, Arguments]], reason: str | None) -> list[Slot]:
@@ -40,10 +83,9 @@ def _prepare_all(calls: Iterable[tuple[str, Arguments]], reason: str | None) -> 
     return slots
 
 
-def _outcome(tool: str, answer: list[Any]) -> Any:
-    kind, data, binary, row = answer
-    if kind == "placeholder":
-        return _ahead.placeholder(row)
+def _real_outcome(tool: str, kind: str, data: bytes, binary: list[int] | None) -> Any:
+    if kind == "skipped":
+        return _skipped.make()
     if kind != "value":
         return _errors.make(kind, (data or b"").decode("utf-8", "replace"), tool)
     try:
@@ -53,10 +95,27 @@ def _outcome(tool: str, answer: list[Any]) -> Any:
         return _errors.make("ToolError", message, tool)
 
 
+def _outcome(request: Request, answer: list[Any]) -> Any:
+    kind, data, binary, row = answer
+    if kind in ("placeholder", "unknown"):
+        # The call at which the real run paused was made before the look-ahead began.
+        call = request.ahead or _ahead.Call(request.tool, request.arguments, _place.here())
+        return call.planned(row, data) if row else call.unanswered(data)
+    outcome = _real_outcome(request.tool, kind, data, binary)
+    if request.ahead:
+        return request.ahead.answered(outcome)
+    if row and kind == "value" and not isinstance(outcome, _errors.ToolError):
+        _evidence.remember(request.tool, data)
+        _retry.has_real_writes = True
+    return outcome
+
+
 def _exchange(slots: list[Slot]) -> list[Any]:
-    requests = [slot for slot in slots if type(slot) is list]
+    requests = [slot.fields for slot in slots if type(slot) is Request]
+    if requests and (foresight := requests[-1][-1]):
+        foresight[-1] = _assumptions.take()
     answers = iter(_wire.call(requests) if requests else ())
-    return [_outcome(slot[0], next(answers)) if type(slot) is list else slot for slot in slots]
+    return [_outcome(slot, next(answers)) if type(slot) is Request else slot for slot in slots]
 
 
 def _unwrap(outcome: Any) -> Any:
@@ -139,5 +198,7 @@ def flush() -> bool:
 
 
 def forget() -> None:
-    """Drops the calls that an earlier script began and never awaited to the end."""
+    """Drops what an earlier script left: the calls that it never awaited, and its results."""
     _waiting.clear()
+    _evidence.forget()
+    _retry.has_real_writes = False

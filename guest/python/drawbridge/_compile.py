@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from types import CodeType
 
-from . import _source
+from . import _retry, _source
 
 _PLAIN_CALLS = ("call_tool", "call_tools", "search_tools")
 RESULT = "__result__"
@@ -36,57 +36,54 @@ def _called(node: ast.AST) -> str:
     return getattr(node.func, "id", "") or getattr(node.func, "attr", "")
 
 
-def _plain_call(node: ast.expr, names: dict[str, ast.expr]) -> ast.expr | None:
-    """The plain call_tool(...) that node is, or is a collection of."""
+def _plain_calls(node: ast.expr, names: dict[str, list[ast.Call]]) -> list[ast.Call]:
+    """The plain calls of call_tool and its relatives that node is, or is a collection of."""
     match node:
         case ast.Starred(value=inner) | ast.ListComp(elt=inner) | ast.GeneratorExp(elt=inner):
-            return _plain_call(inner, names)
+            return _plain_calls(inner, names)
         case ast.List(elts=items) | ast.Tuple(elts=items):
-            return next(filter(None, (_plain_call(item, names) for item in items)), None)
+            return [call for item in items for call in _plain_calls(item, names)]
         case ast.Name(id=name):
-            return names.get(name)
-    return node if _called(node) == "call_tool" else None
+            return names.get(name, [])
+        case ast.Call() if _called(node) in _PLAIN_CALLS:
+            return [node]
+    return []
 
 
-def _refuse_plain_calls(tree: ast.Module, text: str) -> None:
-    """gather(call_tool(...)) would make its calls and only then fail."""
+def _calls_for_asyncio(tree: ast.Module, text: str) -> set[ast.Call]:
+    """The plain calls whose values the script hands to gather or the like, to be awaited there."""
     takers = [name for name in _TAKES_AWAITABLES if name in text and f"def {name}(" not in text]
-    if not takers or "def call_tool(" in text:
-        return
-    names: dict[str, ast.expr] = {}
+    if not takers:
+        return set()
+    found: set[ast.Call] = set()
+    names: dict[str, list[ast.Call]] = {}
     nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.Call)]
     for node in sorted(nodes, key=lambda node: (node.end_lineno, node.end_col_offset)):
         match node:
             case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                call = _plain_call(value, names)
-                names.pop(name, None)
-                if call:
-                    names[name] = call
+                names[name] = _plain_calls(value, names)
             case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr="append"), args=[item]):
-                if call := _plain_call(item, names):
-                    names[name] = call
+                names[name] = names.get(name, []) + _plain_calls(item, names)
             case ast.Call(args=arguments) if _called(node) in takers:
                 awaited = arguments if _called(node) == "gather" else arguments[:1]
-                if call := _plain_call(ast.List(awaited, ast.Load()), names):
-                    raise SyntaxError(
-                        f"call_tool returns a value, which {_called(node)} cannot await. Write "
-                        "await asyncio.gather(call_tool_async(name, arguments), ...) "
-                        "or call_tools([(name, arguments), ...])",
-                        (_source.filename, call.lineno, 0, text.split("\n")[call.lineno - 1]),
-                    )
+                found.update(_plain_calls(ast.List(awaited, ast.Load()), names))
+    return found
 
 
 def _at[T: ast.AST](place: ast.AST, node: T) -> T:
     return ast.copy_location(node, place)
 
 
-def _rewrite_awaits(tree: ast.Module) -> None:
-    for node in ast.walk(tree):
-        if type(node) is ast.Await and _called(node.value) in _PLAIN_CALLS:
-            assert isinstance(node.value, ast.Call)
-            function = node.value.func
-            chooser = _at(function, ast.Name(AWAITABLE_FORM, ast.Load()))
-            node.value.func = _at(function, ast.Call(chooser, [function], []))
+def _rewrite_awaited_calls(tree: ast.Module, text: str) -> None:
+    """call_tool returns a value, so where a script awaits one it gets the awaitable form."""
+    calls = _calls_for_asyncio(tree, text)
+    for node in ast.walk(tree) if "await" in text else ():
+        match node:
+            case ast.Await(value=ast.Call() as call) if _called(call) in _PLAIN_CALLS:
+                calls.add(call)
+    for call in calls:
+        chooser = _at(call.func, ast.Name(AWAITABLE_FORM, ast.Load()))
+        call.func = _at(call.func, ast.Call(chooser, [call.func], []))
 
 
 def _blocks(block: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
@@ -157,9 +154,9 @@ def compile_script(text: str) -> CodeType:
     tree = compile(text, _source.filename, "exec", _FLAGS | ast.PyCF_ONLY_AST)
     assert isinstance(tree, ast.Module)
     if any(name in text for name in _PLAIN_CALLS):
-        if "await" in text:
-            _rewrite_awaits(tree)
-        _refuse_plain_calls(tree, text)
+        _rewrite_awaited_calls(tree, text)
+    if _retry.amends_checks():
+        _retry.rewrite(tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         tree.body[-1] = _at(
             last, ast.Assign([_at(last, ast.Name(RESULT, ast.Store()))], last.value)

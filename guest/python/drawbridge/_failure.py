@@ -3,7 +3,7 @@
 import errno
 import traceback
 
-from . import _advice, _source, _thread, _wire
+from . import _advice, _ahead, _ending, _references, _retry, _source, _thread, _wire
 
 _MAX_MESSAGE = 4000
 _MAX_TRACEBACK = 12000
@@ -44,9 +44,12 @@ def report(error: BaseException) -> None:
     line = own[-1].lineno if own else 0
     if isinstance(error, SyntaxError):
         summary = [part for part in summary if not part.startswith(" ")]
+    if _ahead.active and _retry.is_in_doubt(error):
+        _ending.halt(_ending.DEPENDS, line or 0, error)
     _wire.finish(
         "raised",
-        message=_cut("".join(summary).strip(), _MAX_MESSAGE),
+        message=_cut(_references.readable("".join(summary).strip()), _MAX_MESSAGE),
         traceback=_cut("".join(details.format()), _MAX_TRACEBACK),
         line=line or 0,
+        outlook=_ending.summary(error) if _ahead.active else None,
     )

@@ -1,14 +1,14 @@
-"""The script's text, and where in it execution stands."""
+"""The script's text, and the line that it is executing."""
 
-import ast
-import functools
 import linecache
 import sys
-from types import FrameType
+from types import CodeType, FrameType
 
 PREFIX = "<script"
 filename = "<script>"
 text = ""
+# What the text was compiled to.
+codes: tuple[CodeType, ...] = ()
 
 
 def remember() -> None:
@@ -22,28 +22,3 @@ def current_line() -> int:
     while frame and frame.f_code.co_filename != filename:
         frame = frame.f_back
     return frame.f_lineno if frame else 0
-
-
-@functools.cache
-def _open_loop_lines() -> set[int]:
-    lines: set[int] = set()
-    if not any(word in text for word in ("while", "break", "return")):
-        return lines
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.While) or (
-            isinstance(node, ast.For | ast.AsyncFor)
-            and any(isinstance(inner, ast.Break | ast.Return) for inner in ast.walk(node))
-        ):
-            lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
-    return lines
-
-
-def in_open_loop() -> bool:
-    """Reports whether a condition, and not just its items, can end an enclosing loop."""
-    lines = _open_loop_lines()
-    frame: FrameType | None = sys._getframe(1)
-    while frame and lines:
-        if frame.f_code.co_filename == filename and frame.f_lineno in lines:
-            return True
-        frame = frame.f_back
-    return False

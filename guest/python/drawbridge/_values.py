@@ -11,8 +11,9 @@ import uuid
 from binascii import a2b_base64, b2a_base64
 from typing import Any
 
-from . import _ahead
+from . import _ahead, _ending, _patches, _placeholder, _references
 from ._errors import InvalidArguments
+from ._placeholder import Placeholder
 
 _SCALARS = (str, int, float, type(None))
 _ADVICE: dict[type, str] = {
@@ -24,8 +25,8 @@ _ADVICE: dict[type, str] = {
 
 def _convert(value: Any) -> Any:
     """The documented conversions for types that JSON lacks."""
-    if type(value) is _ahead.Placeholder:
-        return _ahead.whole(value)
+    if type(value) is Placeholder:
+        return value._token("W")
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal | uuid.UUID | pathlib.PurePath):
@@ -45,7 +46,7 @@ _decode = json.JSONDecoder().decode
 
 def _fault(value: Any, path: str, parents: tuple[int, ...]) -> str | None:
     """Says which part of a value JSON cannot hold."""
-    if type(value) is _ahead.Placeholder:
+    if type(value) is Placeholder:
         return None
     if id(value) in parents:
         return f"{path} contains itself"
@@ -74,23 +75,32 @@ def _fault(value: Any, path: str, parents: tuple[int, ...]) -> str | None:
     return next(filter(None, faults), None)
 
 
-def encode_arguments(arguments: object) -> tuple[bytes, bytes]:
-    """Returns the arguments and their references to placeholders, both as JSON."""
+def encode_arguments(arguments: object) -> bytes:
+    """Returns JSON, with a token for each placeholder."""
     if arguments is None:
-        return b"{}", b""
+        return b"{}"
+    if type(arguments) is Placeholder:
+        raise _references.Unplannable(_ending.COMPUTES)
     if not isinstance(arguments, dict):
         raise InvalidArguments(
             f"arguments must be a dict, not {type(arguments).__name__}: "
             'write call_tool(name, {"key": value})'
         )
     try:
-        text = _encode(arguments)
-        if not _ahead.mentioned_in(text):
-            return text.encode(), b""
-        plain, references = _ahead.separate(_decode(text))
-        return _encode(plain).encode(), _encode(references).encode()
+        return _encode(arguments).encode()
     except (TypeError, ValueError, RecursionError) as error:
+        if _patches.refuses_placeholder(error):
+            raise _references.Unplannable(_ending.NAMES) from None
         raise InvalidArguments(_fault(arguments, "arguments", ()) or str(error)) from None
+
+
+def separate(arguments: bytes) -> tuple[bytes, bytes]:
+    """Returns encoded arguments without their tokens, and the references that replace those."""
+    text = arguments.decode()
+    if not _placeholder.mentioned_in(text):
+        return arguments, b""
+    plain, references = _references.separate(_decode(text))
+    return _encode(plain).encode(), _encode(references).encode()
 
 
 def decode_value(data: bytes, binary: list[int] | None) -> Any:
@@ -124,7 +134,7 @@ def _loosen(value: Any) -> Any:
 
 
 def encode_result(value: object) -> bytes:
-    if value is None or _ahead.active():
+    if value is None or _ahead.active:
         return b"null"
     try:
         text = _encode(value)

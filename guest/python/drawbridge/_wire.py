@@ -1,8 +1,8 @@
 """Frames to and from the host. frame.go and message.go define the format."""
 
-from os import _exit, read, write
+from os import read, write
 from struct import Struct
-from typing import Any, NoReturn
+from typing import Any
 
 _MARK = 0xC1
 _head = Struct(">BI").pack  # a type byte and a length or number; also a frame's header
@@ -102,12 +102,12 @@ def call(calls: list[list[Any]]) -> list[list[Any]]:
 
 
 def finish(
-    how: str, result: bytes = b"", message: str = "", traceback: str = "", line: int = 0
+    how: str,
+    result: bytes = b"",
+    message: str = "",
+    traceback: str = "",
+    line: int = 0,
+    outlook: list[Any] | None = None,
 ) -> None:
     """The host stops the interpreter inside this write, unless a thread is to keep its state."""
-    _send([None, None, [how, result, message, traceback, line]])
-
-
-def halt(message: str, line: int) -> NoReturn:
-    finish("halted", message=message, line=line)
-    _exit(1)
+    _send([None, None, [how, result, message, traceback, line, outlook]])

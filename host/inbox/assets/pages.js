@@ -43,9 +43,9 @@ document.addEventListener("click", ({ target, shiftKey }) => {
 });
 
 document.addEventListener("submit", (event) => {
-  if (!event.submitter?.value.startsWith("reject")) return;
-  const reason = event.target.elements.reason;
-  if (!reason.value.trim()) {
+  const needsReason = /^(reject|skip) /.test(event.submitter?.value ?? "");
+  const reason = needsReason && event.submitter.closest("[popover]")?.querySelector("textarea");
+  if (reason && !reason.value.trim()) {
     event.preventDefault();
     reason.setCustomValidity("Say why, so that the agent can do better.");
     reason.reportValidity();
@@ -68,6 +68,7 @@ const keys = new Map([
   ["k", () => step(-1)],
   ["x", () => document.activeElement.closest("[data-row]")?.querySelector("input")?.click()],
   ["a", () => focusButton("a")],
+  ["s", () => focusButton("s")],
   ["r", () => focusButton("r")],
   ["/", () => $("input[type=search]")?.focus()],
   ["?", () => $("#keys").togglePopover()],

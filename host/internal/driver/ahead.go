@@ -12,226 +12,291 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/guest"
-	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
-	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// A lookAhead plays a paused script forward to find its later writes. The real
-// run will go on from its journal, so the paused interpreter is itself the throwaway copy.
+// A lookAhead is one attempt to play a paused script forward and find its later writes. It sends no write.
+// The real run will go on from its journal, so the interpreter is thrown away afterwards.
 type lookAhead struct {
-	*stretch
-	own    config.LookAhead // its own limits
-	paused sandbox.Progress
-	step   journal.Step // where the real run stands
-	action store.NewAction
+	*pause
+	draft       draft
+	assumptions assumptions
+	// amendments are the guest's, from an earlier attempt.
+	amendments string
 
-	readings journal.Forecast
-	planned  int // the readings after these lead to no row
+	clock journal.Clock
+	// expected are the readings of an earlier look-ahead, which this one repeats so that its calls can be the same.
+	expected map[journal.Position][]journal.Tick
+	forecast journal.Forecast
+	planned  int // the batches of the forecast after these lead to no row
 	position journal.Position
 	line     int // of the latest call
 
-	calls, directCalls int
-	room               int64
-	sleepLeft          time.Duration
-	polls              pollWatch
+	calls, reads int
+	occurrences  map[string]int  // of each call so far
+	shapeSent    map[string]bool // by tool
+	sleepLeft    time.Duration
+	polls        pollWatch
+
+	// These are set when it has ended.
+	plan      actions.Plan
+	proposals []string
 }
 
-// A halt ends a look-ahead. It completes "the plan stops here because …".
-type halt string
-
-func (h halt) Error() string { return string(h) }
-
-// draft makes the held calls of a step the first rows of a new action.
-func (s *stretch) draft(step journal.Step, responses []bridge.Response) (*lookAhead, []guest.Answer, error) {
-	a := &lookAhead{stretch: s, own: s.Config().LookAhead, step: step, calls: s.used.calls,
-		room: int64(s.limits.Journal) - s.used.journal, sleepLeft: s.limits.Wall - s.used.wall}
-	a.action = store.NewAction{MaxPending: s.rights.Limits.PendingActions,
-		File: actions.File{ID: store.NewID("act"), RunID: s.run.ID, Caller: s.run.Caller, Target: actions.ExternalMCP, Revision: 1}}
-	answers, err := a.add(responses, s.limits.ActionRows)
-	if err != nil {
-		return nil, nil, s.refuseHeld(context.Background(), responses, err)
-	}
-	for i, answer := range answers {
-		if answer.Row != 0 {
-			step.Entries[i].ActionID, step.Entries[i].Row = a.action.File.ID, answer.Row
-		}
-	}
-	return a, answers, nil
+// A halt ends a look-ahead.
+type halt struct {
+	// reason completes "the plan stops here because …".
+	reason string
+	advice string
 }
 
-// needsNobody reports whether the policy allows every held call, and no plan is left that they would replace.
-func (s *stretch) needsNobody(responses []bridge.Response) bool {
-	return (s.plan == nil || len(s.plan.Action.RowsWith(actions.Approved)) == 0) &&
-		!slices.ContainsFunc(responses, func(r bridge.Response) bool { return r.Held != nil && r.Held.AllowedBy == "" })
+func (h halt) Error() string { return h.reason }
+
+var errUnshowable = halt{
+	"the script uses a write's result in a way that cannot be shown",
+	"Pass on a field of the result as it is, or take it out with split or a simple pattern",
 }
 
-// allow makes such calls an action of their own, which the script goes straight on with.
-func (s *stretch) allow(ctx context.Context, step journal.Step, responses []bridge.Response) error {
-	a, _, err := s.draft(step, responses)
-	if err != nil {
-		return err
-	}
-	a.action.File.Plan = &actions.Plan{Line: a.action.File.Rows[0].Line, Reason: "these rows need no review"}
-	data, err := journal.Encode(append(slices.Clip(s.steps[s.saved:]), step))
-	if err != nil {
-		return err
-	}
-	action, err := s.lease.Extend(ctx, &a.action, store.Chunk{Step: s.saved, Data: data})
-	if err == nil {
-		s.steps, s.saved, s.forecast = append(s.steps, step), len(s.steps)+1, nil
-		s.follow(ctx, action)
-	}
-	return err
-}
-
-// pause starts to look ahead from a step with held calls.
-func (s *stretch) pause(progress sandbox.Progress, step journal.Step, responses []bridge.Response) ([]guest.Answer, error) {
-	s.used.count(step)
-	a, answers, err := s.draft(step, responses)
+// begin answers the calls at which the real run paused. The script then goes on as a look-ahead.
+func (a *lookAhead) begin(ctx context.Context, meter *sandbox.Meter) ([]guest.Answer, error) {
+	answers, err := a.add(ctx, a.pause.calls, a.responses, a.limits.ActionRows)
 	if err != nil {
 		return nil, err
 	}
-	s.ahead, a.paused, a.line = a, progress, a.action.File.Rows[0].Line
-	if !*a.own.Enabled {
-		return nil, halt("look-ahead is turned off")
-	}
-	progress.Meter.Allow(s.limits.CPU, a.own.Time)
-	s.clock.Follow(nil)
+	a.line = a.draft.rows[0].Line
+	meter.Allow(a.limits.CPU, time.Until(a.deadline))
 	return answers, nil
 }
 
-// add makes a row of each held call in a batch, or of none.
-func (a *lookAhead) add(responses []bridge.Response, maxRows int) ([]guest.Answer, error) {
-	file := &a.action.File
-	rows, records, first := file.Rows, a.action.Records, len(file.Rows)+1
+// add makes a row of each held call in a batch, or of none, and answers the calls.
+func (a *lookAhead) add(ctx context.Context, calls []guest.Call, responses []bridge.Response, maxRows int) ([]guest.Answer, error) {
+	numbers, err := a.draft.add(calls, responses, maxRows)
+	if err != nil {
+		return nil, err
+	}
 	answers := make([]guest.Answer, len(responses))
 	for i, response := range responses {
 		entry := entryOf(response)
-		answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary}
-		if row := response.Held; row != nil {
-			if err := row.CheckReferences(first); err != nil {
-				return nil, halt("the script uses a write's result in a way that cannot be shown")
-			}
-			row.Batch = first
-			rows, records = append(rows, *row), append(records, response.Record)
-			answers[i] = guest.Answer{Kind: guest.Placeholder, Row: len(rows)}
-			a.room -= int64(len(row.Arguments) + len(row.Reason) + len(row.Diff))
+		switch {
+		case response.Held != nil:
+			answers[i] = guest.Answer{Kind: guest.Placeholder, Row: numbers[i], Data: a.shapeOnce(ctx, calls[i].Tool)}
+		case calls[i].UsesSkipped:
+			answers[i] = guest.Answer{Kind: guest.Skipped}
+		case response.Unanswered:
+			answers[i] = guest.Answer{Kind: guest.Unknown, Data: a.shapeOnce(ctx, calls[i].Tool)}
+		default:
+			answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary}
 		}
 	}
-	a.used.peaks.PlanBytes = max(a.used.peaks.PlanBytes, int64(a.limits.Journal)-a.room)
-	switch {
-	case len(rows) > maxRows && len(rows) > a.limits.ActionRows:
-		return nil, countLimit("action_rows", a.limits.ActionRows, "ask for fewer writes at once")
-	case len(rows) > maxRows:
-		return nil, halt(fmt.Sprintf("the look_ahead rows limit (%d) was reached", maxRows))
-	case a.room < 0:
-		return nil, a.journalLimit()
-	case len(rows) >= first:
-		a.position, a.planned = journal.Position{Row: len(rows) + 1}, len(a.readings)
-	default:
+	if slices.Max(numbers) > 0 {
+		a.position, a.planned = journal.Position{Row: len(a.draft.rows) + 1}, len(a.forecast)
+	} else {
 		a.position.Reads++
 	}
-	file.Rows, a.action.Records, a.used.peaks.Rows = rows, records, max(a.used.peaks.Rows, int64(len(rows)))
+	a.clock.Follow(a.expected[a.position])
 	return answers, nil
 }
 
+// shapeOnce returns the shape of a tool's results the first time that it is asked for.
+func (a *lookAhead) shapeOnce(ctx context.Context, name string) []byte {
+	if a.shapeSent[name] {
+		return nil
+	}
+	a.shapeSent[name] = true
+	return a.Bridge.ResultShape(ctx, a.rights.Caller, name)
+}
+
 func (a *lookAhead) sleep(d time.Duration) error {
-	if a.sleepLeft -= d; a.sleepLeft < 0 || d > a.limits.Wall {
-		return halt("the script would sleep past its wall limit")
+	a.sleepLeft -= d
+	if a.sleepLeft < 0 || d > a.limits.Wall {
+		return halt{"the script would sleep past its wall limit", "Sleep less"}
 	}
 	a.clock.Skip(d)
 	return nil
 }
 
-func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []guest.Call, ticks []journal.Tick) (_ []guest.Answer, err error) {
+func foresightOf(call guest.Call) guest.Foresight {
+	if call.Foresight == nil { // the script made the call before the pause, and has only now awaited it
+		return guest.Foresight{}
+	}
+	return *call.Foresight
+}
+
+// call answers a batch: each write becomes a row, and each read is made if it can be.
+func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (_ []guest.Answer, err error) {
 	if a.rights, err = a.Rights(a.run, nil); err != nil {
 		return nil, err
 	}
-	limits := a.own
 	a.line = calls[0].Line
-	if len(ticks) > 0 {
-		a.readings = append(a.readings, journal.Readings{At: a.position, Ticks: ticks})
-		a.room -= int64(len(ticks)) * journal.TickSize
+	for _, call := range calls {
+		a.takeGuesses(foresightOf(call).Guesses)
 	}
-	if a.calls += len(calls); a.calls > a.limits.ToolCalls {
+	a.calls += len(calls)
+	if a.calls > a.limits.ToolCalls {
 		return nil, countLimit("tool_calls", a.limits.ToolCalls, "")
 	}
-	requests := make([]bridge.Request, len(calls))
-	for i, call := range calls {
-		asked := actions.Call{Tool: call.Tool, Arguments: call.Arguments}
-		a.room -= int64(len(call.References))
-		if len(call.References) > 0 && json.Unmarshal(call.References, &asked.References) != nil {
-			return nil, halt("the script uses a write's result in a way that cannot be shown")
-		}
-		requests[i] = a.request(asked, call.Reason, call.Line)
-		requests[i].LookAhead = true
-		if !a.Bridge.Gated(ctx, requests[i].Caller, call.Tool) {
-			a.directCalls++
-		}
-	}
-	if a.directCalls > limits.Reads {
-		return nil, halt(fmt.Sprintf("the look_ahead reads limit (%d) was reached", limits.Reads))
-	}
-
-	responses := make([]bridge.Response, len(calls))
-	err = a.pass(ctx, meter, requests, responses, a.room, func(int) bool { return true })
-	if err != nil && !errors.Is(err, bridge.ErrNeedsResult) {
+	responses, err := a.respond(ctx, meter, calls)
+	if err != nil {
 		return nil, err
 	}
-	for _, response := range responses {
-		a.room -= int64(len(response.Value.JSON))
+	for i, response := range responses {
+		a.draft.room -= int64(len(response.Value.JSON))
 		switch {
 		case response.Err != nil && response.Err.Kind == tool.RateLimited:
-			return nil, halt("a call was rate limited")
+			return nil, halt{"a call was rate limited", "Make fewer calls in one script"}
 		case !time.Now().Before(meter.Deadline()):
 			return nil, a.outOfTime()
+		case response.Err != nil && response.Err.Fate == tool.Declined && foresightOf(calls[i]).Affected:
+			responses[i] = bridge.Response{Unanswered: true} // what it asks for may exist once the writes have run
 		}
 	}
-	answers, addErr := a.add(responses, min(limits.Rows, a.limits.ActionRows))
-	switch {
-	case addErr != nil:
-		return nil, addErr
-	case err != nil:
-		return nil, halt(err.Error())
-	case a.polls.see(calls, responses):
-		return nil, halt("the script polls: it repeats a read whose answer may depend on these writes")
+	a.record(calls, responses)
+	answers, err := a.add(ctx, calls, responses, min(a.own.Rows, a.limits.ActionRows))
+	if err != nil {
+		return nil, err
+	}
+	for i, response := range responses {
+		a.assumptions.addRead(calls[i], response)
+	}
+	if a.polls.see(calls, responses) {
+		return nil, halt{
+			"the script polls: it repeats a read whose answer may depend on these writes",
+			"Work out from one read which writes are needed, and wait for their effect in a second script",
+		}
 	}
 	return answers, nil
 }
 
-func (a *lookAhead) outOfTime() error {
-	return halt(fmt.Sprintf("the look_ahead time limit (%s) was reached", a.own.Time))
+func (a *lookAhead) takeGuesses(guesses *guest.Guesses) {
+	if guesses != nil {
+		a.draft.room -= int64(len(guesses.New) + 4*len(guesses.Uses))
+		a.assumptions.addGuesses(*guesses, len(a.draft.rows))
+	}
 }
 
-// finish completes the action from how the look-ahead ended. An error is the host's own.
+// respond passes to the bridge those calls of a batch that no attempt has passed before, and that can be.
+func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) ([]bridge.Response, error) {
+	requests := make([]bridge.Request, len(calls))
+	responses := make([]bridge.Response, len(calls))
+	fresh := make([]*occurrence, len(calls))
+	for i, call := range calls {
+		foresight := foresightOf(call)
+		isWrite := a.Bridge.Gated(ctx, a.rights.Caller, call.Tool)
+		if !isWrite {
+			a.reads++
+		}
+		switch {
+		case a.reads > a.own.Reads:
+			return nil, halt{fmt.Sprintf("the look_ahead reads limit (%d) was reached", a.own.Reads), adviceOnSize}
+		case call.UsesSkipped:
+			continue
+		case isWrite && foresight.Obstacle != "":
+			return nil, halt{"the script " + foresight.Obstacle, foresight.Advice}
+		case !isWrite && (foresight.Obstacle != "" || foresight.Unwanted):
+			responses[i].Unanswered = true
+			continue
+		}
+		asked := actions.Call{Tool: call.Tool, Arguments: call.Arguments}
+		a.draft.room -= int64(len(foresight.References))
+		if len(foresight.References) > 0 && json.Unmarshal(foresight.References, &asked.References) != nil {
+			return nil, errUnshowable
+		}
+		key := a.occurrenceOf(call)
+		if earlier, made := a.made[key]; made {
+			responses[i] = earlier
+			continue
+		}
+		requests[i], fresh[i] = a.request(asked, call.Reason, call.Line), &key
+		requests[i].LookAhead, requests[i].Repeated = true, a.isRecheck
+	}
+	err := a.pass(ctx, meter, requests, responses, a.draft.room, func(i int) bool { return fresh[i] != nil })
+	if errors.Is(err, bridge.ErrNeedsResult) {
+		return nil, halt{err.Error(), "Write that argument out, and do not take it from a result"}
+	}
+	for i, key := range fresh {
+		if key != nil && err == nil {
+			a.made[*key] = responses[i]
+		}
+	}
+	return responses, err
+}
+
+// An occurrence is the nth time that a look-ahead makes a certain call.
+type occurrence struct {
+	call string
+	nth  int
+}
+
+func (a *lookAhead) occurrenceOf(call guest.Call) occurrence {
+	name := fmt.Sprintf("%q %d %q %s", call.Tool, call.Line, call.Reason, foresightOf(call).References)
+	digest := string(journal.Digest(name, call.Arguments))
+	a.occurrences[digest]++
+	return occurrence{digest, a.occurrences[digest]}
+}
+
+// record adds a batch to the forecast. It leaves out the reads whose answers the planned writes may change: those
+// that the guest says so of, and all of an attempt that had to be amended to get past a check.
+func (a *lookAhead) record(calls []guest.Call, responses []bridge.Response) {
+	batch := journal.Batch{At: a.position, Ticks: a.clock.Take()}
+	for i, call := range calls {
+		entry := entryOf(responses[i])
+		if entry.Kind == guest.Value && !foresightOf(call).Affected && a.amendments == "" {
+			entry.Digest = journal.Digest(call.Tool, call.Arguments)
+			batch.Reads = append(batch.Reads, entry)
+		}
+	}
+	if batch.Ticks != nil || batch.Reads != nil {
+		a.forecast = append(a.forecast, batch)
+		a.draft.room -= int64(len(batch.Ticks)) * journal.TickSize
+	}
+}
+
+func (a *lookAhead) outOfTime() halt {
+	return halt{fmt.Sprintf("the look_ahead time limit (%s) was reached", a.own.Time), adviceOnSize}
+}
+
+// finish makes the plan from how the look-ahead ended. An error is the host's own.
 func (a *lookAhead) finish(exit *guest.Exit, err error) error {
-	plan := actions.Plan{Line: a.line}
+	var outlook guest.Outlook
+	if exit != nil && exit.Outlook != nil {
+		outlook = *exit.Outlook
+		a.takeGuesses(&outlook.Guesses)
+	}
+	stop, isHalt := errors.AsType[halt](err)
 	limit, isLimit := errors.AsType[*sandbox.LimitError](err)
 	_, isCrash := errors.AsType[*sandbox.CrashError](err)
-	_, isHalt := errors.AsType[halt](err)
 	switch {
+	case isHalt:
 	case isLimit && limit.Limit == "wall":
-		plan.Reason = a.outOfTime().Error()
+		stop = a.outOfTime()
 	case isLimit:
-		plan.Reason = fmt.Sprintf("the %s limit (%s) was reached", limit.Limit, limit.Value)
-	case isCrash, isHalt:
-		plan.Reason = err.Error()
+		stop = halt{fmt.Sprintf("the %s limit (%s) was reached", limit.Limit, limit.Value), adviceOnSize}
+	case isCrash:
+		stop = halt{err.Error(), adviceOnError}
 	case err != nil:
 		return err
-	case exit.How == guest.Returned:
-		plan = actions.Plan{Complete: true}
 	case exit.How == guest.Halted:
-		plan = actions.Plan{Line: exit.Line, Reason: "the script " + exit.Message}
-	default:
-		plan = actions.Plan{Line: exit.Line, Reason: "the script raised " + exit.Message}
+		a.line, stop = exit.Line, halt{"the script " + exit.Message, outlook.Advice}
+	case exit.How != guest.Returned:
+		a.line, stop = exit.Line, halt{"the script raised " + exit.Message, adviceOnError}
 	}
-	plan.Reason = clip(a.Bridge.Redact(plan.Reason), 300)
-	file := &a.action.File
-	if file.Plan = &plan; a.plan != nil {
-		file.Replaces = a.plan.Replace(file.Rows)
+	a.plan = actions.Plan{Reason: a.fit(stop.reason), Advice: a.fit(stop.advice)}
+	a.plan.Assumptions, a.plan.AssumptionsOmitted = a.assumptions.list(a.code, a.fit)
+	if a.plan.Stopped() {
+		a.plan.Line = a.line
+	} else {
+		a.plan.Complete = a.plan.Assumptions == nil
 	}
-	a.action.Forecast, err = journal.Encode(slices.Clip(a.readings[:a.planned]))
-	return err
+	a.proposals = outlook.Amendments
+	return nil
 }
+
+const (
+	adviceOnSize  = "Split the work between smaller scripts"
+	adviceOnError = "Correct that line, since the real run is likely to fail there after these writes"
+	maxPlanText   = 300
+)
+
+// fit makes the script's own text fit to be stored in a plan.
+func (a *lookAhead) fit(text string) string { return actions.Clip(a.Bridge.Redact(text), maxPlanText) }

@@ -79,8 +79,9 @@ func (s *stretch) search(ctx context.Context, request bridge.Request) (bridge.Re
 	var found bridge.Results
 	err := json.Unmarshal(request.Arguments, &asked)
 	if len(request.References) > 0 {
-		return response, bridge.ErrNeedsResult
-	} else if err == nil {
+		return bridge.Response{Unanswered: true}, nil
+	}
+	if err == nil {
 		found, err = s.Bridge.Search(ctx, request.Caller, asked.Query, asked.Limit)
 	}
 	if err != nil {

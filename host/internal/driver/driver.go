@@ -1,12 +1,12 @@
 // Package driver takes a run as far as it can go without a person: it replays
-// the journal, passes new calls to the bridge, carries out decided rows, and
-// looks ahead when the script comes to a write that nobody has approved.
+// the journal, makes stale reads again, passes new calls to the bridge, carries out
+// decided rows, and looks ahead when the script comes to a write that nobody has approved.
 package driver
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -63,22 +63,31 @@ type stretch struct {
 	steps []journal.Step
 	next  int // the script has had the answers of the steps before this
 	saved int // the steps before this are stored
-	clock journal.Clock
-	used  usage
+	// truncated says that the store also has later steps, which a refresh has dropped.
+	truncated bool
+	history   []exchange // for each step before next
+	clock     journal.Clock
+	used      usage
+	code      string
 
 	turn   *store.Turn // nil unless the run is in a thread
 	thread *store.ThreadReport
 
 	plan     *actions.Follower // of the latest action, if there is one
-	forecast map[journal.Position][]journal.Tick
-	reads    int        // batches since the plan's last row
-	ahead    *lookAhead // set once the real run has paused
+	forecast map[journal.Position]journal.Batch
+	reads    int             // batches since the plan's last row
+	skipped  map[string]bool // the digests of the calls that a reviewer has skipped
+	refresh  *refresh
+	changes  changedReads
+
+	paused *pause           // set once the real run has paused
+	action *store.NewAction // what it has paused for
 }
 
 // Drive runs a stretch, stores how it ended, and gives up the lease. If ctx ends,
 // the run is left ready for the next host. A script's failure is not an error.
 func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
-	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
+	s := &stretch{Driver: d, lease: lease, resumed: time.Now(), skipped: map[string]bool{}}
 	d.Began(lease.RunID, s.resumed)
 	script, err := s.load(ctx)
 	var result sandbox.Result
@@ -118,7 +127,8 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 	s.Follow()
 	s.limits = s.run.Limits
 	past, err := s.lease.Past(ctx)
-	if s.past, s.used.peaks = past.Output, past.Peaks; err != nil {
+	s.past, s.used.peaks = past.Output, past.Peaks
+	if err != nil {
 		return nil, err
 	}
 	for _, chunk := range past.Journal {
@@ -126,19 +136,19 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if chunk.Step != len(s.steps) {
+		if chunk.Step > len(s.steps) {
 			return nil, journal.ErrDamaged
 		}
-		s.steps = append(s.steps, steps...)
+		s.steps = append(s.steps[:chunk.Step], steps...) // a refresh may have replaced the end of the chunk before
 		s.saved = len(s.steps)
 	}
 	forecast, err := journal.Decode[journal.Forecast](past.Forecast)
 	if err != nil {
 		return nil, err
 	}
-	s.forecast = map[journal.Position][]journal.Tick{}
-	for _, readings := range forecast {
-		s.forecast[readings.At] = readings.Ticks
+	s.forecast = map[journal.Position]journal.Batch{}
+	for _, batch := range forecast {
+		s.forecast[batch.At] = batch
 	}
 	if s.run.ActionID != "" {
 		action, err := s.Store.Action(ctx, store.Scope{}, s.run.ActionID, false)
@@ -157,34 +167,67 @@ func (s *stretch) follow(ctx context.Context, action *actions.Action) {
 	s.run.ActionID, s.plan = action.ID, &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
 }
 
+// runScript runs the script to its end or its next pause. It runs it twice if a refresh has to confirm the plan.
 func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (result sandbox.Result, err error) {
 	l := s.limits
-	s.used.peaks.ScriptBytes = int64(len(script.Code))
+	s.code, s.used.peaks.ScriptBytes = script.Code, int64(len(script.Code))
 	job := sandbox.Job{
 		Code: script.Code, Seed: script.Seed, World: s, Started: s.start,
-		Limits: sandbox.Limits{CPU: l.CPU, Wall: l.Wall, Memory: int64(l.Memory), Output: int64(l.Output), Files: int64(l.Files), Result: int64(l.Result)},
+		Limits: sandbox.Limits{
+			CPU: l.CPU, Wall: l.Wall,
+			Memory: int64(l.Memory), Output: int64(l.Output), Files: int64(l.Files), Result: int64(l.Result),
+		},
 	}
-	if s.run.Thread == "" {
-		result, err = python.Run(ctx, job)
-	} else {
-		result, err = s.runTurn(ctx, python, job)
+	if s.run.Thread != "" {
+		if job.Turn, err = s.takeTurn(ctx); err != nil {
+			return result, err
+		}
 	}
-	switch {
-	case s.ahead != nil:
-		result, err = sandbox.Result{Progress: s.ahead.paused}, s.ahead.finish(result.Exit, err)
-	case s.replaying() && err == nil:
-		result.Thread, err = nil, s.diverged("it ended")
-	default:
-		s.used.spend(result.Meter)
+	if err := s.startRefresh(ctx); err != nil {
+		return result, err
+	}
+	result, err = s.runOnce(ctx, python, job)
+	if err == nil && s.paused != nil && s.paused.confirmsPlan() {
+		s.rewind(ctx)
+		result, err = s.runOnce(ctx, python, job)
+	}
+	if err == nil && s.paused != nil {
+		s.action, err = s.paused.newAction()
 	}
 	if s.turn != nil {
-		err = cmp.Or(err, s.leaveThread(&result, s.ahead == nil && !errors.Is(err, errUnsettled) && ctx.Err() == nil))
+		hasEnded := s.paused == nil && !errors.Is(err, errUnsettled) && ctx.Err() == nil
+		s.leaveThread(&result, hasEnded)
 	}
 	return result, err
 }
 
-// unsaved returns the steps that are not yet stored.
-func (s *stretch) unsaved() (store.Chunk, error) {
-	data, err := journal.Encode(s.steps[s.saved:])
-	return store.Chunk{Step: s.saved, Data: data}, err
+// runOnce runs the script in one interpreter and, if it pauses, looks ahead.
+func (s *stretch) runOnce(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) (sandbox.Result, error) {
+	result, err := python.Run(ctx, job)
+	if errors.Is(err, sandbox.ErrVariables) {
+		if err := s.dropVariables(ctx, python, job.Turn); err != nil {
+			return result, err
+		}
+		result, err = python.Run(ctx, job)
+	}
+	switch {
+	case s.paused != nil:
+		if err = s.paused.best.finish(result.Exit, err); err == nil {
+			err = s.paused.retry(ctx, python, job)
+		}
+		return sandbox.Result{Progress: s.paused.progress}, err
+	case s.replaying() && err == nil:
+		result.Thread = nil
+		return result, s.diverged("it ended")
+	}
+	s.used.spend(result.Meter)
+	return result, err
 }
+
+// unsaved returns the steps that are not yet stored, followed by more.
+func (s *stretch) unsaved(more ...journal.Step) (store.Chunk, error) {
+	data, err := journal.Encode(slices.Concat(s.steps[s.saved:], more))
+	return store.Chunk{Step: s.saved, Data: data, Replaces: s.truncated}, err
+}
+
+func (s *stretch) markSaved() { s.saved, s.truncated = len(s.steps), false }

@@ -1,13 +1,9 @@
 package driver
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/guest"
@@ -23,13 +19,6 @@ const maxMessage = 16 << 10
 type failure struct{ *store.Failure }
 
 func (f failure) Error() string { return f.Message }
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "\ufffd")
-}
 
 // isHostFault reports whether an error says nothing of the run, and may pass.
 func isHostFault(err error) bool {
@@ -56,18 +45,25 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 	switch {
 	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
 		stop.Status = store.Running
+		if stop.Output.Usage != nil && s.past.Usage != nil { // a server that is down must not use up the replay limit
+			stop.Output.Usage.ReplayMS = s.past.Usage.ReplayMS
+		}
+		if s.refresh != nil { // the stored journal stands, and the next stretch refreshes it again
+			stop.Output = s.pastOutput()
+			return stop
+		}
 	case errors.Is(err, errUnsettled):
 		stop.Status = store.AwaitingResolution
 	case err != nil:
 		stop.Status, stop.Failure = store.Failed, failureOf(err)
-	case s.ahead != nil:
-		stop.Status, stop.Action = store.AwaitingApproval, &s.ahead.action
-		s.steps = append(s.steps, s.ahead.step)
+	case s.paused != nil:
+		stop.Status, stop.Action = store.AwaitingApproval, s.action
+		s.steps = append(s.steps, s.paused.step)
 	case result.Exit.How == guest.Returned:
 		stop.Status = store.Completed
 	default:
 		stop.Status, stop.Failure = store.Failed,
-			&store.Failure{Kind: "exception", Message: clip(result.Exit.Message, maxMessage), Traceback: clip(result.Exit.Traceback, maxMessage)}
+			&store.Failure{Kind: "exception", Message: actions.Clip(result.Exit.Message, maxMessage), Traceback: actions.Clip(result.Exit.Traceback, maxMessage)}
 	}
 	if !stop.Status.Ended() {
 		if stop.Journal, err = s.unsaved(); err != nil {
@@ -78,21 +74,6 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 	return stop
 }
 
-func (s *stretch) output(result sandbox.Result) store.Output {
-	if s.replaying() || result.Meter == nil && result.Exit == nil {
-		s.past.Thread = cmp.Or(s.thread, s.past.Thread)
-		return s.past // this stretch did not get as far as the last
-	}
-	output := store.Output{Stdout: result.Stdout, Stderr: result.Stderr, Calls: s.used.direct, Peaks: s.used.peaks, Thread: s.thread}
-	if result.Meter != nil {
-		output.Usage = s.used.report(result.Usage, s.past.Usage)
-	}
-	if result.Exit != nil && json.Valid(result.Exit.Result) { // the guest can send anything
-		output.Result = bytes.ToValidUTF8(result.Exit.Result, []byte("\ufffd"))
-	}
-	return output
-}
-
 // unreached says why the plan's remaining rows will not run.
 func (s *stretch) unreached(stop store.Stop) string {
 	switch {
@@ -100,8 +81,10 @@ func (s *stretch) unreached(stop store.Stop) string {
 		return stop.Action.File.Replaces.Reason + ", so " + stop.Action.File.ID + " took the place of this plan"
 	case s.plan != nil && s.plan.Void() != "":
 		return s.plan.Void() + ", so the rest of the plan did not run"
+	case s.refresh != nil && s.refresh.changed:
+		return staleReason + ", and it no longer came to this row"
 	case stop.Failure != nil:
-		return "the run failed before it reached this row: " + clip(stop.Failure.Message, 200)
+		return "the run failed before it reached this row: " + actions.Clip(stop.Failure.Message, 200)
 	}
 	return "the script ended before it reached this row"
 }

@@ -26,11 +26,16 @@ func (w *pollWatch) see(calls []guest.Call, responses []bridge.Response) (pollin
 	}
 	reads := map[string]bool{}
 	for i, call := range calls {
-		key, write := string(journal.Digest(call.Tool+string(call.References), call.Arguments)), responses[i].Held != nil
-		if !w.seen[key] && (!write || !call.OpenLoop) {
+		foresight, isWrite := foresightOf(call), responses[i].Held != nil
+		if foresight.Obstacle != "" {
+			continue // its arguments are not known
+		}
+		key := string(journal.Digest(call.Tool+string(foresight.References), call.Arguments))
+		if !w.seen[key] && (!isWrite || !foresight.OpenLoop) {
 			clear(w.repeats)
 		}
-		if w.seen[key] = true; !write {
+		w.seen[key] = true
+		if !isWrite {
 			reads[key] = true
 		}
 	}

@@ -49,6 +49,8 @@ func (s *stretch) results(ctx context.Context) actions.Results {
 
 func answerOf(row store.Row) guest.Answer {
 	switch {
+	case row.Status == actions.Skipped:
+		return guest.Answer{Kind: guest.Skipped}
 	case row.Status == actions.Rejected:
 		return guest.Answer{Kind: string(tool.Rejected), Data: []byte(row.Note)}
 	case row.Status != actions.Succeeded || row.Result == nil:
@@ -72,7 +74,7 @@ func (s *stretch) outcome(ctx context.Context, actionID string, n int) (store.Ro
 		err = s.carryOut(ctx, ledger)
 	}
 	if chunk.Data != nil && ledger.Journal.Data == nil {
-		s.saved = len(s.steps)
+		s.markSaved()
 	}
 	if err != nil {
 		return store.Row{}, err
@@ -87,7 +89,7 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 	for {
 		before := ledger.Row.State
 		switch before.Status {
-		case actions.Succeeded, actions.Failed, actions.Rejected, actions.Lapsed:
+		case actions.Succeeded, actions.Failed, actions.Rejected, actions.Skipped, actions.Lapsed:
 			return nil
 		case actions.Expired:
 			return failure{store.Expiry(s.run)}

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,85 +16,102 @@ const maxFilesReported = 20
 
 const unchanged = "The thread is as it was before this script."
 
-// runTurn runs a script in its thread.
-func (s *stretch) runTurn(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) (result sandbox.Result, err error) {
+// takeTurn returns the run's place in its thread.
+func (s *stretch) takeTurn(ctx context.Context) (_ *sandbox.Turn, err error) {
 	if s.turn, err = s.lease.Turn(ctx, s.run, s.Config().Threads); err != nil {
-		return result, err
+		return nil, err
 	}
-	job.Turn = &sandbox.Turn{Thread: s.turn.State, Discard: func() bool { return s.ahead != nil },
-		Read: func(path string) ([]byte, error) { return s.Store.ThreadFile(ctx, s.run.Caller, s.run.Thread, path) }}
-	if result, err = python.Run(ctx, job); !errors.Is(err, sandbox.ErrVariables) {
-		return result, err
-	}
+	return &sandbox.Turn{
+		Thread:  s.turn.State,
+		Discard: func() bool { return s.paused != nil },
+		Read:    func(path string) ([]byte, error) { return s.Store.ThreadFile(ctx, s.run.Caller, s.run.Thread, path) },
+	}, nil
+}
+
+// dropVariables takes variables that cannot be restored out of a turn. A run that has begun cannot go on without them.
+func (s *stretch) dropVariables(ctx context.Context, python *sandbox.Sandbox, turn *sandbox.Turn) error {
 	why := "the interpreter or its libraries have changed"
 	if s.turn.State.Variables.Image == python.Image() {
 		why = "their stored copy is damaged"
 	}
 	if err := s.lease.DropVariables(ctx, s.turn, why); err != nil {
-		return result, err
-	} else if s.replaying() {
-		return result, failure{&store.Failure{Kind: "diverged", Message: "the script cannot be continued, because the thread's variables that it began with are gone: " + why + ". Nothing more was sent"}}
+		return err
 	}
-	job.Turn.Thread = s.turn.State
-	return python.Run(ctx, job)
+	if s.replaying() || s.refresh != nil {
+		return failure{&store.Failure{Kind: "diverged", Message: "the script cannot be continued, because the " +
+			"thread's variables that it began with are gone: " + why + ". Nothing more was sent"}}
+	}
+	turn.Thread = s.turn.State
+	return nil
 }
 
 // leaveThread moves output past the limit into files, and says what becomes of the thread.
-// It returns an error if the thread has no room for what the script has left.
-func (s *stretch) leaveThread(result *sandbox.Result, ended bool) (err error) {
+func (s *stretch) leaveThread(result *sandbox.Result, hasEnded bool) {
 	s.thread = &store.ThreadReport{Name: s.run.Thread, New: s.turn.Scripts == 0}
 	var notices []string
 	if s.turn.Lost != "" {
-		notices = append(notices, "The variables of this thread's earlier scripts are gone, because "+s.turn.Lost+". Its files are as they were.")
+		notices = append(notices, "The variables of this thread's earlier scripts are gone, because "+
+			s.turn.Lost+". Its files are as they were.")
 	}
-	var spilled []sandbox.File
-	folder := "output/"
-	if result.Thread != nil && slices.ContainsFunc(result.Thread.Files, func(f sandbox.File) bool { return f.Path == "output" && !f.Dir }) {
-		folder = ""
-	}
-	spill := func(what, suffix string, data *[]byte, room int) {
-		if len(*data) <= room {
-			return
-		}
-		if result.Thread != nil {
-			f := sandbox.NewFile(folder+s.run.ID+suffix, *data, time.Now().UnixNano())
-			spilled, notices = append(spilled, f), append(notices, fmt.Sprintf("%s is over the output limit (%s), and all of it is in /thread/%s.", what, s.limits.Output, f.Path))
-		} else {
-			notices = append(notices, fmt.Sprintf("%s is cut at the output limit (%s).", what, s.limits.Output))
-		}
-		*data = (*data)[:room]
-	}
-	room := int(s.limits.Output)
-	spill("stdout", ".stdout.txt", &result.Stdout, room-min(len(result.Stderr), room/2))
-	spill("stderr", ".stderr.txt", &result.Stderr, room-len(result.Stdout))
-	if result.Exit != nil && len(result.Exit.Result) > room {
-		spill("The result", ".result.json", &result.Exit.Result, 0)
-	}
-	if result.Thread != nil {
-		if err = s.fit(result.Thread, spilled); err != nil {
-			result.Thread, notices = nil, notices[:len(notices)-len(spilled)]
-		}
-	}
-	if result.Thread == nil && ended {
+	switch {
+	case result.Thread != nil:
+		notices = append(notices, s.spillOutput(result)...)
+		s.reportFiles(result.Thread)
+	case hasEnded:
 		notices = append(notices, unchanged)
 	}
 	s.thread.Notice = strings.Join(notices, " ")
-	return err
 }
 
-func (s *stretch) fit(after *sandbox.Thread, spilled []sandbox.File) (err error) {
-	if after.Files, err = store.Overlay(after.Files, spilled...); err != nil {
-		return sandbox.SizeLimit("output", int64(s.limits.Output), err.Error())
+// spillOutput saves each part of the output that is over the limit as a file of the thread, and says so.
+func (s *stretch) spillOutput(result *sandbox.Result) (notices []string) {
+	spill := func(what, suffix string, stream sandbox.Stream, room int64) (saved bool) {
+		if stream.Size() <= room {
+			return false
+		}
+		kept := stream.Cut(stream.Size())
+		path, saved := s.addFile(result.Thread, s.run.ID+suffix, kept)
+		where := "it does not fit under /thread"
+		switch {
+		case saved && int64(len(kept)) == stream.Size():
+			where = "all of it is in /thread/" + path
+		case saved:
+			where = "more of it is in /thread/" + path
+		}
+		notices = append(notices, fmt.Sprintf("%s is over the output limit (%s), and %s.", what, s.limits.Output, where))
+		return saved
 	}
-	if size := store.SizeOf(after.Files); size > int64(s.limits.Files) && size > s.turn.FileBytes {
-		return sandbox.SizeLimit("files", int64(s.limits.Files), "the output does not fit under /thread; print less, or delete files there")
+	stdoutRoom, stderrRoom := s.shares(result.Progress)
+	spill("stdout", ".stdout.txt", result.Stdout, stdoutRoom)
+	spill("stderr", ".stderr.txt", result.Stderr, stderrRoom)
+	if spill("The result", ".result.json", sandbox.StreamOf(result.Exit.Result), int64(s.limits.Output)) {
+		result.Exit.Result = nil
 	}
+	return notices
+}
+
+// addFile puts a file of output into a thread, if there is room for it.
+func (s *stretch) addFile(thread *sandbox.Thread, name string, data []byte) (path string, added bool) {
+	path = "output/" + name
+	if slices.ContainsFunc(thread.Files, func(f sandbox.File) bool { return f.Path == "output" && !f.Dir }) {
+		path = name
+	}
+	files, err := store.Overlay(slices.Clone(thread.Files), sandbox.NewFile(path, data, time.Now().UnixNano()))
+	if err != nil || store.SizeOf(files) > int64(s.limits.Files) {
+		return "", false
+	}
+	thread.Files = files
+	return path, true
+}
+
+func (s *stretch) reportFiles(after *sandbox.Thread) {
 	for _, f := range after.Files {
-		if f.Data != nil && len(s.thread.Files) < maxFilesReported {
+		switch {
+		case f.Data == nil:
+		case len(s.thread.Files) < maxFilesReported:
 			s.thread.Files = append(s.thread.Files, store.InfoOf(s.run.Thread, f))
-		} else if f.Data != nil {
+		default:
 			s.thread.FilesOmitted++
 		}
 	}
-	return nil
 }

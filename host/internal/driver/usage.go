@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/host/config"
@@ -24,10 +25,12 @@ type usage struct {
 	cpu, wall         time.Duration
 	cpuMark, wallMark time.Duration // the meter's readings when those were last right
 	counting          bool
-	calls, replays    int
-	journal           int64
-	direct            []store.Calls
-	peaks             store.Peaks
+	// live is the part of the meter's processor time that was no replay. replay is from before that meter started.
+	live, replay   time.Duration
+	calls, replays int
+	journal        int64
+	direct         []store.Calls
+	peaks          store.Peaks
 }
 
 // spend adds the time since it or resume was last called.
@@ -36,6 +39,7 @@ func (u *usage) spend(meter *sandbox.Meter) {
 		return
 	}
 	cpu, wall := meter.Used()
+	u.live += cpu - u.cpuMark
 	u.cpu, u.wall = u.cpu+cpu-u.cpuMark, u.wall+wall-u.wallMark
 	u.cpuMark, u.wallMark = cpu, wall
 }
@@ -56,9 +60,12 @@ func (u *usage) count(step journal.Step) {
 		if entry.Kind == "" {
 			continue // its row accounts for it
 		}
-		line := store.Calls{Tool: clip(entry.Tool, 200), Status: audit.Failed}
-		if entry.Kind == guest.Value {
+		line := store.Calls{Tool: actions.Clip(entry.Tool, 200), Status: audit.Failed}
+		switch entry.Kind {
+		case guest.Value:
 			line.Status = audit.Succeeded
+		case guest.Skipped:
+			line.Status = string(actions.Skipped)
 		}
 		same := func(c store.Calls) bool { return c.Tool == line.Tool && c.Status == line.Status }
 		if len(u.direct) >= maxAccount && !slices.ContainsFunc(u.direct, same) {
@@ -78,11 +85,31 @@ func (u *usage) note(arguments, result []byte, took time.Duration) {
 	u.peaks.CallMS = max(u.peaks.CallMS, took.Milliseconds())
 }
 
-func (u *usage) report(peak sandbox.Usage, past *store.Usage) *store.Usage {
-	report := &store.Usage{CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), MemoryBytes: peak.Memory,
-		OutputBytes: peak.Output, FilesBytes: peak.Files, JournalBytes: u.journal, ToolCalls: u.calls, Replays: u.replays}
-	if past != nil {
-		report.Replays += past.Replays
+// replayed returns the processor time that this stretch has spent on work that the script had done before.
+func (s *stretch) replayed(progress sandbox.Progress) time.Duration {
+	if s.used.replays == 0 {
+		return 0
+	}
+	return s.used.replay + max(progress.Usage.CPU-s.used.live, 0)
+}
+
+// totalReplay adds that of the earlier stretches.
+func (s *stretch) totalReplay(progress sandbox.Progress) time.Duration {
+	if s.past.Usage == nil {
+		return s.replayed(progress)
+	}
+	return s.replayed(progress) + time.Duration(s.past.Usage.ReplayMS)*time.Millisecond
+}
+
+func (s *stretch) usage(progress sandbox.Progress) *store.Usage {
+	u, peak := s.used, progress.Usage
+	report := &store.Usage{
+		CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), ToolCalls: u.calls,
+		MemoryBytes: peak.Memory, OutputBytes: peak.Output, FilesBytes: peak.Files, JournalBytes: u.journal,
+		Replays: u.replays, ReplayMS: s.totalReplay(progress).Milliseconds(),
+	}
+	if s.past.Usage != nil {
+		report.Replays += s.past.Usage.Replays
 	}
 	return report
 }

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,9 +18,11 @@ import (
 func (s *stretch) replaying() bool { return s.next < len(s.steps) }
 
 func (s *stretch) start(meter *sandbox.Meter) {
+	if s.replaying() || s.refresh != nil {
+		s.used.replays++
+	}
 	if s.replaying() {
 		// The script has done this much within its limit once, perhaps on a faster machine.
-		s.used.replays++
 		cpu := 3*s.steps[len(s.steps)-1].CPU + s.limits.CPU
 		meter.Allow(cpu, max(s.limits.Wall, 10*cpu))
 	}
@@ -35,25 +36,37 @@ func (s *stretch) advance(meter *sandbox.Meter) {
 		return
 	}
 	s.used.resume(meter, s.limits)
-	var ticks []journal.Tick
-	if s.plan != nil {
-		ticks = s.forecast[journal.Position{Row: s.plan.Next(), Reads: s.reads}]
+	switch {
+	case s.refresh != nil:
+		s.clock.Follow(s.refresh.ticks())
+	case s.plan != nil:
+		s.clock.Follow(s.forecast[s.position()].Ticks)
+	default:
+		s.clock.Follow(nil)
 	}
-	s.clock.Follow(ticks)
+}
+
+// position is the script's place in its plan, which it must have.
+func (s *stretch) position() journal.Position {
+	return journal.Position{Row: s.plan.Next(), Reads: s.reads}
 }
 
 // Now implements [sandbox.World].
 func (s *stretch) Now() (wall, monotonic int64, err error) {
-	wall, monotonic = s.clock.Now()
+	clock := &s.clock
+	if s.paused != nil {
+		clock = &s.paused.best.clock
+	}
+	wall, monotonic = clock.Now()
 	return wall, monotonic, nil
 }
 
 // Sleep implements [sandbox.World].
 func (s *stretch) Sleep(ctx context.Context, meter *sandbox.Meter, d time.Duration) error {
 	switch {
-	case s.ahead != nil:
-		return s.ahead.sleep(d)
-	case s.replaying():
+	case s.paused != nil:
+		return s.paused.best.sleep(d)
+	case s.replaying(), s.refresh.skipsSleep():
 		return nil
 	case d > time.Until(meter.Deadline()):
 		return &sandbox.LimitError{Limit: "wall", Value: s.limits.Wall.String(),
@@ -73,109 +86,66 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 // Call implements [sandbox.World].
 func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []guest.Call) ([]guest.Answer, error) {
+	if s.paused != nil {
+		return s.paused.best.call(ctx, progress.Meter, calls)
+	}
 	ticks := s.clock.Take()
-	switch {
-	case s.ahead != nil:
-		return s.ahead.call(ctx, progress.Meter, calls, ticks)
-	case s.replaying():
+	if s.replaying() {
 		step := s.steps[s.next]
-		if !slices.EqualFunc(calls, step.Entries, func(c guest.Call, e journal.Entry) bool {
-			return bytes.Equal(journal.Digest(c.Tool, c.Arguments), e.Digest)
-		}) {
+		if !repeats(calls, step) {
 			return nil, s.diverged(fmt.Sprintf("line %d called %.200q", calls[0].Line, calls[0].Tool))
 		}
 		s.used.cpu, s.used.wall = step.CPU, step.Wall
-	default:
-		entries, held, err := s.dispatch(ctx, progress.Meter, calls)
-		if err != nil {
-			return nil, err
-		}
-		s.used.spend(progress.Meter)
-		step := journal.Step{Ticks: ticks, Entries: entries, CPU: s.used.cpu, Wall: s.used.wall}
+	} else {
+		step, held, err := s.newStep(ctx, progress.Meter, calls)
+		step.Ticks = ticks
 		switch {
+		case err != nil:
 		case held == nil:
 			s.steps = append(s.steps, step)
 		case s.needsNobody(held):
-			if err := s.allow(ctx, step, held); err != nil {
-				return nil, err
-			}
+			err = s.allow(ctx, step, calls, held)
 		default:
-			return s.pause(progress, step, held)
+			return s.pauseAt(ctx, progress, step, calls, held)
 		}
+		if err != nil {
+			return nil, err
+		}
+		s.advanceRefresh(step)
 	}
 	answers, err := s.answer(ctx, s.steps[s.next])
 	if err != nil {
 		return nil, err
 	}
+	s.history = append(s.history, exchange{ticks, answers})
 	s.advance(progress.Meter)
 	return answers, nil
+}
+
+// repeats reports whether calls are those of a step.
+func repeats(calls []guest.Call, step journal.Step) bool {
+	return slices.EqualFunc(calls, step.Entries, func(call guest.Call, entry journal.Entry) bool {
+		return bytes.Equal(journal.Digest(call.Tool, call.Arguments), entry.Digest)
+	})
+}
+
+// newStep makes calls that the journal does not have. held is as from dispatch.
+func (s *stretch) newStep(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (step journal.Step, held []bridge.Response, err error) {
+	step, isSettled := s.refresh.earlierStep(calls, s.run.ActionID)
+	if !isSettled {
+		if step.Entries, held, err = s.dispatch(ctx, meter, calls); err != nil {
+			return step, nil, err
+		}
+	}
+	s.used.spend(meter)
+	step.CPU, step.Wall = s.used.cpu, s.used.wall
+	return step, held, nil
 }
 
 func (s *stretch) diverged(now string) error {
 	return failure{&store.Failure{Kind: "diverged", Message: fmt.Sprintf(
 		"the script did not repeat itself when it was replayed: %s, where it had called %q with certain arguments. Nothing more was sent",
 		now, s.steps[s.next].Entries[0].Tool)}}
-}
-
-// dispatch gives each new call an outcome or a row of the plan. If any call needs
-// an approval that the plan does not hold, it returns instead a response for
-// each call, in which all that are gated are held: a batch is reviewed whole.
-func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (_ []journal.Entry, _ []bridge.Response, err error) {
-	if s.rights, err = s.Rights(s.run, nil); err != nil {
-		return nil, nil, err
-	}
-	requests, asked := make([]bridge.Request, len(calls)), make([]actions.Call, len(calls))
-	for i, call := range calls {
-		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
-		requests[i] = s.request(asked[i], call.Reason, call.Line)
-	}
-	if s.used.calls+len(calls) > s.limits.ToolCalls {
-		return nil, nil, s.refuse(ctx, requests, countLimit("tool_calls", s.limits.ToolCalls, "make fewer calls, or split the work between scripts"))
-	}
-	var rows []int
-	if s.plan != nil {
-		rows = s.plan.Match(asked)
-	}
-	planned := func(i int) bool { return rows != nil && rows[i] != 0 }
-
-	responses, room := make([]bridge.Response, len(calls)), int64(s.limits.Journal)-s.used.journal
-	err = s.pass(ctx, meter, requests, responses, room, func(i int) bool { return !planned(i) })
-	pausing := slices.ContainsFunc(responses, func(r bridge.Response) bool { return r.Held != nil })
-	if pausing && err == nil {
-		err = s.pass(ctx, meter, requests, responses, room, planned)
-	}
-	entries := make([]journal.Entry, len(calls))
-	for i, call := range calls {
-		if entries[i] = entryOf(responses[i]); planned(i) && !pausing {
-			entries[i] = journal.Entry{Tool: call.Tool, ActionID: s.run.ActionID, Row: rows[i]}
-		}
-		entries[i].Digest = journal.Digest(call.Tool, call.Arguments)
-	}
-	if err != nil {
-		s.used.count(journal.Step{Entries: entries})
-		return nil, nil, s.refuseHeld(ctx, responses, err)
-	}
-	if !pausing {
-		responses = nil
-	}
-	return entries, responses, nil
-}
-
-func (s *stretch) request(call actions.Call, reason string, line int) bridge.Request {
-	return bridge.Request{Call: call, Caller: s.rights.Caller, RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
-		Timeout: s.limits.CallTimeout, MaxResult: int64(s.limits.Result)}
-}
-
-// entryOf leaves the outcome empty for a call that was held, or never made.
-func entryOf(r bridge.Response) journal.Entry {
-	entry := journal.Entry{Tool: r.Record.Tool}
-	switch {
-	case r.Err != nil:
-		entry.Kind, entry.Data = string(r.Err.Kind), []byte(r.Err.Message)
-	case r.Value.JSON != nil:
-		entry.Kind, entry.Data, entry.Binary = guest.Value, r.Value.JSON, r.Value.Binary
-	}
-	return entry
 }
 
 // answer finishes a step. Its rows go one at a time, so that at most one can be in doubt.
@@ -195,6 +165,10 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 			return nil, err
 		}
 		answers[i], s.reads = answerOf(row), 0
+		answers[i].Row = step.Entries[i].Row
+		if row.Status == actions.Skipped {
+			s.skipped[string(step.Entries[i].Digest)] = true
+		}
 		if s.used.journal += int64(len(answers[i].Data)); s.used.journal > int64(s.limits.Journal) {
 			break
 		}

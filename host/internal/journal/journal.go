@@ -51,17 +51,21 @@ type Position struct {
 	Reads int `msgpack:"reads"`
 }
 
-// A Forecast holds the clock readings that a look-ahead took at each position.
-type Forecast []Readings
+// A Forecast holds what a look-ahead saw on its way to each row.
+type Forecast []Batch
 
-// Readings are those that came before the batch at a position.
-type Readings struct {
-	At    Position `msgpack:"at"`
-	Ticks []Tick   `msgpack:"ticks"`
+// A Batch is what a look-ahead saw at one position.
+type Batch struct {
+	At Position `msgpack:"at"`
+	// Ticks are the clock readings that came before it.
+	Ticks []Tick `msgpack:"ticks"`
+	// Reads are the answers that it had, but for those that the plan's writes may change.
+	Reads []Entry `msgpack:"reads,omitempty"`
 }
 
-// Format 1 is that byte, then MessagePack, then the big-endian CRC-32 of both.
-const format = 1
+// Each format is its number as one byte, then MessagePack, then the big-endian CRC-32 of both.
+// Format 1 differs from 2 only in having no Reads, and no entry for a skipped call.
+const format = 2
 
 // ErrDamaged is stored data that fails its checksum.
 var ErrDamaged = errors.New("the run's stored journal is damaged")
@@ -88,7 +92,7 @@ func Decode[T []Step | Forecast](data []byte) (value T, err error) {
 		return nil, nil
 	case end < 1 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]):
 		return nil, ErrDamaged
-	case data[0] != format:
+	case data[0] < 1 || data[0] > format:
 		return nil, fmt.Errorf("the run's journal has format %d, which needs a newer Drawbridge", data[0])
 	}
 	err = msgpack.Unmarshal(data[1:end], &value)

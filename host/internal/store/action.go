@@ -34,9 +34,30 @@ func isRuled(f actions.File) bool {
 	return slices.ContainsFunc(f.Rows, func(row actions.Row) bool { return row.Needs != nil })
 }
 
+// initialStates has each row pending, unless a rule allows it or a reviewer has already skipped it.
+func initialStates(file actions.File, digest string, now time.Time) []actions.State {
+	action := actions.Action{File: file, Digest: digest, CreatedAt: now}
+	for _, row := range file.Rows {
+		state := actions.State{Status: actions.Pending}
+		if row.AllowedBy != "" {
+			rule := "the rule " + strconv.Quote(row.AllowedBy)
+			state = actions.State{Status: actions.Approved, DecidedBy: rule, DecidedAt: now, Digest: digest}
+		}
+		action.States = append(action.States, state)
+	}
+	action.CarrySkips()
+	return action.States
+}
+
 func (t *tx) insertAction(run Run, a *NewAction) {
+	data, err := a.File.Encode()
+	if t.fail(err) {
+		return
+	}
+	id, digest := a.File.ID, actions.Digest(data)
+	states := initialStates(a.File, digest, t.now)
+	waits := slices.ContainsFunc(states, func(s actions.State) bool { return s.Status == actions.Pending })
 	var pending int
-	waits := slices.ContainsFunc(a.File.Rows, func(row actions.Row) bool { return row.AllowedBy == "" })
 	if waits {
 		t.lock("caller", run.Caller.Name)
 		t.get([]any{&pending}, `SELECT count(*) FROM runs WHERE status = 'awaiting_approval' AND caller = $1`, run.Caller.Name)
@@ -46,30 +67,35 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
 			Advice: "nothing was put up for review; wait until earlier actions are decided"})
 	}
-	data, err := a.File.Encode()
-	if t.fail(err) {
-		return
-	}
-	id, digest := a.File.ID, actions.Digest(data)
 	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
 		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
 	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
+	t.exec(`DELETE FROM forecasts WHERE action_id = $1`, run.ActionID)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
-	var allowed actions.RowSet
 	t.insert("action_rows (action_id, n, tool, fingerprint, status)", len(a.File.Rows), func(i int) []any {
 		return []any{id, i + 1, a.File.Rows[i].Tool, fingerprint(run.Caller.Tenant, a.File.Rows[i].Call), string(actions.Pending)}
 	})
 	records := slices.Clone(a.Records)
-	for i, row := range a.File.Rows {
-		if row.AllowedBy != "" {
-			allowed = append(allowed, i+1)
-			t.move(id, i+1, actions.State{Status: actions.Pending},
-				Row{State: actions.State{Status: actions.Approved, DecidedBy: "the rule " + strconv.Quote(row.AllowedBy), DecidedAt: t.now, Digest: digest}})
+	decided := map[actions.RowStatus]actions.RowSet{}
+	for i, state := range states {
+		if state.Status != actions.Pending {
+			decided[state.Status] = append(decided[state.Status], i+1)
+			t.move(id, i+1, actions.State{Status: actions.Pending}, Row{State: state})
 		}
 		records[i].RunID, records[i].ActionID, records[i].Rows = run.ID, id, strconv.Itoa(i+1)
 	}
-	if t.audit(records...); allowed != nil {
-		t.audit(audit.Record{Event: audit.Decision, Outcome: "allowed", Actor: "policy", Tenant: run.Caller.Tenant, RunID: run.ID, ActionID: id, Rows: allowed.String(), Digest: digest})
+	decision := audit.Record{Event: audit.Decision, Tenant: run.Caller.Tenant, RunID: run.ID, ActionID: id, Digest: digest}
+	if rows := decided[actions.Approved]; rows != nil {
+		decision.Outcome, decision.Actor, decision.Rows = "allowed", "policy", rows.String()
+		records = append(records, decision)
+	}
+	if rows := decided[actions.Skipped]; rows != nil {
+		decision.Outcome, decision.Actor, decision.Rows = string(actions.Skipped), "drawbridge", rows.String()
+		decision.Reason = "a reviewer had skipped the same rows of " + run.ActionID
+		records = append(records, decision)
+	}
+	t.audit(records...)
+	if len(decided) > 0 {
 		t.refresh(id)
 	}
 	t.exec(`UPDATE runs SET status = CASE WHEN $3 THEN 'awaiting_approval' ELSE 'running' END, action_id = $2 WHERE id = $1`, run.ID, id, waits)
@@ -142,7 +168,7 @@ func (t *tx) action(scope Scope, id string, results bool) *actions.Action {
 
 // flagRepeats marks each pending row with an equal one of another action: the one that matters most, and of those the latest.
 func (t *tx) flagRepeats(a *actions.Action) {
-	weight := map[actions.RowStatus]int{actions.Pending: 1, actions.Failed: 2, actions.Rejected: 3, actions.Approved: 4,
+	weight := map[actions.RowStatus]int{actions.Pending: 1, actions.Failed: 2, actions.Skipped: 3, actions.Rejected: 3, actions.Approved: 4,
 		actions.Executing: 5, actions.Succeeded: 6, actions.Unknown: 7}
 	var key string
 	var n int
@@ -231,7 +257,7 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 		}
 		if change.File != nil {
 			t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.Revision, a.Digest, change.File)
-			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
+			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE, as_shown = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
 			t.exec(`UPDATE actions SET revision = $2, digest = $3, ruled = $4 WHERE id = $1`, id, a.Revision, a.Digest, isRuled(a.File))
 		}
 		record := change.Record

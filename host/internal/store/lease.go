@@ -91,13 +91,22 @@ func (l *Lease) renew(t *tx) {
 type Chunk struct {
 	Step int
 	Data []byte
+	// Replaces says that steps from that number on are already stored, and give way to these.
+	Replaces bool
+}
+
+func (t *tx) addChunk(runID string, chunk Chunk) {
+	if chunk.Replaces {
+		t.exec(`DELETE FROM journal WHERE run_id = $1 AND step >= $2`, runID, chunk.Step)
+	}
+	t.exec(`INSERT INTO journal (run_id, step, data) VALUES ($1, $2, $3)`, runID, chunk.Step, chunk.Data)
 }
 
 // append fails unless the lease stands. The chunk may be empty.
 func (l *Lease) append(t *tx, chunk Chunk) {
 	l.renew(t)
 	if chunk.Data != nil {
-		t.exec(`INSERT INTO journal (run_id, step, data) VALUES ($1, $2, $3)`, l.RunID, chunk.Step, chunk.Data)
+		t.addChunk(l.RunID, chunk)
 		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)
 	}
 }
@@ -158,7 +167,7 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 			return
 		}
 		if !stop.Status.Ended() && stop.Journal.Data != nil {
-			t.exec(`INSERT INTO journal (run_id, step, data) VALUES ($1, $2, $3)`, l.RunID, stop.Journal.Step, stop.Journal.Data)
+			t.addChunk(l.RunID, stop.Journal)
 		}
 		switch {
 		case stop.Action != nil:
@@ -176,11 +185,12 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 	})
 }
 
-// end drops the journal, which only a run that can go on has a use for.
+// end drops the journal and the forecast, which only a run that can go on has a use for.
 func (t *tx) end(runID string, status Status, failure *Failure) {
 	t.exec(`UPDATE runs SET status = $2, failure = $3, ended_at = $4 WHERE id = $1`, runID, status, asJSON{failure}, millis{&t.now})
 	t.signal(runID)
 	t.exec(`DELETE FROM journal WHERE run_id = $1`, runID)
+	t.exec(`DELETE FROM forecasts WHERE action_id = (SELECT action_id FROM runs WHERE id = $1)`, runID)
 }
 
 // abandon ends a run's lease. A row that was being sent under it has an unknown outcome.

@@ -19,11 +19,11 @@ type Row struct {
 	Binary    []int
 }
 
-const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by, votes`
+const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by, votes, as_shown`
 
 func stateColumns(s *actions.State) []any {
 	return []any{&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing,
-		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}}
+		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}, &s.AsShown}
 }
 
 func (t *tx) row(actionID string, n int) (r Row) {
@@ -56,8 +56,8 @@ func (t *tx) move(actionID string, n int, from actions.State, to Row) {
 	if isVote := from.Status == actions.Pending && to.Status == actions.Pending; !isVote && !from.Status.MayBecome(to.Status) {
 		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
 	}
-	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-		WHERE action_id = $15 AND n = $16 AND status = $17 AND attempts = $18`,
+	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+		WHERE action_id = $16 AND n = $17 AND status = $18 AND attempts = $19`,
 		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, []byte(to.Result), actionID, n, from.Status, from.Attempts)...) == 0 {
 		t.fail(ErrRowChanged)
 	}

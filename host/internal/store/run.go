@@ -78,6 +78,8 @@ type Calls struct {
 	ActionID string `json:"action_id,omitempty"`
 	Rows     string `json:"rows,omitempty"`
 	EditedBy string `json:"edited_by,omitempty"`
+	// Reason is why a reviewer skipped or rejected the rows.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Output is what a run had produced when it last stopped.
@@ -215,12 +217,13 @@ func (t *tx) gatedCalls(runID string) (calls []Calls) {
 	var c Calls
 	var n int
 	rows := map[Calls]actions.RowSet{}
-	t.each([]any{&c.ActionID, &n, &c.Tool, &c.Status, &c.EditedBy}, func() {
+	t.each([]any{&c.ActionID, &n, &c.Tool, &c.Status, &c.EditedBy, &c.Reason}, func() {
 		if rows[c] == nil {
 			calls = append(calls, c)
 		}
 		rows[c] = append(rows[c], n)
-	}, `SELECT a.id, r.n, r.tool, r.status, r.edited_by FROM actions a JOIN action_rows r ON r.action_id = a.id
+	}, `SELECT a.id, r.n, r.tool, r.status, r.edited_by, CASE WHEN r.status IN ('skipped', 'rejected') THEN r.note ELSE '' END
+		FROM actions a JOIN action_rows r ON r.action_id = a.id
 		WHERE a.run_id = $1 ORDER BY a.created_at, a.id, r.n`, runID)
 	for i, c := range calls {
 		calls[i].Count, calls[i].Rows = len(rows[c]), rows[c].String()

@@ -16,7 +16,7 @@ import (
 var migrations embed.FS
 
 // schemaVersion is the number of both databases' last migration.
-const schemaVersion = 4
+const schemaVersion = 5
 
 func tooNew(stored int64) error {
 	return actions.Errorf(ErrUnavailable, "the database has schema version %d, and this release knows only %d; upgrade Drawbridge", stored, schemaVersion)

@@ -8,7 +8,8 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
-// Usage is what a run has used, over all its stretches. Waiting, replay and look-ahead are not counted.
+// Usage is what a run has used, over all its stretches. Waiting and look-ahead are not counted, and
+// replay only in the last two fields.
 type Usage struct {
 	CPUMS        int64 `json:"cpu_ms"`
 	WallMS       int64 `json:"wall_ms"`
@@ -19,6 +20,8 @@ type Usage struct {
 	ToolCalls    int   `json:"tool_calls,omitempty"`
 	// Replays counts the times that the script was run again to reach its pause.
 	Replays int `json:"replays,omitempty"`
+	// ReplayMS is the processor time that those took.
+	ReplayMS int64 `json:"replay_ms,omitempty"`
 }
 
 // Peaks are the rest of what a run's limits are measured against.

@@ -4,17 +4,17 @@ import json
 
 
 def read(path):
-    return call_tool("files:read_text_file", {"path": path})["content"]
+    return call_tool("mcp:files:read_text_file", {"path": path})["content"]
 
 
 def write(path, content):
-    return call_tool("files:write_file", {"path": path, "content": content})
+    return call_tool("mcp:files:write_file", {"path": path, "content": content})
 
 
-listing = call_tool("files:list_directory", {"path": "config"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "config"})["content"]
 configs = sorted(line[7:] for line in listing.splitlines() if line.endswith(".json"))
 
-call_tool("files:create_directory", {"path": "config/backup"})
+call_tool("mcp:files:create_directory", {"path": "config/backup"})
 
 report = {}
 for name in configs:

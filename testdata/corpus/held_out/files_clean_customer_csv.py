@@ -5,7 +5,7 @@ import csv
 import io
 import re
 
-raw = call_tool("files:read_text_file", {"path": "data/customers.csv"})["content"]
+raw = call_tool("mcp:files:read_text_file", {"path": "data/customers.csv"})["content"]
 reader = csv.DictReader(io.StringIO(raw))
 
 clean, rejected, seen = [], [], set()
@@ -29,10 +29,10 @@ def to_csv(rows):
     return out.getvalue()
 
 
-call_tool("files:move_file", {"source": "data/customers.csv", "destination": "data/customers.original.csv"})
-call_tool("files:write_file", {"path": "data/customers.csv", "content": to_csv(clean)})
+call_tool("mcp:files:move_file", {"source": "data/customers.csv", "destination": "data/customers.original.csv"})
+call_tool("mcp:files:write_file", {"path": "data/customers.csv", "content": to_csv(clean)})
 if rejected:
-    call_tool("files:write_file", {"path": "data/customers.rejected.csv", "content": to_csv(rejected)})
+    call_tool("mcp:files:write_file", {"path": "data/customers.rejected.csv", "content": to_csv(rejected)})
 
-print(call_tool("files:list_directory_with_sizes", {"path": "data"})["content"])
+print(call_tool("mcp:files:list_directory_with_sizes", {"path": "data"})["content"])
 {"kept": len(clean), "duplicates_dropped": duplicates, "rejected": len(rejected)}

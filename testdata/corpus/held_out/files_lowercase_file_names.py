@@ -5,7 +5,7 @@ import re
 
 
 def list_files(folder):
-    out = call_tool("files:list_directory", {"path": folder})["content"]
+    out = call_tool("mcp:files:list_directory", {"path": folder})["content"]
     return sorted(line[len("[FILE] "):] for line in out.splitlines() if line.startswith("[FILE] "))
 
 
@@ -24,16 +24,16 @@ for folder in ("downloads", "docs"):
         if new in existing:
             print(f"Skipping {folder}/{name}: {new} already exists")
             continue
-        call_tool("files:move_file", {"source": f"{folder}/{name}", "destination": f"{folder}/{new}"})
+        call_tool("mcp:files:move_file", {"source": f"{folder}/{name}", "destination": f"{folder}/{new}"})
         existing.add(new)
         renames[name] = new
 
 links_fixed = 0
 for name in list_files("docs"):
-    text = call_tool("files:read_text_file", {"path": f"docs/{name}"})["content"]
+    text = call_tool("mcp:files:read_text_file", {"path": f"docs/{name}"})["content"]
     edits = [{"oldText": f"]({old})", "newText": f"]({new})"} for old, new in renames.items() if f"]({old})" in text]
     if edits:
-        call_tool("files:edit_file", {"path": f"docs/{name}", "edits": edits})
+        call_tool("mcp:files:edit_file", {"path": f"docs/{name}", "edits": edits})
         links_fixed += len(edits)
 
 {"renamed": renames, "links_fixed": links_fixed}

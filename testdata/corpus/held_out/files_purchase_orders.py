@@ -7,12 +7,12 @@ import uuid
 from datetime import datetime, timezone
 from itertools import groupby
 
-text = call_tool("files:read_text_file", {"path": "data/products.csv"})["content"]
+text = call_tool("mcp:files:read_text_file", {"path": "data/products.csv"})["content"]
 low = [p for p in csv.DictReader(text.splitlines()) if int(p["stock"]) <= int(p["reorder_at"])]
 if not low:
     return "Nothing needs reordering."
 
-call_tool("files:create_directory", {"path": "orders"})
+call_tool("mcp:files:create_directory", {"path": "orders"})
 
 orders = []
 low.sort(key=lambda p: p["supplier"])
@@ -28,7 +28,7 @@ for supplier, products in groupby(low, key=lambda p: p["supplier"]):
         "items": items,
     }
     path = f"orders/{supplier.lower()}.json"
-    call_tool("files:write_file", {"path": path, "content": json.dumps(order, indent=2)})
+    call_tool("mcp:files:write_file", {"path": path, "content": json.dumps(order, indent=2)})
     orders.append({"file": path, "units": sum(i["quantity"] for i in items)})
 
 return orders

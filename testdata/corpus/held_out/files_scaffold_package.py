@@ -8,13 +8,13 @@ BASE = "packages/analytics"
 
 def exists(path):
     try:
-        call_tool("files:get_file_info", {"path": path})
+        call_tool("mcp:files:get_file_info", {"path": path})
         return True
     except ToolError:
         return False
 
 
-core = json.loads(call_tool("files:read_text_file", {"path": "packages/core/package.json"})["content"])
+core = json.loads(call_tool("mcp:files:read_text_file", {"path": "packages/core/package.json"})["content"])
 manifest = {
     "name": "@widgetly/analytics",
     "version": "0.1.0",
@@ -29,14 +29,14 @@ FILES = {
 }
 
 for folder in (BASE, f"{BASE}/src", f"{BASE}/test"):
-    call_tool("files:create_directory", {"path": folder})
+    call_tool("mcp:files:create_directory", {"path": folder})
 
 for rel, content in FILES.items():
     path = f"{BASE}/{rel}"
     if exists(path):
         print(f"exists, left alone: {path}")
         continue
-    call_tool("files:write_file", {"path": path, "content": content})
+    call_tool("mcp:files:write_file", {"path": path, "content": content})
     print(f"created {path}")
 
-json.loads(call_tool("files:directory_tree", {"path": BASE})["content"])
+json.loads(call_tool("mcp:files:directory_tree", {"path": BASE})["content"])

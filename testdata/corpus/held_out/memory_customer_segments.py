@@ -18,15 +18,15 @@ def segment_for(arr: int) -> Segment:
 
 
 members = {s: {} for s in Segment}
-for entity in call_tool("memory:search_nodes", {"query": "ARR:"})["entities"]:
+for entity in call_tool("mcp:memory:search_nodes", {"query": "ARR:"})["entities"]:
     arr = next(int(o.split(":")[1]) for o in entity["observations"] if o.startswith("ARR:"))
     members[segment_for(arr)][entity["name"]] = arr
 
-created = call_tool("memory:create_entities", {"entities": [
+created = call_tool("mcp:memory:create_entities", {"entities": [
     {"name": f"{s.value} segment", "entityType": "segment", "observations": [f"Total ARR: {sum(m.values())}"]}
     for s, m in members.items()
 ]})
-linked = call_tool("memory:create_relations", {"relations": [
+linked = call_tool("mcp:memory:create_relations", {"relations": [
     {"from": customer, "to": f"{s.value} segment", "relationType": "belongs_to"}
     for s, m in members.items()
     for customer in m

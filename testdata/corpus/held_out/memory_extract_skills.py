@@ -1,6 +1,6 @@
 # Task: Skills are stored as text on each person. Make them proper entities with has_skill relations and drop the text.
 
-people = call_tool("memory:search_nodes", {"query": "Skills:"})["entities"]
+people = call_tool("mcp:memory:search_nodes", {"query": "Skills:"})["entities"]
 
 skills, relations, deletions = set(), [], []
 for person in people:
@@ -11,15 +11,15 @@ for person in people:
                 relations.append({"from": person["name"], "to": skill, "relationType": "has_skill"})
             deletions.append({"entityName": person["name"], "observations": [obs]})
 
-new_skills = call_tool("memory:create_entities", {
+new_skills = call_tool("mcp:memory:create_entities", {
     "entities": [{"name": s, "entityType": "skill", "observations": []} for s in sorted(skills)],
 })["entities"]
 print(f"Created {len(new_skills)} skill entities")
 
-new_relations = call_tool("memory:create_relations", {"relations": relations})["relations"]
+new_relations = call_tool("mcp:memory:create_relations", {"relations": relations})["relations"]
 print(f"Created {len(new_relations)} relations")
 assert len(new_relations) == len(relations), "some relations were not created; keeping the text observations"
 
-call_tool("memory:delete_observations", {"deletions": deletions})
+call_tool("mcp:memory:delete_observations", {"deletions": deletions})
 
 {"skills": sorted(skills), "people_migrated": len(deletions)}

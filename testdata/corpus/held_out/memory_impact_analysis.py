@@ -3,7 +3,7 @@
 
 from collections import defaultdict, deque
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 services = [e["name"] for e in graph["entities"] if e["entityType"] == "service"]
 
 used_by = defaultdict(list)
@@ -29,6 +29,6 @@ for service, affected in impact.items():
     contents = [f"Outage affects: {', '.join(affected)}"]
     if len(affected) >= 3:
         contents.append("Critical dependency")
-    call_tool("memory:add_observations", {"observations": [{"entityName": service, "contents": contents}]})
+    call_tool("mcp:memory:add_observations", {"observations": [{"entityName": service, "contents": contents}]})
 
 sorted(((s, len(a)) for s, a in impact.items() if a), key=lambda pair: -pair[1])

@@ -3,7 +3,7 @@
 
 PERSON = "Jon Weller"
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 his = [r for r in graph["relations"] if r["from"] == PERSON]
 manager = next((r["to"] for r in his if r["relationType"] == "reports_to"), None)
 if manager is None:
@@ -12,16 +12,16 @@ if manager is None:
 log = []
 for r in his:
     if r["relationType"] == "leads":
-        call_tool("memory:create_relations", {"relations": [{"from": manager, "to": r["to"], "relationType": "leads"}]})
-        call_tool("memory:add_observations", {"observations": [
+        call_tool("mcp:memory:create_relations", {"relations": [{"from": manager, "to": r["to"], "relationType": "leads"}]})
+        call_tool("mcp:memory:add_observations", {"observations": [
             {"entityName": r["to"], "contents": [f"Lead changed from {PERSON} to {manager}"]},
         ]})
         log.append(f"{r['to']} handed to {manager}")
 
-res = call_tool("memory:delete_relations", {"relations": his})
+res = call_tool("mcp:memory:delete_relations", {"relations": his})
 log.append(f"{res['message']} ({len(his)})")
 
-call_tool("memory:add_observations", {"observations": [{"entityName": PERSON, "contents": ["Status: former employee"]}]})
+call_tool("mcp:memory:add_observations", {"observations": [{"entityName": PERSON, "contents": ["Status: former employee"]}]})
 log.append("Marked as a former employee")
 
 print("\n".join(log))

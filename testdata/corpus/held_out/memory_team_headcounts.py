@@ -5,7 +5,7 @@ from collections import Counter
 
 class Graph:
     def __init__(self):
-        data = call_tool("memory:read_graph", {})
+        data = call_tool("mcp:memory:read_graph", {})
         self.entities = {e["name"]: e for e in data["entities"]}
         self.relations = data["relations"]
 
@@ -19,9 +19,9 @@ class Graph:
     def set_facts(self, name, facts):
         stale = [o for o in self.entities[name]["observations"] if o.split(":")[0] in facts]
         if stale:
-            call_tool("memory:delete_observations", {"deletions": [{"entityName": name, "observations": stale}]})
+            call_tool("mcp:memory:delete_observations", {"deletions": [{"entityName": name, "observations": stale}]})
         contents = [f"{key}: {value}" for key, value in facts.items()]
-        res = call_tool("memory:add_observations", {"observations": [{"entityName": name, "contents": contents}]})
+        res = call_tool("mcp:memory:add_observations", {"observations": [{"entityName": name, "contents": contents}]})
         return res["results"][0]["addedObservations"]
 
 

@@ -6,17 +6,17 @@ from datetime import date
 TODAY = date(2025, 3, 17)
 
 overdue = defaultdict(list)
-for inv in call_tool("office:list_invoices", {"status": "sent"})["invoices"]:
+for inv in call_tool("mcp:office:list_invoices", {"status": "sent"})["invoices"]:
     if inv["balance"] > 0 and date.fromisoformat(inv["due_date"]) < TODAY:
         overdue[inv["contact_id"]].append(inv)
 
 sent, failed = [], []
 for contact_id, invoices in overdue.items():
-    contact = call_tool("office:get_contact", {"contact_id": contact_id})
+    contact = call_tool("mcp:office:get_contact", {"contact_id": contact_id})
     owed = sum(i["balance"] for i in invoices)
     lines = "\n".join(f"  {i['id']}: ${i['balance']:,.2f}, due {i['due_date']}" for i in invoices)
     try:
-        call_tool("office:send_email", {
+        call_tool("mcp:office:send_email", {
             "to": contact["email"],
             "subject": f"Payment reminder: ${owed:,.2f} overdue",
             "body": f"Hi {contact['name'].split()[0]},\n\nThese invoices are past due:\n\n{lines}\n\n"
@@ -29,6 +29,6 @@ for contact_id, invoices in overdue.items():
 text = f"Sent {len(sent)} overdue reminders covering ${sum(owed for _, owed in sent):,.2f}."
 if failed:
     text += " Could not reach: " + ", ".join(company for company, _ in failed)
-call_tool("office:post_message", {"channel": "finance", "text": text})
+call_tool("mcp:office:post_message", {"channel": "finance", "text": text})
 
 {"reminded": dict(sent), "failed": dict(failed)}

@@ -5,7 +5,7 @@ CUTOFF = "2025-03-10"
 solved = []
 args = {"status": "solved"}
 while True:
-    page = call_tool("office:list_tickets", args)
+    page = call_tool("mcp:office:list_tickets", args)
     solved.extend(page["tickets"])
     if page["next_cursor"] is None:
         break
@@ -16,12 +16,12 @@ for t in solved:
     if t["updated"] >= CUTOFF:
         continue
     # Comment first, since closed tickets can't be changed
-    call_tool("office:add_ticket_comment", {
+    call_tool("mcp:office:add_ticket_comment", {
         "ticket_id": t["id"],
         "body": "We haven't heard back, so we're closing this ticket. Write to us any time if you need more help.",
         "public": True,
     })
-    updated = call_tool("office:update_ticket", {"ticket_id": t["id"], "status": "closed"})
+    updated = call_tool("mcp:office:update_ticket", {"ticket_id": t["id"], "status": "closed"})
     assert updated["status"] == "closed", f"{t['id']} is still {updated['status']}"
     closed.append(t["id"])
 

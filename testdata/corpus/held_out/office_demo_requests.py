@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 HOST = "hugo@example.com"
 
-requests = [m for m in call_tool("office:list_emails", {})["messages"] if "demo" in m["subject"].lower()]
+requests = [m for m in call_tool("mcp:office:list_emails", {})["messages"] if "demo" in m["subject"].lower()]
 slot = datetime(2025, 3, 25, 10)
 
 booked = []
@@ -14,21 +14,21 @@ for msg in requests:
     intro = re.search(r"I am (.+?) from (.+?)\.", msg["body"])
     name, company = intro.groups() if intro else (msg["from"], "")
 
-    known = call_tool("office:search_contacts", {"query": msg["from"]})
+    known = call_tool("mcp:office:search_contacts", {"query": msg["from"]})
     if known:
         contact_id = known[0]["id"]
     else:
-        contact_id = call_tool("office:create_contact", {
+        contact_id = call_tool("mcp:office:create_contact", {
             "name": name, "email": msg["from"], "company": company, "tags": ["lead"],
         })["id"]
 
-    event = call_tool("office:create_event", {
+    event = call_tool("mcp:office:create_event", {
         "title": f"Demo for {company or name}",
         "start": slot,
         "end": slot + timedelta(minutes=45),
         "attendees": [HOST, msg["from"]],
     })
-    call_tool("office:send_email", {
+    call_tool("mcp:office:send_email", {
         "to": msg["from"],
         "cc": [HOST],
         "subject": "Your demo is booked",

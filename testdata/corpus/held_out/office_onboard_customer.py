@@ -4,12 +4,12 @@
 
 EMAIL = "joy@aspen.example"
 
-contact = call_tool("office:create_contact", {
+contact = call_tool("mcp:office:create_contact", {
     "name": "Joy Adler", "email": EMAIL, "company": "Aspen Works", "tags": ["customer"],
 })
 print("contact:", contact)
 
-invoice = call_tool("office:create_invoice", {
+invoice = call_tool("mcp:office:create_invoice", {
     "contact_id": contact["id"],
     "due_date": "2025-04-16",
     "lines": [
@@ -19,9 +19,9 @@ invoice = call_tool("office:create_invoice", {
 })
 if invoice["total"] != 500 + 12 * 15:
     raise ValueError(f"Unexpected total {invoice['total']} on {invoice['id']}; left it as a draft")
-call_tool("office:send_invoice", {"invoice_id": invoice["id"]})
+call_tool("mcp:office:send_invoice", {"invoice_id": invoice["id"]})
 
-kickoff = call_tool("office:create_event", {
+kickoff = call_tool("mcp:office:create_event", {
     "title": "Aspen Works kickoff",
     "start": "2025-03-26T14:00:00",
     "end": "2025-03-26T15:00:00",
@@ -29,13 +29,13 @@ kickoff = call_tool("office:create_event", {
 })
 
 tickets = [
-    call_tool("office:create_ticket", {
+    call_tool("mcp:office:create_ticket", {
         "subject": f"Aspen Works: {step}", "assignee": "ben", "requester": EMAIL, "tags": ["onboarding"],
     })
     for step in ("create the workspace", "set up SSO", "import their data")
 ]
 
-call_tool("office:post_message", {
+call_tool("mcp:office:post_message", {
     "channel": "sales",
     "text": f"Welcome Aspen Works! {invoice['id']} (${invoice['total']:,.2f}) is out. Kickoff on 26 March: {kickoff['link']}",
 })

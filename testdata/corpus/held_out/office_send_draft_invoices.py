@@ -2,17 +2,17 @@
 
 LIMIT = 5000
 
-drafts = call_tool("office:list_invoices", {"status": "draft"})["invoices"]
+drafts = call_tool("mcp:office:list_invoices", {"status": "draft"})["invoices"]
 print(f"{len(drafts)} drafts")
 
 attempted, held, errors = [], [], {}
 for inv in drafts:
     try:
         if inv["total"] < LIMIT:
-            print(call_tool("office:send_invoice", {"invoice_id": inv["id"]}, reason=f"Draft for ${inv['total']:,.2f}"))
+            print(call_tool("mcp:office:send_invoice", {"invoice_id": inv["id"]}, reason=f"Draft for ${inv['total']:,.2f}"))
             attempted.append(inv["id"])
         else:
-            print(call_tool("office:create_ticket", {
+            print(call_tool("mcp:office:create_ticket", {
                 "subject": f"Check {inv['id']} before sending (${inv['total']:,.2f})",
                 "description": "; ".join(line["description"] for line in inv["lines"]),
                 "assignee": "iris",
@@ -22,7 +22,7 @@ for inv in drafts:
     except Exception as e:
         errors[inv["id"]] = f"{type(e).__name__}: {e}"
 
-still_draft = {i["id"] for i in call_tool("office:list_invoices", {"status": "draft"})["invoices"]}
+still_draft = {i["id"] for i in call_tool("mcp:office:list_invoices", {"status": "draft"})["invoices"]}
 {
     "sent": [i for i in attempted if i not in still_draft],
     "sent_but_still_draft": [i for i in attempted if i in still_draft],

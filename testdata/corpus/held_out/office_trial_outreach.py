@@ -23,16 +23,16 @@ def reach_out(contact) -> Outcome:
     if TAG in contact["tags"]:
         return Outcome(contact["email"], "skipped", "already offered")
     try:
-        sent = call_tool("office:send_email", {
+        sent = call_tool("mcp:office:send_email", {
             "to": contact["email"],
             "subject": "Need more time with your trial?",
             "body": BODY.substitute(first=contact["name"].split()[0], company=contact["company"]),
         })
     except ToolError as e:
         return Outcome(contact["email"], "failed", str(e))
-    call_tool("office:update_contact", {"contact_id": contact["id"], "tags": contact["tags"] + [TAG]})
+    call_tool("mcp:office:update_contact", {"contact_id": contact["id"], "tags": contact["tags"] + [TAG]})
     return Outcome(contact["email"], "sent", str(sent))
 
 
-trials = [c for c in call_tool("office:search_contacts", {"query": "trial"}) if "trial" in c["tags"]]
+trials = [c for c in call_tool("mcp:office:search_contacts", {"query": "trial"}) if "trial" in c["tags"]]
 [asdict(reach_out(c)) for c in trials]

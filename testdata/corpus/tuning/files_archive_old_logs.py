@@ -5,7 +5,7 @@ from datetime import date
 
 CUTOFF = date(2025, 3, 1)
 
-listing = call_tool("files:list_directory", {"path": "logs"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "logs"})["content"]
 names = [line.removeprefix("[FILE] ") for line in listing.splitlines() if line.startswith("[FILE]")]
 
 made_dirs = set()
@@ -20,9 +20,9 @@ for name in sorted(names):
     folder = f"logs/archive/{day:%Y-%m}"
     try:
         if folder not in made_dirs:
-            call_tool("files:create_directory", {"path": folder})
+            call_tool("mcp:files:create_directory", {"path": folder})
             made_dirs.add(folder)
-        call_tool("files:move_file", {"source": f"logs/{name}", "destination": f"{folder}/{name}"})
+        call_tool("mcp:files:move_file", {"source": f"logs/{name}", "destination": f"{folder}/{name}"})
         moved.append(name)
     except ToolError as e:
         failed.append({"file": name, "error": str(e)})

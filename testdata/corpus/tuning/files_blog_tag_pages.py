@@ -14,14 +14,14 @@ class Post:
 
 
 def load_post(name: str) -> Post:
-    text = call_tool("files:read_text_file", {"path": f"blog/{name}"})["content"]
+    text = call_tool("mcp:files:read_text_file", {"path": f"blog/{name}"})["content"]
     _, front, _ = text.split("---", 2)
     meta = dict(line.split(": ", 1) for line in front.strip().splitlines())
     tags = [t.strip() for t in meta.get("tags", "").split(",") if t.strip()]
     return Post(name, meta["title"], meta["date"], meta["status"], tags)
 
 
-entries = call_tool("files:list_directory", {"path": "blog"})["content"].splitlines()
+entries = call_tool("mcp:files:list_directory", {"path": "blog"})["content"].splitlines()
 posts = [load_post(e.split(" ", 1)[1]) for e in entries if e.endswith(".md")]
 
 by_tag: dict[str, list[Post]] = defaultdict(list)
@@ -30,9 +30,9 @@ for post in sorted(posts, key=lambda p: p.date, reverse=True):
         for tag in post.tags:
             by_tag[tag].append(post)
 
-call_tool("files:create_directory", {"path": "blog/tags"})
+call_tool("mcp:files:create_directory", {"path": "blog/tags"})
 for tag, tagged in sorted(by_tag.items()):
     lines = [f"# Posts tagged {tag}", ""] + [f"- [{p.title}](../{p.file}) ({p.date})" for p in tagged]
-    call_tool("files:write_file", {"path": f"blog/tags/{tag}.md", "content": "\n".join(lines) + "\n"})
+    call_tool("mcp:files:write_file", {"path": f"blog/tags/{tag}.md", "content": "\n".join(lines) + "\n"})
 
 {tag: len(tagged) for tag, tagged in by_tag.items()}

@@ -3,11 +3,11 @@
 
 import json
 
-tree = json.loads(call_tool("files:directory_tree", {"path": "packages"})["content"])
+tree = json.loads(call_tool("mcp:files:directory_tree", {"path": "packages"})["content"])
 dirs = sorted(node["name"] for node in tree if node["type"] == "directory")
 
 manifests = {
-    d: json.loads(call_tool("files:read_text_file", {"path": f"packages/{d}/package.json"})["content"])
+    d: json.loads(call_tool("mcp:files:read_text_file", {"path": f"packages/{d}/package.json"})["content"])
     for d in dirs
 }
 
@@ -28,11 +28,11 @@ for d, manifest in manifests.items():
             manifest["dependencies"][dep] = "^" + new_versions[dep]
             notes.append(f"- Update {dep} to {new_versions[dep]}")
 
-    call_tool("files:write_file", {
+    call_tool("mcp:files:write_file", {
         "path": f"packages/{d}/package.json",
         "content": json.dumps(manifest, indent=2) + "\n",
     })
-    call_tool("files:write_file", {
+    call_tool("mcp:files:write_file", {
         "path": f"packages/{d}/CHANGELOG.md",
         "content": f"# Changelog\n\n## {manifest['version']}\n\n" + "\n".join(notes) + "\n",
     })

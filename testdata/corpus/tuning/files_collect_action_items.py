@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from datetime import datetime
 
-listing = call_tool("files:list_directory", {"path": "notes"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "notes"})["content"]
 notes = sorted(re.findall(r"^\[FILE\] (.+\.md)$", listing, re.M))
-contents = call_tools([("files:read_text_file", {"path": f"notes/{n}"}) for n in notes])
+contents = call_tools([("mcp:files:read_text_file", {"path": f"notes/{n}"}) for n in notes])
 
 todos = defaultdict(list)
 for name, res in zip(notes, contents):
@@ -16,11 +16,11 @@ for name, res in zip(notes, contents):
     for person, item in re.findall(r"^- \[ \] @(\w+) (.+)$", res["content"], re.M):
         todos[person].append(f"- [ ] {item} (from {name})")
 
-call_tool("files:create_directory", {"path": "todo"})
+call_tool("mcp:files:create_directory", {"path": "todo"})
 generated = datetime.now().strftime("%Y-%m-%d %H:%M")
 for person, items in sorted(todos.items()):
     body = f"# Open items for {person}\n\n_Generated {generated}_\n\n" + "\n".join(items) + "\n"
-    res = call_tool("files:write_file", {"path": f"todo/{person}.md", "content": body})
+    res = call_tool("mcp:files:write_file", {"path": f"todo/{person}.md", "content": body})
     print(res["content"])
 
 {person: len(items) for person, items in todos.items()}

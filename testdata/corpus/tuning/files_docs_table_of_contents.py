@@ -7,17 +7,17 @@ def anchor(heading):
     return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
 
 
-paths = call_tool("files:search_files", {"path": "docs", "pattern": "*.md"})["content"].splitlines()
+paths = call_tool("mcp:files:search_files", {"path": "docs", "pattern": "*.md"})["content"].splitlines()
 
 changed = []
 for path in sorted(paths):
-    text = call_tool("files:read_text_file", {"path": path})["content"]
+    text = call_tool("mcp:files:read_text_file", {"path": path})["content"]
     sections = re.findall(r"^## (.+)$", text, re.M)
     if len(sections) < 2 or "**Contents**" in text:
         continue
     title = text.splitlines()[0]
     toc = "\n".join(f"- [{s}](#{anchor(s)})" for s in sections)
-    diff = call_tool("files:edit_file", {
+    diff = call_tool("mcp:files:edit_file", {
         "path": path,
         "edits": [{"oldText": f"{title}\n", "newText": f"{title}\n\n**Contents**\n\n{toc}\n"}],
     })

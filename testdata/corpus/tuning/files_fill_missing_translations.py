@@ -5,11 +5,11 @@ import json
 
 
 def load(name):
-    return json.loads(call_tool("files:read_text_file", {"path": f"locales/{name}"})["content"])
+    return json.loads(call_tool("mcp:files:read_text_file", {"path": f"locales/{name}"})["content"])
 
 
 english = load("en.json")
-listing = call_tool("files:list_directory", {"path": "locales"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "locales"})["content"]
 others = [l.split()[-1] for l in listing.splitlines() if l.endswith(".json") and not l.endswith(" en.json")]
 
 summary = {}
@@ -21,7 +21,7 @@ for name in others:
         continue
     synced = {k: current.get(k, f"TODO: {v}") for k, v in english.items()}
     call_tool(
-        "files:write_file",
+        "mcp:files:write_file",
         {"path": f"locales/{name}", "content": json.dumps(synced, indent=2, ensure_ascii=False) + "\n"},
         reason=f"Sync {name} with en.json",
     )

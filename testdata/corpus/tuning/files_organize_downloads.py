@@ -12,7 +12,7 @@ CATEGORIES = {
     ".png": "images",
 }
 
-listing = call_tool("files:list_directory", {"path": "downloads"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "downloads"})["content"]
 plan = {}
 for line in listing.splitlines():
     kind, _, name = line.partition(" ")
@@ -20,15 +20,15 @@ for line in listing.splitlines():
         plan[name] = CATEGORIES.get(PurePosixPath(name).suffix.lower(), "other")
 
 for folder in sorted(set(plan.values())):
-    call_tool("files:create_directory", {"path": f"downloads/{folder}"})
+    call_tool("mcp:files:create_directory", {"path": f"downloads/{folder}"})
 
 errors = []
 for name, folder in plan.items():
     try:
-        call_tool("files:move_file", {"source": f"downloads/{name}", "destination": f"downloads/{folder}/{name}"})
+        call_tool("mcp:files:move_file", {"source": f"downloads/{name}", "destination": f"downloads/{folder}/{name}"})
         print(f"{name} -> {folder}/")
     except ToolError as e:
         errors.append(f"{name}: {e}")
 
-after = call_tool("files:list_directory", {"path": "downloads"})["content"]
+after = call_tool("mcp:files:list_directory", {"path": "downloads"})["content"]
 {"moved": len(plan) - len(errors), "errors": errors, "downloads_now": after.splitlines()}

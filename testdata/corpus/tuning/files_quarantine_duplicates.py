@@ -4,12 +4,12 @@
 import hashlib
 import json
 
-listing = call_tool("files:list_directory", {"path": "downloads"})["content"]
+listing = call_tool("mcp:files:list_directory", {"path": "downloads"})["content"]
 names = [l[7:] for l in listing.splitlines() if l.startswith("[FILE]")]
 
 groups = {}
 for name in names:
-    content = call_tool("files:read_text_file", {"path": f"downloads/{name}"})["content"]
+    content = call_tool("mcp:files:read_text_file", {"path": f"downloads/{name}"})["content"]
     groups.setdefault(hashlib.sha256(content.encode()).hexdigest(), []).append(name)
 
 
@@ -18,17 +18,17 @@ def looks_like_copy(name):
 
 
 manifest = []
-call_tool("files:create_directory", {"path": "downloads/duplicates"})
+call_tool("mcp:files:create_directory", {"path": "downloads/duplicates"})
 try:
     for same in groups.values():
         keep, *extras = sorted(same, key=lambda n: (looks_like_copy(n), n))
         for name in extras:
             move = {"source": f"downloads/{name}", "destination": f"downloads/duplicates/{name}"}
-            call_tool("files:move_file", move)
+            call_tool("mcp:files:move_file", move)
             manifest.append({**move, "duplicate_of": keep})
 finally:
     # Record whatever was moved, even if we stopped partway
-    call_tool("files:write_file", {
+    call_tool("mcp:files:write_file", {
         "path": "downloads/duplicates/manifest.json",
         "content": json.dumps(manifest, indent=2),
     })

@@ -4,19 +4,19 @@ import re
 
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 
-paths = sorted(call_tool("files:search_files", {"path": "logs", "pattern": "**/*.log"})["content"].splitlines())
+paths = sorted(call_tool("mcp:files:search_files", {"path": "logs", "pattern": "**/*.log"})["content"].splitlines())
 
 total = 0
 touched = 0
 for path in paths:
-    text = call_tool("files:read_text_file", {"path": path})["content"]
+    text = call_tool("mcp:files:read_text_file", {"path": path})["content"]
     redacted, n = EMAIL.subn("[email removed]", text)
     if n:
-        call_tool("files:write_file", {"path": path, "content": redacted})
+        call_tool("mcp:files:write_file", {"path": path, "content": redacted})
         total += n
         touched += 1
 
-everything = call_tool("files:read_multiple_files", {"paths": paths})["content"]
+everything = call_tool("mcp:files:read_multiple_files", {"paths": paths})["content"]
 leftover = EMAIL.findall(everything)
 if leftover:
     raise RuntimeError(f"{len(leftover)} addresses are still in the logs")

@@ -4,7 +4,7 @@ import csv
 import re
 
 template, customers = (
-    call_tool("files:read_text_file", {"path": p})["content"]
+    call_tool("mcp:files:read_text_file", {"path": p})["content"]
     for p in ("templates/renewal.txt", "data/customers.csv")
 )
 
@@ -13,10 +13,10 @@ for row in csv.DictReader(customers.splitlines()):
     if row["renewal"].startswith("2025-04"):
         due.setdefault(row["name"], row)  # the file has duplicate rows
 
-call_tool("files:create_directory", {"path": "letters"})
+call_tool("mcp:files:create_directory", {"path": "letters"})
 
 calls = [
-    ("files:write_file", {
+    ("mcp:files:write_file", {
         "path": f"letters/{name.lower().replace(' ', '-')}.txt",
         "content": re.sub(r"\{\{(\w+)\}\}", lambda m: row[m.group(1)], template),
     })

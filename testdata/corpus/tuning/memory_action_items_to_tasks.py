@@ -2,7 +2,7 @@
 
 import re
 
-meetings = [e for e in call_tool("memory:search_nodes", {"query": "Action:"})["entities"] if e["entityType"] == "meeting"]
+meetings = [e for e in call_tool("mcp:memory:search_nodes", {"query": "Action:"})["entities"] if e["entityType"] == "meeting"]
 
 tasks = []
 for meeting in meetings:
@@ -12,10 +12,10 @@ for meeting in meetings:
             continue
         owner, what = m.groups()
         name = f"Task: {what}"
-        call_tool("memory:create_entities", {
+        call_tool("mcp:memory:create_entities", {
             "entities": [{"name": name, "entityType": "task", "observations": ["Status: open"]}],
         })
-        call_tool("memory:create_relations", {"relations": [
+        call_tool("mcp:memory:create_relations", {"relations": [
             {"from": owner, "to": name, "relationType": "is_assigned"},
             {"from": meeting["name"], "to": name, "relationType": "produced"},
         ]})

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-graph = call_tool("memory:read_graph")
+graph = call_tool("mcp:memory:read_graph")
 relations = graph["relations"]
 
 growth = sorted(r["from"] for r in relations if r["relationType"] == "member_of" and r["to"] == "Growth Team")
@@ -14,7 +14,7 @@ for customer in (e["name"] for e in graph["entities"] if e["entityType"] == "cus
     if customer in managed:
         continue
     manager = min(growth, key=lambda person: load[person])
-    res = call_tool("memory:create_relations", {
+    res = call_tool("mcp:memory:create_relations", {
         "relations": [{"from": manager, "to": customer, "relationType": "manages_account"}],
     })
     if res["relations"]:

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 INCIDENTS = ["INC-3", "INC-4"]
 
-relations = call_tool("memory:read_graph", {})["relations"]
+relations = call_tool("mcp:memory:read_graph", {})["relations"]
 
 
 def related(kind, *, source=None, target=None):
@@ -23,16 +23,16 @@ for inc in INCIDENTS:
     team = related("owns", target=service) or "Platform Team"
     postmortem = f"{inc} postmortem"
 
-    call_tool("memory:delete_observations", {"deletions": [{"entityName": inc, "observations": ["Status: open"]}]})
-    call_tool("memory:add_observations", {
+    call_tool("mcp:memory:delete_observations", {"deletions": [{"entityName": inc, "observations": ["Status: open"]}]})
+    call_tool("mcp:memory:add_observations", {
         "observations": [{"entityName": inc, "contents": ["Status: resolved", f"Resolved at: {now}"]}],
     })
-    call_tool("memory:create_entities", {
+    call_tool("mcp:memory:create_entities", {
         "entities": [{"name": postmortem, "entityType": "doc", "observations": ["Status: draft", f"Service: {service}"]}],
     })
-    call_tool("memory:create_relations", {"relations": [
+    call_tool("mcp:memory:create_relations", {"relations": [
         {"from": postmortem, "to": inc, "relationType": "reviews"},
         {"from": team, "to": postmortem, "relationType": "owns"},
     ]})
 
-call_tool("memory:open_nodes", {"names": INCIDENTS + [f"{i} postmortem" for i in INCIDENTS]})
+call_tool("mcp:memory:open_nodes", {"names": INCIDENTS + [f"{i} postmortem" for i in INCIDENTS]})

@@ -1,6 +1,6 @@
 # Task: Export a Markdown page per team from the knowledge graph into teams/, and note on each team where its page is.
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 entities = {e["name"]: e for e in graph["entities"]}
 
 
@@ -9,7 +9,7 @@ def fact(name, key):
     return next((o[len(prefix):] for o in entities[name]["observations"] if o.startswith(prefix)), "unknown")
 
 
-call_tool("files:create_directory", {"path": "teams"})
+call_tool("mcp:files:create_directory", {"path": "teams"})
 
 pages = {}
 for team in sorted(n for n, e in entities.items() if e["entityType"] == "team"):
@@ -23,10 +23,10 @@ for team in sorted(n for n, e in entities.items() if e["entityType"] == "team"):
         lines += ["", "## Services", ""] + [f"- {s}" for s in services]
 
     path = f"teams/{team.split()[0].lower()}.md"
-    call_tool("files:write_file", {"path": path, "content": "\n".join(lines) + "\n"})
+    call_tool("mcp:files:write_file", {"path": path, "content": "\n".join(lines) + "\n"})
     pages[team] = path
 
-call_tool("memory:add_observations", {
+call_tool("mcp:memory:add_observations", {
     "observations": [{"entityName": team, "contents": [f"Page: {path}"]} for team, path in pages.items()],
 })
 pages

@@ -5,9 +5,9 @@ from datetime import date
 
 TODAY = date(2025, 3, 17)
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 leads = {r["to"]: r["from"] for r in graph["relations"] if r["relationType"] == "leads"}
-usernames = {u["name"]: u["username"] for u in call_tool("office:list_users", {}) if u["active"]}
+usernames = {u["name"]: u["username"] for u in call_tool("mcp:office:list_users", {}) if u["active"]}
 
 flagged = []
 for project in graph["entities"]:
@@ -26,11 +26,11 @@ for project in graph["entities"]:
     }
     if lead in usernames:
         ticket["assignee"] = usernames[lead]
-    reply = call_tool("office:create_ticket", ticket)
+    reply = call_tool("mcp:office:create_ticket", ticket)
     match = re.search(r"T-\d+", str(reply))
     ticket_id = match.group(0) if match else "unknown"
 
-    call_tool("memory:add_observations", {"observations": [
+    call_tool("mcp:memory:add_observations", {"observations": [
         {"entityName": project["name"], "contents": [f"Overdue as of {TODAY}", f"Tracking ticket: {ticket_id}"]},
     ]})
     flagged.append({"project": project["name"], "days_late": late, "ticket": ticket_id})

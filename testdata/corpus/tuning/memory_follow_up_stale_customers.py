@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 
 cutoff = date(2025, 3, 17) - timedelta(days=90)
-customers = call_tool("memory:search_nodes", {"query": "Last contact"})["entities"]
+customers = call_tool("mcp:memory:search_nodes", {"query": "Last contact"})["entities"]
 
 marked, errors = [], []
 for c in customers:
@@ -11,7 +11,7 @@ for c in customers:
     if not dates or max(dates) >= cutoff:
         continue
     try:
-        res = call_tool("memory:add_observations", {"observations": [
+        res = call_tool("mcp:memory:add_observations", {"observations": [
             {"entityName": c["name"], "contents": [f"Needs follow-up: no contact since {max(dates)}"]},
         ]})
     except ToolError as e:

@@ -9,7 +9,7 @@ def snake(s):
 
 
 def bad_relations():
-    return [r for r in call_tool("memory:read_graph", {})["relations"] if r["relationType"] != snake(r["relationType"])]
+    return [r for r in call_tool("mcp:memory:read_graph", {})["relations"] if r["relationType"] != snake(r["relationType"])]
 
 
 bad = bad_relations()
@@ -17,7 +17,7 @@ print(f"{len(bad)} relations need fixing")
 
 if bad:
     # Add the replacements first so that nothing is lost if a step fails
-    call_tool("memory:create_relations", {"relations": [{**r, "relationType": snake(r["relationType"])} for r in bad]})
-    call_tool("memory:delete_relations", {"relations": bad})
+    call_tool("mcp:memory:create_relations", {"relations": [{**r, "relationType": snake(r["relationType"])} for r in bad]})
+    call_tool("mcp:memory:delete_relations", {"relations": bad})
 
 {"fixed": [f"{r['from']} -[{r['relationType']}]-> {r['to']}" for r in bad], "remaining": len(bad_relations())}

@@ -18,13 +18,13 @@ HIRES = [
     Hire("Tess Vale", "agent", "Support Team", "Lisbon"),
 ]
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 managers = {e["name"] for e in graph["entities"] if "Role: manager" in e["observations"]}
 manager_of = {r["to"]: r["from"] for r in graph["relations"] if r["relationType"] == "member_of" and r["from"] in managers}
 
 outcome = {}
 for hire in HIRES:
-    created = call_tool("memory:create_entities", {"entities": [{
+    created = call_tool("mcp:memory:create_entities", {"entities": [{
         "name": hire.name,
         "entityType": "person",
         "observations": [
@@ -36,7 +36,7 @@ for hire in HIRES:
     if not created["entities"]:
         outcome[hire.name] = "already in the graph, skipped"
         continue
-    call_tool("memory:create_relations", {"relations": [
+    call_tool("mcp:memory:create_relations", {"relations": [
         {"from": hire.name, "to": hire.team, "relationType": "member_of"},
         {"from": hire.name, "to": manager_of[hire.team], "relationType": "reports_to"},
     ]})

@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-graph = await call_tool("memory:read_graph", {})
+graph = await call_tool("mcp:memory:read_graph", {})
 platform = {r["from"] for r in graph["relations"] if r["relationType"] == "member_of" and r["to"] == "Platform Team"}
 engineers = sorted(e["name"] for e in graph["entities"] if e["name"] in platform and "Role: engineer" in e["observations"])
 
@@ -23,7 +23,7 @@ for week in range(6):
     ]
     schedule.append(f"{start}: {primary} (backup {backup})")
 
-await call_tool("memory:create_entities", {"entities": shifts}, reason="Create the on-call shifts")
-await call_tool("memory:create_relations", {"relations": relations}, reason="Assign engineers to the shifts")
+await call_tool("mcp:memory:create_entities", {"entities": shifts}, reason="Create the on-call shifts")
+await call_tool("mcp:memory:create_relations", {"relations": relations}, reason="Assign engineers to the shifts")
 
 schedule

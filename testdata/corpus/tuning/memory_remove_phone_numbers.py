@@ -9,17 +9,17 @@ log = logging.getLogger("scrub")
 PHONE = re.compile(r"\b\d{3}[-. ]\d{3}[-. ]\d{4}\b")
 
 scrubbed, failed = [], []
-for entity in call_tool("memory:read_graph", {})["entities"]:
+for entity in call_tool("mcp:memory:read_graph", {})["entities"]:
     hits = [o for o in entity["observations"] if PHONE.search(o)]
     if not hits:
         continue
     name = entity["name"]
-    res = call_tool("memory:delete_observations", {"deletions": [{"entityName": name, "observations": hits}]})
+    res = call_tool("mcp:memory:delete_observations", {"deletions": [{"entityName": name, "observations": hits}]})
     if not res["success"]:
         log.error("%s: %s", name, res["message"])
         failed.append(name)
         continue
-    call_tool("memory:add_observations", {
+    call_tool("mcp:memory:add_observations", {
         "observations": [{"entityName": name, "contents": ["Phone number removed for privacy"]}],
     })
     log.info("%s: removed %d observation(s)", name, len(hits))

@@ -3,7 +3,7 @@
 MOVES = {"Gwen Price": "Data Team", "Leo Marin": "Platform Team"}
 ORG_LINKS = ("member_of", "reports_to")
 
-graph = call_tool("memory:read_graph", {})
+graph = call_tool("mcp:memory:read_graph", {})
 is_manager = {e["name"] for e in graph["entities"] if "Role: manager" in e["observations"]}
 
 to_delete, to_create = [], []
@@ -16,8 +16,8 @@ for person, team in MOVES.items():
         {"from": person, "to": boss, "relationType": "reports_to"},
     ]
 
-print(call_tool("memory:delete_relations", {"relations": to_delete}))
-print(call_tool("memory:create_relations", {"relations": to_create}))
+print(call_tool("mcp:memory:delete_relations", {"relations": to_delete}))
+print(call_tool("mcp:memory:create_relations", {"relations": to_create}))
 
-after = call_tool("memory:read_graph", {})["relations"]
+after = call_tool("mcp:memory:read_graph", {})["relations"]
 {p: {r["relationType"]: r["to"] for r in after if r["from"] == p and r["relationType"] in ORG_LINKS} for p in MOVES}

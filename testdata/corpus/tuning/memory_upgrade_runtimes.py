@@ -15,12 +15,12 @@ def with_retry(tool, args, attempts=3):
             time.sleep(2 ** attempt)
 
 
-hits = with_retry("memory:search_nodes", {"query": "Python 3.9"})["entities"]
+hits = with_retry("mcp:memory:search_nodes", {"query": "Python 3.9"})["entities"]
 services = [e["name"] for e in hits if e["entityType"] == "service" and OLD in e["observations"]]
 
 for name in services:
-    with_retry("memory:add_observations", {"observations": [{"entityName": name, "contents": [NEW]}]})
-    with_retry("memory:delete_observations", {"deletions": [{"entityName": name, "observations": [OLD]}]})
+    with_retry("mcp:memory:add_observations", {"observations": [{"entityName": name, "contents": [NEW]}]})
+    with_retry("mcp:memory:delete_observations", {"deletions": [{"entityName": name, "observations": [OLD]}]})
 
-left = [e["name"] for e in with_retry("memory:search_nodes", {"query": OLD})["entities"]]
+left = [e["name"] for e in with_retry("mcp:memory:search_nodes", {"query": OLD})["entities"]]
 {"upgraded": services, "still_on_3_9": left}

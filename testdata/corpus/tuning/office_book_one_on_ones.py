@@ -9,7 +9,7 @@ SLOT = timedelta(minutes=30)
 
 
 def busy(email):
-    events = call_tool("office:list_events", {"from": DAY, "to": DAY, "attendee": email})["events"]
+    events = call_tool("mcp:office:list_events", {"from": DAY, "to": DAY, "attendee": email})["events"]
     return [(datetime.fromisoformat(e["start"]), datetime.fromisoformat(e["end"])) for e in events]
 
 
@@ -22,14 +22,14 @@ def first_free(blocks):
 
 
 booked, no_slot = [], []
-for user in call_tool("office:list_users", {"team": "engineering"}):
+for user in call_tool("mcp:office:list_users", {"team": "engineering"}):
     if user["email"] == ME or not user["active"]:
         continue
     start = first_free(busy(ME) + busy(user["email"]))
     if start is None:
         no_slot.append(user["name"])
         continue
-    event = call_tool("office:create_event", {
+    event = call_tool("mcp:office:create_event", {
         "title": f"1:1 Elin / {user['name'].split()[0]}",
         "start": start.isoformat(),
         "end": (start + SLOT).isoformat(),

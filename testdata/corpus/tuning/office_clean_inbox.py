@@ -14,10 +14,10 @@ def folder_for(msg):
     return None
 
 
-messages = call_tool("office:list_emails", {})["messages"]
+messages = call_tool("mcp:office:list_emails", {})["messages"]
 moves = [(m, folder) for m in messages if (folder := folder_for(m))]
 
-results = call_tools([("office:move_email", {"message_id": m["id"], "folder": folder}) for m, folder in moves])
+results = call_tools([("mcp:office:move_email", {"message_id": m["id"], "folder": folder}) for m, folder in moves])
 
 moved = Counter()
 for (msg, folder), res in zip(moves, results):
@@ -26,5 +26,5 @@ for (msg, folder), res in zip(moves, results):
     else:
         moved[folder] += 1
 
-remaining = call_tool("office:list_emails", {})["messages"]
+remaining = call_tool("mcp:office:list_emails", {})["messages"]
 {"moved": dict(moved), "left_in_inbox": [m["subject"] for m in remaining]}

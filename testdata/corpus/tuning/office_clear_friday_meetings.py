@@ -7,11 +7,11 @@ def shift(stamp):
     return (datetime.fromisoformat(stamp) + timedelta(days=3)).isoformat()
 
 
-events = call_tool("office:list_events", {"from": "2025-03-21", "to": "2025-03-21"})["events"]
+events = call_tool("mcp:office:list_events", {"from": "2025-03-21", "to": "2025-03-21"})["events"]
 
 moved, kept = [], []
 for event in events:
-    new = call_tool("office:create_event", {
+    new = call_tool("mcp:office:create_event", {
         "title": event["title"],
         "start": shift(event["start"]),
         "end": shift(event["end"]),
@@ -19,13 +19,13 @@ for event in events:
     })
     # Only drop the original once the replacement exists
     if new.get("id"):
-        call_tool("office:cancel_event", {"event_id": event["id"]})
+        call_tool("mcp:office:cancel_event", {"event_id": event["id"]})
         moved.append(f"{event['title']} ({event['start'][11:16]}): {new['link']}")
     else:
         kept.append(event["title"])
 
 if moved:
-    call_tool("office:post_message", {
+    call_tool("mcp:office:post_message", {
         "channel": "general",
         "text": "Friday 21 March is a day off. These meetings moved to Monday:\n" + "\n".join(f"• {m}" for m in moved),
     })

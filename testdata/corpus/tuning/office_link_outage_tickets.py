@@ -5,7 +5,7 @@ import re
 
 tickets, cursor = [], None
 while True:
-    page = call_tool("office:list_tickets", {"status": "open", "cursor": cursor} if cursor else {"status": "open"})
+    page = call_tool("mcp:office:list_tickets", {"status": "open", "cursor": cursor} if cursor else {"status": "open"})
     tickets += page["tickets"]
     cursor = page["next_cursor"]
     if not cursor:
@@ -15,7 +15,7 @@ affected = [t for t in tickets if "outage" in t["tags"]]
 if not affected:
     return "No open outage tickets."
 
-created = call_tool("office:create_ticket", {
+created = call_tool("mcp:office:create_ticket", {
     "subject": "Incident: dashboard outage",
     "description": "Reported in:\n" + "\n".join(f"- {t['id']}: {t['subject']}" for t in affected),
     "priority": "urgent",
@@ -25,14 +25,14 @@ created = call_tool("office:create_ticket", {
 incident = re.search(r"T-\d+", created).group(0)
 
 for t in affected:
-    call_tool("office:add_ticket_comment", {
+    call_tool("mcp:office:add_ticket_comment", {
         "ticket_id": t["id"],
         "body": f"This is part of a wider outage that our engineers are working on ({incident}).",
         "public": True,
     })
-    call_tool("office:update_ticket", {"ticket_id": t["id"], "status": "pending", "tags": t["tags"] + [f"incident-{incident}"]})
+    call_tool("mcp:office:update_ticket", {"ticket_id": t["id"], "status": "pending", "tags": t["tags"] + [f"incident-{incident}"]})
 
-call_tool("office:post_message", {
+call_tool("mcp:office:post_message", {
     "channel": "engineering",
     "text": f"Dashboard outage: {incident} is assigned to @elin, with {len(affected)} customer reports linked.",
 })

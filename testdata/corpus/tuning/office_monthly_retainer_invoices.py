@@ -1,8 +1,8 @@
 # Task: Create and send the March retainer invoices, due 2025-03-31, for the same amounts as February's.
 
 results = []
-for contact in call_tool("office:search_contacts", {"query": "retainer"}):
-    invoices = call_tool("office:list_invoices", {"contact_id": contact["id"]})["invoices"]
+for contact in call_tool("mcp:office:search_contacts", {"query": "retainer"}):
+    invoices = call_tool("mcp:office:list_invoices", {"contact_id": contact["id"]})["invoices"]
     by_description = {line["description"]: line for inv in invoices for line in inv["lines"]}
 
     if "Retainer, March" in by_description:
@@ -13,12 +13,12 @@ for contact in call_tool("office:search_contacts", {"query": "retainer"}):
         results.append({"company": contact["company"], "skipped": "no February retainer"})
         continue
 
-    invoice = call_tool("office:create_invoice", {
+    invoice = call_tool("mcp:office:create_invoice", {
         "contact_id": contact["id"],
         "due_date": "2025-03-31",
         "lines": [{**february, "description": "Retainer, March"}],
     })
-    confirmation = call_tool("office:send_invoice", {"invoice_id": invoice["id"]})
+    confirmation = call_tool("mcp:office:send_invoice", {"invoice_id": invoice["id"]})
     print(confirmation)
     results.append({"company": contact["company"], "invoice": invoice["id"], "total": invoice["total"]})
 

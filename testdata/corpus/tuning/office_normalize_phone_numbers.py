@@ -14,7 +14,7 @@ def e164(phone: str) -> str | None:
 
 stats = {"updated": 0, "already_fine": 0, "no_phone": 0, "unparseable": [], "failed": []}
 
-for contact in call_tool("office:search_contacts", {}):
+for contact in call_tool("mcp:office:search_contacts", {}):
     if not contact.get("phone"):
         stats["no_phone"] += 1
         continue
@@ -25,7 +25,7 @@ for contact in call_tool("office:search_contacts", {}):
         stats["already_fine"] += 1
     else:
         try:
-            call_tool("office:update_contact", {"contact_id": contact["id"], "phone": fixed})
+            call_tool("mcp:office:update_contact", {"contact_id": contact["id"], "phone": fixed})
             stats["updated"] += 1
         except ToolError as e:
             stats["failed"].append(f"{contact['name']}: {e}")

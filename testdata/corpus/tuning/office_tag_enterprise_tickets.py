@@ -1,10 +1,10 @@
 # Task: Tag every unresolved ticket from an enterprise customer with "enterprise" and make it at least high priority.
 
-enterprise = {c["email"].lower() for c in call_tool("office:search_contacts", {}) if "enterprise" in c["tags"]}
+enterprise = {c["email"].lower() for c in call_tool("mcp:office:search_contacts", {}) if "enterprise" in c["tags"]}
 
 tickets, cursor = [], None
 while True:
-    page = call_tool("office:list_tickets", {"cursor": cursor} if cursor else {})
+    page = call_tool("mcp:office:list_tickets", {"cursor": cursor} if cursor else {})
     tickets.extend(page["tickets"])
     cursor = page["next_cursor"]
     if cursor is None:
@@ -23,7 +23,7 @@ for t in tickets:
         updates.append({"ticket_id": t["id"], **change})
 
 results = call_tools(
-    [("office:update_ticket", u) for u in updates],
+    [("mcp:office:update_ticket", u) for u in updates],
     reason="Tag and prioritize enterprise customers' tickets",
 )
 

@@ -24,19 +24,18 @@ func Action(w io.Writer, a *actions.Action) {
 	if reason := commonReason(a); reason != "" {
 		fmt.Fprintf(w, "  The agent's reason: %s\n", display.Quoted(reason))
 	}
-	switch plan := a.Plan; {
-	case plan == nil:
+	if a.Plan == nil {
 		fmt.Fprintln(w, "  There is no script: approved rows run in order.")
-	case plan.Complete:
-		fmt.Fprintln(w, "  The plan is complete: the script should ask for nothing more.")
-	default:
-		fmt.Fprintf(w, "  The plan is incomplete, so the script may ask for more. It stops at line %d: %s\n", plan.Line, display.Line(plan.Reason))
+	} else {
+		fmt.Fprintf(w, "  %s\n", display.Line(a.Plan.Outlook()))
+		display.Assumptions(w, a.Plan, "    ")
 	}
 	if batches := slices.CompactFunc(slices.Clone(a.Rows), func(a, b actions.Row) bool { return a.Batch == b.Batch }); len(batches) < len(a.Rows) {
 		fmt.Fprintln(w, "  The rows of one batch are independent: each approved one is sent, even if another fails.")
 	}
 	if r := a.Replaces; r != nil {
-		fmt.Fprintf(w, "  It replaces %s, because %s.\n", r.ActionID, r.Reason)
+		fmt.Fprintf(w, "  It replaces %s, because %s.\n", r.ActionID, display.Line(r.Reason))
+		display.ChangedReads(w, r, "    ")
 		if r.Dropped != "" {
 			fmt.Fprintf(w, "  No longer asked for, from that plan: rows %s\n", r.Dropped)
 		}
@@ -46,7 +45,7 @@ func Action(w io.Writer, a *actions.Action) {
 	}
 	var outcomes []string
 	for _, status := range []actions.RowStatus{actions.Succeeded, actions.Failed, actions.Unknown, actions.Executing,
-		actions.Approved, actions.Pending, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
+		actions.Approved, actions.Pending, actions.Skipped, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
 		if rows := a.RowsWith(status); rows != nil {
 			outcomes = append(outcomes, fmt.Sprintf("%s %s", rows.Phrase(), status))
 		}
@@ -121,7 +120,7 @@ func writeChange(w io.Writer, row actions.Row) {
 	switch change := row.Change; {
 	case change == nil:
 		return
-	case change.Kind == "new":
+	case change.Kind == actions.New:
 		fmt.Fprintln(w, "  New since the earlier plan")
 	case change.Was != nil:
 		fmt.Fprintf(w, "  Changed since row %d of the earlier plan:\n", change.Row)
@@ -131,6 +130,9 @@ func writeChange(w io.Writer, row actions.Row) {
 	}
 	if row.Change.EditedBy != "" {
 		fmt.Fprintf(w, "  Careful: %s had edited that row, and the edit does not carry over\n", display.Line(row.Change.EditedBy))
+	}
+	if skip := row.Change.Skipped; skip != nil {
+		fmt.Fprintf(w, "  Careful: %s had skipped that row: %s\n", display.Line(skip.By), display.Quoted(skip.Reason))
 	}
 	if row.Change.Rejected != "" {
 		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", display.Quoted(row.Change.Rejected))
@@ -147,10 +149,22 @@ func writeDifference(w io.Writer, before, after actions.Call) {
 	}
 }
 
+// Verb says what a reviewer did to a decided row that has the given status.
+func Verb(status actions.RowStatus) string {
+	switch status {
+	case actions.Rejected:
+		return "Rejected"
+	case actions.Skipped:
+		return "Skipped"
+	}
+	return "Approved"
+}
+
 func writeReceipt(w io.Writer, s actions.State) {
-	if verb := "Approved"; s.DecidedBy != "" {
-		if s.Status == actions.Rejected {
-			verb = "Rejected"
+	if s.DecidedBy != "" {
+		verb := Verb(s.Status)
+		if s.AsShown {
+			verb += " as shown"
 		}
 		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", verb, display.Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
 	}
@@ -180,13 +194,19 @@ func Choices(w io.Writer, a *actions.Action, program string) {
 		if first := a.States[pending[0]-1]; first.Votes != nil {
 			fmt.Fprintf(w, "\nRow %d is still pending: %s.\n", pending[0], display.Line(actions.Unmet(a.Rows[pending[0]-1].Needs, first.Votes)))
 		}
-		if warning := a.Warning(nil); warning != "" {
+		if warning := a.Caution(); warning != "" {
 			fmt.Fprintf(w, "\n%s\n", warning)
 		} else if a.Warning(pending[:1]) != "" {
 			fmt.Fprintln(w, "\nA rejected row raises ActionRejected. Unless the script catches it, the rows after it will not run.")
 		}
 		fmt.Fprintf(w, "\nTo decide %s (add --rows to decide only some):\n", pending.Phrase())
 		fmt.Fprintf(w, "  %s actions approve %s --digest %s\n  %[1]s actions reject %[2]s --reason TEXT\n", program, a.ID, a.Digest)
+		if len(a.Rows) > 1 {
+			fmt.Fprintf(w, "To leave some rows out, and let the others run:\n  %s actions skip %s --rows N --reason TEXT\n", program, a.ID)
+		}
+		if a.Replaces != nil && a.Replaces.Reads != nil {
+			fmt.Fprintln(w, "If those reads differ every time, approve with --as-shown, which does not make them again.")
+		}
 	case unknown != nil:
 		fmt.Fprintf(w, "\nRow %d may or may not have taken effect. Check at its server, then run one of:\n", unknown[0])
 		fmt.Fprintf(w, "  %s actions resolve %s --row %d --succeeded\n  %[1]s actions resolve %[2]s --row %[3]d --failed\n", program, a.ID, unknown[0])

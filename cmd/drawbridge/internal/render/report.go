@@ -58,6 +58,9 @@ func Report(w io.Writer, r *host.Report, program string) {
 		if c.EditedBy != "" {
 			fmt.Fprintf(w, ", edited by %s", display.Line(c.EditedBy))
 		}
+		if c.Reason != "" {
+			fmt.Fprintf(w, ": %s", display.Quoted(c.Reason))
+		}
 		fmt.Fprintln(w)
 	}
 	if t := r.Thread; t != nil {
@@ -75,6 +78,9 @@ func Report(w io.Writer, r *host.Report, program string) {
 	case a.Counts[actions.Unknown] > 0:
 		fmt.Fprintf(w, "The outcome of a write is unknown. To settle it: %s actions show %s\n", program, a.ID)
 	case a.Status == actions.StatusPending:
+		if a.Plan != nil && a.Plan.Advice != "" {
+			fmt.Fprintf(w, "%s %s.\n", display.Line(a.Plan.Outlook()), display.Line(a.Plan.Advice))
+		}
 		fmt.Fprintf(w, "To review it: %s actions show %s\n", program, a.ID)
 		if a.ReviewURL != "" {
 			fmt.Fprintln(w, "Or open", a.ReviewURL)

@@ -1,0 +1,193 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/internal/journal"
+)
+
+const staleReason = "data that the script had read changed while it waited"
+
+// A refresh makes again the reads that led to an approved plan, so that no write goes out on data that has since
+// changed. Their steps are taken off the journal, and the script runs through them afresh, on the same clock
+// readings. It lasts until the script comes to the plan. A nil refresh is one that is not under way.
+//
+// If every answer is the same, the script's calls are matched to the plan as ever. If one differs, the whole plan
+// is made again and compared before any row is sent, since the difference may show only in a later row.
+type refresh struct {
+	stale []journal.Step
+	next  int // the index of the step that the script is on its way to
+	// answers are those of the stale reads that have not yet been made again.
+	answers answers
+
+	changed   bool
+	confirmed bool // the plan has been made again, and is the same
+}
+
+func isRead(entry journal.Entry) bool { return entry.Row == 0 && entry.Kind != guest.Skipped }
+
+// startRefresh takes the steps since the last write that was sent off the journal, if they have a read.
+func (s *stretch) startRefresh(ctx context.Context) error {
+	wantsFreshReads := func(state actions.State) bool { return state.Status == actions.Approved && !state.AsShown }
+	if s.plan == nil || !slices.ContainsFunc(s.plan.Action.States, wantsFreshReads) {
+		return nil
+	}
+	first := len(s.steps)
+	for i, step := range slices.Backward(s.steps) {
+		sent, err := s.anySent(ctx, step)
+		if err != nil {
+			return err
+		}
+		if sent {
+			break
+		}
+		if slices.ContainsFunc(step.Entries, isRead) {
+			first = i
+		}
+	}
+	if first == len(s.steps) {
+		return nil
+	}
+	s.refresh = &refresh{stale: s.steps[first:], answers: answers{}}
+	for _, step := range s.refresh.stale {
+		s.refresh.answers.add(step.Entries)
+	}
+	s.used.replay = s.steps[len(s.steps)-1].CPU // that work is dropped from the run's own, and done again
+	if first > 0 {
+		s.used.replay -= s.steps[first-1].CPU
+	}
+	s.steps, s.saved, s.truncated = slices.Clip(s.steps[:first]), first, true
+	return nil
+}
+
+func (s *stretch) anySent(ctx context.Context, step journal.Step) (bool, error) {
+	for _, entry := range step.Entries {
+		if entry.Row == 0 {
+			continue
+		}
+		row, err := s.Store.Row(ctx, entry.ActionID, entry.Row)
+		if err != nil || row.Attempts > 0 {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// advanceRefresh notes a new step. One that has rows of the plan ends the refresh.
+func (s *stretch) advanceRefresh(step journal.Step) {
+	isOfPlan := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID == s.run.ActionID }
+	switch {
+	case s.refresh == nil:
+	case slices.ContainsFunc(step.Entries, isOfPlan):
+		s.refresh = nil
+	default:
+		s.refresh.next++
+	}
+}
+
+func (r *refresh) needsRecheck() bool { return r != nil && r.changed && !r.confirmed }
+
+// ticks returns the clock readings for the script's way to its next call. Changed data may bring the script to its
+// first write sooner than before, so the readings that led to that write come next.
+func (r *refresh) ticks() []journal.Tick {
+	last := len(r.stale) - 1
+	if r.next >= last {
+		return r.stale[last].Ticks
+	}
+	return slices.Concat(r.stale[r.next].Ticks, r.stale[last].Ticks)
+}
+
+// skipsSleep reports whether the script is past its reads. A sleep between reads may be there to pace them.
+func (r *refresh) skipsSleep() bool {
+	return r != nil && !r.changed && r.next == len(r.stale)-1
+}
+
+// earlierStep returns the stale step that the calls repeat, if it has rows of an earlier action. None of those was
+// sent, and they keep their outcomes.
+func (r *refresh) earlierStep(calls []guest.Call, actionID string) (journal.Step, bool) {
+	if r == nil || r.next >= len(r.stale) {
+		return journal.Step{}, false
+	}
+	step := r.stale[r.next]
+	ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != actionID }
+	return step, slices.ContainsFunc(step.Entries, ofEarlierAction) && repeats(calls, step)
+}
+
+// answers holds the answers to reads, by digest. Those to the same read are in order.
+type answers map[string][]journal.Entry
+
+func (a answers) add(entries []journal.Entry) {
+	for _, entry := range entries {
+		if isRead(entry) {
+			a[string(entry.Digest)] = append(a[string(entry.Digest)], entry)
+		}
+	}
+}
+
+// take removes and returns the first answer to a read, or nil.
+func (a answers) take(digest []byte) *journal.Entry {
+	waiting := a[string(digest)]
+	if len(waiting) == 0 {
+		return nil
+	}
+	a[string(digest)] = waiting[1:]
+	return &waiting[0]
+}
+
+// compare notes how a read's answer differs from the one that the plan was made from.
+func (s *stretch) compare(earlier journal.Entry, response bridge.Response) error {
+	if s.refresh != nil && earlier.Kind == guest.Value && isPassing(response.Err) {
+		return fmt.Errorf("%s could not be read again: %w. The approval stands until it expires",
+			earlier.Tool, response.Err)
+	}
+	if s.changes.add(earlier, response) && s.refresh != nil {
+		s.refresh.changed = true
+	}
+	return nil
+}
+
+// isPassing reports whether a read failed for a cause that says nothing of the data, and may pass.
+func isPassing(err *tool.Error) bool {
+	if err == nil {
+		return false
+	}
+	isUnanswered := err.Kind == tool.Failed && (err.Fate == tool.NotSent || err.Fate == tool.Uncertain)
+	return isUnanswered || err.Cold || err.Kind == tool.Timeout || err.Kind == tool.RateLimited
+}
+
+// plannedReads returns the answers that the look-ahead had at the script's place in the plan.
+func (s *stretch) plannedReads() answers {
+	planned := answers{}
+	if s.plan != nil {
+		planned.add(s.forecast[s.position()].Reads)
+	}
+	return planned
+}
+
+// followsAsShown reports whether the next row to be sent was approved on the reads that the plan was made from.
+func (s *stretch) followsAsShown() bool {
+	if s.plan == nil || s.plan.Next() == 0 {
+		return false
+	}
+	for _, state := range s.plan.Action.States[s.plan.Next()-1:] {
+		if state.Status == actions.Approved {
+			return state.AsShown
+		}
+	}
+	return false
+}
+
+// rewind readies the stretch to run the script again, now that its plan has been confirmed on fresh reads.
+func (s *stretch) rewind(ctx context.Context) {
+	s.refresh = &refresh{stale: []journal.Step{s.paused.step}, confirmed: true}
+	s.used = usage{peaks: s.used.peaks, replays: s.used.replays, replay: s.replayed(s.paused.progress)}
+	s.paused, s.history, s.changes = nil, nil, changedReads{}
+	s.next, s.reads, s.clock = 0, 0, journal.Clock{}
+	s.follow(ctx, s.plan.Action)
+}

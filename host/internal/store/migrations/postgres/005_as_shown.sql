@@ -1,0 +1,2 @@
+-- +goose Up
+ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
