@@ -51,7 +51,8 @@ func TestFill(t *testing.T) {
 		{Reference{Whole: true, Parts: []Part{from("id")}}, `9007199254740993`},
 		{Reference{Whole: true, Parts: []Part{from("list", -1.0)}}, `2`},
 		{Reference{Parts: []Part{{Text: "#"}, from("id"), from("name")}}, `"#9007199254740993a\"b"`},
-		{Reference{Parts: []Part{from("price")}}, "not a string or an integer"},
+		{Reference{Parts: []Part{from("price")}}, `"1.5"`},
+		{Reference{Parts: []Part{from("list")}}, "not a string or a number"},
 		{Reference{Whole: true, Parts: []Part{from("list", 2.0)}}, "there is no `list[2]` from row 1"},
 		{Reference{Whole: true, Parts: []Part{from()}}, "too large"},
 	} {

@@ -24,7 +24,9 @@ func (a *Action) Brief() *Preview {
 	notableRows := 0
 	for i, state := range a.States {
 		wentWrong := slices.Contains([]RowStatus{Rejected, Skipped, Failed, Unknown}, state.Status)
-		isNotable := wentWrong || a.Rows[i].Edit != nil
+		// The rows that lapse together do so for one cause, which the first of them gives.
+		firstLapsed := state.Status == Lapsed && (i == 0 || a.States[i-1].Status != Lapsed)
+		isNotable := wentWrong || firstLapsed || a.Rows[i].Edit != nil
 		switch {
 		case isPending && i < briefRows:
 			p.Rows = append(p.Rows, a.briefRow(i))

@@ -34,8 +34,9 @@ var operations = map[string]operation{
 	"float":   {"", asFloat, says("as a decimal number")},
 	"format":  {"s", format, func(a stepArgs) string { return "in the format " + a.python() }},
 	"divide":  {"n", divide, func(a stepArgs) string { return "divided by " + a.python() }},
-	"search":  {"s", onText(search), func(a stepArgs) string { return "the first match of " + a.python() }},
-	"findall": {"s", onText(findAll), func(a stepArgs) string { return "the matches of " + a.python() }},
+	"or":      {"k", orElse, func(a stepArgs) string { return "or else " + a.python() }},
+	"search":  {"s", onText(search), func(a stepArgs) string { return "the first match of " + a.pattern() }},
+	"findall": {"s", onText(findAll), func(a stepArgs) string { return "the matches of " + a.pattern() }},
 
 	"lower":        method("lower", "", func(s string, _ stepArgs) any { return strings.ToLower(s) }),
 	"upper":        method("upper", "", func(s string, _ stepArgs) any { return strings.ToUpper(s) }),
@@ -120,6 +121,16 @@ func length(value json.RawMessage, _ stepArgs) (any, error) {
 	parts := Result{JSON: value}
 	parts.open()
 	return len(parts.list) + len(parts.object), nil
+}
+
+func orElse(value json.RawMessage, args stepArgs) (any, error) {
+	number, err := strconv.ParseFloat(string(value), 64)
+	size, _ := length(value, nil) // nil if it has none
+	isFalse := err == nil && number == 0 || size == 0 || string(value) == "null" || string(value) == "false"
+	if isFalse {
+		return args[0], nil
+	}
+	return value, nil
 }
 
 func parseJSON(text string, _ stepArgs) (any, error) {

@@ -66,6 +66,9 @@ func (a stepArgs) python() string {
 	return strings.Join(pieces, ", ")
 }
 
+// pattern writes the first argument, a regular expression, without doubling its backslashes if it can.
+func (a stepArgs) pattern() string { return fmt.Sprintf("%#q", a.text(0)) }
+
 func fits(arg any, letter rune) bool {
 	number, isNumber := arg.(float64)
 	_, isString := arg.(string)

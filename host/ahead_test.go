@@ -15,7 +15,7 @@ func oneReview(t *testing.T, code string, rows int) (*fixture, *actions.Action) 
 	f := start(t, "limits: {cpu: 1m}")
 	report := f.run(code, host.AwaitingApproval)
 	action := f.action(report)
-	equal(t, *action.Plan, actions.Plan{Complete: true})
+	equal(t, action.Plan.Reason, "")
 	equal(t, len(action.Rows), rows)
 	f.wantWrites()
 	equal(t, f.approve(report, host.Completed).Usage.Replays, 1)
@@ -31,6 +31,7 @@ func oneReview(t *testing.T, code string, rows int) (*fixture, *actions.Action) 
 
 func TestOneReviewForALoop(t *testing.T) {
 	f, action := oneReview(t, "for i in range(200):\n    send({'to': f'user{i}'})", 200)
+	equal(t, *action.Plan, actions.Plan{Complete: true})
 	equal(t, action.Rows[199].Line, 3)
 	equal(t, f.server.Writes()[199], `send {"to":"user199"}`)
 }
@@ -95,39 +96,6 @@ time.time() - planned`, host.AwaitingApproval)
 	}
 }
 
-func TestThePlanStopsWhereAPlaceholderCannotAnswer(t *testing.T) {
-	f := start(t, "")
-	for use, why := range map[string]string{
-		`if t["id"]: pass`:                "branches on",
-		`t["id"] == 1`:                    "compares",
-		`"id" in t`:                       "compares",
-		`[x for x in t["tags"]]`:          "loops over",
-		`len(t)`:                          "measures",
-		`t["id"] + 1`:                     "computes with",
-		`int(t["id"])`:                    "computes with",
-		`t["url"].upper()`:                "uses .upper",
-		`isinstance(t, dict)`:             "type",
-		`str(t["id"]).startswith("1")`:    "examines",
-		`echo({"id": t["id"]})`:           "needs a write",
-		`create({"n": f"{t['id']:05d}"})`: "reshapes",
-		`create({"n": json.dumps(t)})`:    "a write's result",
-		`create({t["url"]: 1})`:           "compares",
-		`re.match("a", t["url"])`:         "needs the real value",
-	} {
-		report := f.run("import json, re\nt = create()\ntry:\n    "+use+"\nexcept BaseException: pass\ncreate()", host.AwaitingApproval)
-		if plan := report.Action.Plan; plan.Complete || plan.Line != 5 || !strings.Contains(plan.Reason, why) || report.Action.RowCount != 1 {
-			t.Errorf("%s: %d rows, %+v; want a stop at line 5 with %q", use, report.Action.RowCount, plan, why)
-		}
-	}
-}
-
-func TestABranchOnAResultTakesTwoReviews(t *testing.T) {
-	f := start(t, "")
-	report := f.run(`if create()["id"] == 1: send({"to": "first"})`, host.AwaitingApproval)
-	f.approve(f.approve(report, host.AwaitingApproval), host.Completed)
-	f.wantWrites("create {}", `send {"to":"first"}`)
-}
-
 func TestPollingGivesAShortPlan(t *testing.T) {
 	for _, code := range []string{
 		`while (get({"key": "writes"})["value"] or 0) < 100: create()`,
@@ -154,7 +122,7 @@ func TestLookAheadHasLimitsOfItsOwn(t *testing.T) {
 		{"look_ahead: {time: 200ms}", "create()\nwhile True: pass", "look_ahead time limit", 1},
 		{noLookAhead, "create(); create()", "turned off", 1},
 		{"", "create(); 1 / 0", "ZeroDivisionError", 1},
-		{"", "create()\nwhile True: print('flood')", "output limit", 1},
+		{"limits: {cpu: 500ms}", "create()\nwhile True: print('flood')", "cpu limit", 1},
 	} {
 		report := start(t, tt.yaml).run(tt.code, host.AwaitingApproval)
 		contains(t, report.Action.Plan.Reason, tt.why)

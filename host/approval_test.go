@@ -20,7 +20,7 @@ import (
 
 const noLookAhead = "look_ahead: {enabled: false}"
 
-func TestEachCallIsMadeOnceAcrossPausesAndRestarts(t *testing.T) {
+func TestEachWriteIsMadeOnceAcrossPausesAndRestarts(t *testing.T) {
 	f := start(t, noLookAhead)
 	report := f.run(`print("start", echo({"n": 1}))
 try:
@@ -41,7 +41,7 @@ b = send({"to": "b"})
 	equal(t, report.Stdout, "start {'n': 1}\nfinally\n")
 	equal(t, string(report.Result), `[{"id":1},{"id":2}]`)
 	f.resume(report, host.Completed)
-	equal(t, len(f.server.Calls()), 3)
+	equal(t, len(f.server.Calls("echo")), 2) // it led to the first write, so it was made again before that
 	f.wantWrites(`send {"to":"a"}`, `send {"to":"b"}`)
 }
 
@@ -55,7 +55,7 @@ await asyncio.gather(call_tool_async("mcp:m:send", {"to": "a"}), call_tool_async
 		report := f.run(code, host.AwaitingApproval)
 		equal(t, report.Action.RowCount, 2)
 		equal(t, string(f.approve(report, host.Completed).Result), `[{"id":1},{},{"id":2}]`)
-		equal(t, len(f.server.Calls()), 3)
+		equal(t, len(f.server.Writes()), 2)
 	}
 }
 
@@ -143,7 +143,7 @@ send({"to": "a", "ticket": t["id"]})`, host.AwaitingApproval)
 	report = f.approve(report, host.Completed)
 	f.wantWrites("create {}", `send {"to":"b","ticket":1}`)
 	contains(t, report.Next, "edited")
-	contains(t, string(report.Action.Rows[1].Edit.Original.Arguments), `"to":"a"`)
+	contains(t, string(report.Action.Rows[0].Edit.Original.Arguments), `"to":"a"`)
 }
 
 func TestAWaitThatRunsOutDecidesNothing(t *testing.T) {

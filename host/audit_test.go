@@ -94,8 +94,8 @@ func TestAuditFiltersAndTheDocumentedHash(t *testing.T) {
 	between := time.Now()
 	report := f.approve(f.run("get(); create()", host.AwaitingApproval), host.Completed)
 	for want, filter := range map[string]host.Filter{
-		"1": {Until: between}, "2345": {Since: between}, "345": {ActionID: report.Action.ID}, "4": {Event: "decision"},
-		"35": {Tool: "mcp:m:create"}, "1235": {Actor: "agent"}, "45": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
+		"1": {Until: between}, "23456": {Since: between}, "346": {ActionID: report.Action.ID}, "4": {Event: "decision"},
+		"36": {Tool: "mcp:m:create"}, "12356": {Actor: "agent"}, "56": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
 	} {
 		got := ""
 		f.check(f.Links(t.Context(), filter, func(l host.Link) error {

@@ -151,6 +151,8 @@ send({"to": "b"})`, host.AwaitingApproval)
 		"call held mcp:m:send 1 false",
 		"call held mcp:m:send 2 true",
 		"decision approved 1-2 false",
+		"call succeeded mcp:m:echo false", // the reads that led to the first row are made again
+		"call refused mcp:m:nope false",
 		"execution succeeded mcp:m:send 1 false",
 		"call succeeded mcp:m:get false",
 		"execution succeeded mcp:m:send 2 false",

@@ -17,7 +17,9 @@ import (
 
 // unknowable names the scripts whose writes depend on results that no look-ahead can know, with the reviews that
 // each takes. Any other may take two at most.
-var unknowable = map[string]int{}
+var unknowable = map[string]int{
+	"office_record_remittances": 3, // each receipt's wording depends on the balance that its payment leaves
+}
 
 // reviewsOf runs a script on a new state, so that no result's shape has been learnt, and approves all that it asks.
 func reviewsOf(t *testing.T, servers *corpus.Servers, script corpus.Script) (reviews int) {

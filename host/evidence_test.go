@@ -3,6 +3,7 @@ package host_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/drawbridge/drawbridge/host"
@@ -28,8 +29,6 @@ func TestTheWhatIfNamesTheRunsThatReallyStop(t *testing.T) {
 		limit, value, code string
 		sizes              []int
 	}{
-		{"output", "1000", `print("x" * (%d - 1))`, []int{10, 999, 1000, 1001, 5000}},
-		{"output", "1000", `"x" * (%d - 2)`, []int{1000, 1001}},
 		{"tool_calls", "5", `for _ in range(%d): echo({})`, []int{0, 4, 5, 6, 30}},
 		{"memory", "40MiB", `x = bytearray(%d << 20)`, []int{1, 10, 18, 20, 22, 24, 26, 60}},
 		{"files", "10000", `open("f", "w").write("x" * %d)`, []int{10, 9488, 9489, 50000}},
@@ -60,6 +59,22 @@ func TestTheWhatIfNamesTheRunsThatReallyStop(t *testing.T) {
 			equal(t, sorted(evidenceOn(f, c.limit, host.LimitsQuery{Profile: "small"}).Hit.IDs), sorted(reallyStopped))
 		})
 	}
+}
+
+func TestTheWhatIfNamesTheRunsWhoseOutputIsReallyCut(t *testing.T) {
+	f := start(t, twoProfiles+"profiles: {small: {output: 1000}}")
+	var cut []string
+	for _, code := range []string{`print("x" * 999)`, `print("x" * 1000)`, `"x" * 998`, `"x" * 999`} {
+		free := f.run(code, host.Completed)
+		bound, err := f.as("small").Run(t.Context(), host.Script{Code: code})
+		f.expect(bound, err, host.Completed)
+		if strings.Contains(bound.Stdout+string(bound.Result), "left out") {
+			cut = append(cut, free.RunID)
+		}
+	}
+	affected := evidenceOn(f, "output", host.LimitsQuery{Try: config.Limits{Output: 1000}}).WhatIf.Affected.IDs
+	equal(t, len(cut), 2)
+	equal(t, slices.Sorted(slices.Values(affected)), slices.Sorted(slices.Values(cut)))
 }
 
 func TestSuggestionsAndRunsThatWereCutShort(t *testing.T) {

@@ -20,7 +20,6 @@ func TestEachLimitIsNamed(t *testing.T) {
 		{"wall", "10m", "import time; time.sleep(3600)"},
 		{"wall", "2s", "slow({'ms': 2500})"},
 		{"memory", "64MiB", "x = []\nwhile True: x.append(bytearray(1 << 20))"},
-		{"output", "1KiB", "while True: print('flood')"},
 		{"files", "1MiB", "open('big', 'wb').write(bytes(2 << 20))"},
 		{"journal", "1MiB", "for _ in range(9): fill({'size': 300_000})"},
 		{"journal", "1MiB", "call_tools([('mcp:m:fill', {'size': 300_000})] * 100)"},

@@ -73,12 +73,12 @@ type trace struct {
 }
 
 // traceOf runs a script on a new server, and approves all that it asks for.
-func traceOf(t *testing.T, yaml, code string) trace {
+func traceOf(t *testing.T, yaml, code string, asShown bool) trace {
 	f := start(t, yaml)
 	defer f.host.Close()
 	report, err := f.Run(t.Context(), host.Script{Code: prelude + propertySetup + code + "\nx"})
 	for f.check(err); report.Status == host.AwaitingApproval; f.check(err) {
-		f.decide(report, actions.Decision{Approve: true})
+		f.decide(report, actions.Decision{Approve: true, AsShown: asShown})
 		report, err = f.Resume(t.Context(), report.RunID)
 	}
 	return trace{report.Status, report.Stdout, report.Stderr, string(report.Result), fmt.Sprint(report.Error), f.server.Writes(), len(f.server.Calls("echo"))}
@@ -88,15 +88,15 @@ func TestAPausedRunIsTheSameAsOneNeverPaused(t *testing.T) {
 	seeded(t, 25)
 	rapid.Check(t, func(r *rapid.T) {
 		code := statements(r, 2, 4, 8)
-		never := traceOf(t, "    tools: {send: {class: validation}, create: {class: validation}}", code)
+		never := traceOf(t, "    tools: {send: {class: validation}, create: {class: validation}}", code, false)
 		if strings.Contains(never.Failure, "Error") && !strings.Contains(never.Failure, "ToolError") {
 			r.Fatalf("the generated script is wrong: %s", never.Failure)
 		}
-		if diff := cmp.Diff(never, traceOf(t, noLookAhead, code)); diff != "" {
+		if diff := cmp.Diff(never, traceOf(t, noLookAhead, code, true)); diff != "" {
 			r.Fatalf("paused at every gate (-never +paused):\n%s\n%s", diff, code)
 		}
-		planned := traceOf(t, "", code)
-		planned.Reads = never.Reads // look-ahead reads too
+		planned := traceOf(t, "", code, false)
+		planned.Reads = never.Reads // the look-ahead and the refresh read too
 		if diff := cmp.Diff(never, planned); diff != "" {
 			r.Fatalf("with look-ahead (-never +planned):\n%s\n%s", diff, code)
 		}
@@ -108,7 +108,7 @@ func TestRowStateMachine(t *testing.T) {
 	seeded(t, 60)
 	// What a row can have become by the next look, written out apart from the code's own table.
 	reachable := map[actions.RowStatus]string{
-		actions.Pending:  "approved rejected expired cancelled",
+		actions.Pending:  "approved rejected skipped expired cancelled",
 		actions.Approved: "succeeded failed unknown lapsed expired cancelled",
 		actions.Unknown:  "succeeded failed",
 	}
@@ -129,6 +129,7 @@ func TestRowStateMachine(t *testing.T) {
 		}
 		decide := func(r *rapid.T) {
 			d := actions.Decision{Approve: rapid.IntRange(0, 3).Draw(r, "verdict") < 3, Digest: digest(r), Reason: "no", KeepGoing: rapid.Bool().Draw(r, "keep")}
+			d.Skip = !d.Approve && rapid.Bool().Draw(r, "skip")
 			chosen := before.RowsWith(actions.Pending)
 			if rapid.Bool().Draw(r, "some") {
 				d.Rows = actions.RowSet{row.Draw(r, "row")}

@@ -46,7 +46,7 @@ print(call_tool("%[1]swrite", arguments))`, prefix), host.AwaitingApproval)
 	equal(f, writes(), 1)
 	records, err := f.Audit(f.Context(), host.Filter{RunID: report.RunID})
 	f.check(err)
-	equal(f, len(records), 4)
+	equal(f, len(records), 5) // the read is made again before the write
 }
 
 func TestHTTPTools(t *testing.T) {

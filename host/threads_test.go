@@ -124,7 +124,8 @@ func TestVariablesExpireAndFilesDoNot(t *testing.T) {
 func TestLongOutputAndDocumentsGoToFiles(t *testing.T) {
 	f := start(t, "limits: {output: 1000}")
 	report := f.in("t", `print("x" * 5000); list(range(1000))`, host.Completed)
-	equal(t, len(report.Stdout), 1000)
+	equal(t, strings.Count(report.Stdout, "x"), 999)
+	contains(t, report.Stdout, "4,001 bytes are left out")
 	out := "/thread/output/" + report.RunID
 	contains(t, report.Thread.Notice, out+".stdout.txt", out+".result.json")
 	f.gives("t", fmt.Sprintf(`import json; len(open("%s.stdout.txt").read()), json.load(open("%[1]s.result.json"))[-1]`, out), "[5001,999]")
@@ -181,7 +182,8 @@ written = write({"path": "plan.md", "content": file["content"].replace("two", "2
 	paused := f.run(edit, host.AwaitingApproval)
 	contains(t, f.action(paused).Rows[0].Diff, "-two\r\n+2\r\n")
 	f.write("notes/plan.md", "one\ntwo\nthree\n")
-	contains(t, f.approve(paused, host.Failed).Error.Message, "has changed since that version was read")
+	f.decide(paused, actions.Decision{Approve: true, AsShown: true})
+	contains(t, f.resume(paused, host.Failed).Error.Message, "has changed since that version was read")
 	text, _ := os.ReadFile(path)
 	equal(t, string(text), "one\ntwo\nthree\n")
 

@@ -77,6 +77,9 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 			s.check(err)
 			s.check(os.WriteFile(file, data, 0o644))
 			wantRecords := 9
+			if filepath.Base(path) >= "v5" { // its script's first read was made again, and it has a second
+				wantRecords += 2
+			}
 			if server != nil {
 				server.Run("pg_restore", "--no-owner", "--dbname", server.URL, file)
 				s.run(0, "state", "restored", "--complete")

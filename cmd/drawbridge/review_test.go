@@ -191,3 +191,10 @@ func TestAThreadsImageComesAsImageContent(t *testing.T) {
 		t.Errorf("%+v", result.Content[0])
 	}
 }
+
+func TestAnAgentCancelsItsRun(t *testing.T) {
+	e := newSite(t, mockServer).editor("2025-11-25", nil)
+	paused := e.write(`"a"`)
+	cancelled := e.want(host.Cancelled, "get_run", object{"run_id": paused.RunID, "cancel": true})
+	contains(t, fmt.Sprint(cancelled.Action.Counts), "cancelled:1")
+}

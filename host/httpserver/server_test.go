@@ -140,6 +140,9 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 			pairs = append(pairs, fmt.Sprintf("%q: %s", name, fields[name]))
 		}
 		body := "{" + strings.Join(pairs, ", ") + "}"
+		if strings.HasSuffix(route.Path, "/skip") {
+			body = `{"rows": "1", "reason": "no"}`
+		}
 		if route.Path == "/mcp" {
 			body = `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_run", "arguments": {"run_id": "` + report.RunID + `"}}}`
 		}
@@ -212,6 +215,20 @@ func TestTheAPIDoesTheWholeJobAsItsDocumentSays(t *testing.T) {
 	}
 	f.want(200, `drawbridge_events_total{class="controlled_write",event="execution",outcome="succeeded"} 1`, "admin", "GET", "/metrics", "")
 	f.want(200, "ok", "", "GET", "/readyz", "")
+}
+
+func TestSkippingThroughTheAPI(t *testing.T) {
+	f := start(t, "")
+	const code = `{"code": "send = lambda to: call_tool('mcp:acmecrm:send', {'to': to})\nsend(str(send('a')['id']))\nsend('b')"}`
+	var report host.Report
+	f.check(json.Unmarshal([]byte(f.want(200, "awaiting_approval", "operator", "POST", "/v1/runs", code)), &report))
+	action := "/v1/actions/" + report.Action.ID
+	f.want(400, "not a list of rows", "reviewer", "POST", action+"/skip", `{"reason": "no"}`)
+	f.want(200, "Skipping row 1 also skips row 2", "reviewer", "POST", action+"/skip", `{"rows": "1", "reason": "no", "dry_run": true}`)
+	f.want(200, `"counts":{"pending":1,"skipped":2}`, "reviewer", "POST", action+"/skip", `{"rows": "1", "reason": "no"}`)
+	f.want(200, `"decided"`, "reviewer", "POST", action+"/approve", `{"as_shown": true, "digest": "`+report.Action.Digest+`"}`)
+	f.want(200, `"completed"`, "operator", "GET", "/v1/runs/"+report.RunID+"?wait_seconds=30", "")
+	f.want(200, `"as_shown":true`, "reviewer", "GET", action, "")
 }
 
 type bearer string

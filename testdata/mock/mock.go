@@ -37,6 +37,7 @@ type Server struct {
 	data     map[string]any
 	tools    []string
 	hook     func(Call) (answer bool)
+	answers  func(n int) string
 	sessions int
 	session  string
 	paging   func(cursor string, count int) (from, to int, next string)
@@ -79,6 +80,9 @@ func (s *Server) Set(key string, value any) { s.locked(func() { s.data[key] = va
 
 // OnCall is run after each call is recorded. If it returns false, the connection is dropped with no answer.
 func (s *Server) OnCall(hook func(Call) (answer bool)) { s.locked(func() { s.hook = hook }) }
+
+// AnswerWrites sets the whole tool result of the nth send or create. An empty one drops the connection.
+func (s *Server) AnswerWrites(answers func(n int) string) { s.locked(func() { s.answers = answers }) }
 
 // Paginate sets which tools a cursor gets.
 func (s *Server) Paginate(f func(cursor string, count int) (from, to int, next string)) {
@@ -172,12 +176,13 @@ func (s *Server) call(params json.RawMessage) (result string, ok bool) {
 	_ = json.Unmarshal(call.Arguments, &args)
 	var id int
 	var hook func(Call) bool
+	var answers func(int) string
 	var value any
 	s.locked(func() {
 		if call.Name == "send" || call.Name == "create" {
 			id, _ = s.data["writes"].(int)
 			id++
-			s.data["writes"] = id
+			s.data["writes"], answers = id, s.answers
 		}
 		s.calls, hook, value = append(s.calls, call), s.hook, s.data[args.Key]
 	})
@@ -186,6 +191,8 @@ func (s *Server) call(params json.RawMessage) (result string, ok bool) {
 	}
 	structured := string(call.Arguments)
 	switch {
+	case answers != nil:
+		return answers(id), answers(id) != ""
 	case args.Fail:
 		return text(map[string]any{"isError": true, "content": []any{map[string]any{"type": "text", "text": fmt.Sprint("refused: ", value)}}}), true
 	case args.Result != nil:

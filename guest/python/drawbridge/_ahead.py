@@ -69,7 +69,9 @@ class Call:
         if shape:
             _evidence.shapes[self.origin.tool] = json.loads(shape)
         self.origin.row = row
-        _writing_tools.add(self.origin.tool)
+        if self.origin.tool not in _writing_tools:
+            _writing_tools.add(self.origin.tool)
+            _repeats.see(self.origin.encoded, self.place)
         _reads.plan(self.origin)
         _trace.wrote(self.place, row)
         return Placeholder(self.origin)

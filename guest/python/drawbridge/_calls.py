@@ -39,7 +39,7 @@ class Request:
             self.arguments = _values.encode_arguments(arguments)
         uses_skipped = _skipped.mentioned_in(self.arguments)
         # Those of a Call in message.go.
-        self.fields = [
+        self.fields: list[Any] = [
             tool,
             self.arguments,
             reason,

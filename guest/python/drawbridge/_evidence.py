@@ -78,6 +78,8 @@ def apply(value: Any, steps: Steps) -> Any:
                 value = _search(re.compile(arguments[0]), value)
             case "findall":
                 value = re.findall(arguments[0], value)
+            case "or":
+                value = value or arguments[0]
             case "len":
                 value = len(value)
             case "int" | "float":
@@ -124,7 +126,7 @@ def type_at(tool: str, steps: Steps) -> type | None:
     if listed:
         return listed[0] if len(listed) == 1 else None
     match steps[-1:]:
-        case [("item", _) | ("json",) | ("slice", _, _) | ("unknown", _)] | []:
+        case [("item", _) | ("json",) | ("slice", _, _) | ("unknown" | "or", _)] | []:
             return None
         case [("len",) | ("int",)]:
             return int

@@ -67,7 +67,7 @@ def _sampled(origin: Origin, steps: Steps, question: Callable[[Any], Any], other
     return otherwise if answer is NOTHING else answer
 
 
-def _is_about_trouble(steps: Steps) -> bool:
+def is_about_trouble(steps: Steps) -> bool:
     """Reports whether a value is one that a successful write leaves empty."""
     return any(
         name in ("item", "search", "findall")
@@ -116,14 +116,14 @@ def _tests_identity() -> bool:
 
 def truth(origin: Origin, steps: Steps) -> bool:
     def work() -> Verdict:
-        answer = _sampled(origin, steps, bool, not _is_about_trouble(steps))
+        answer = _sampled(origin, steps, bool, not is_about_trouble(steps))
         return _yes_or_no(answer, "is true, or not empty", "is false, or empty")
 
     return bool(_decide(origin, steps, "truth", work))
 
 
 def _equals_by_words(steps: Steps, operand: Any) -> bool:
-    if _is_about_trouble(steps):
+    if is_about_trouble(steps):
         return not operand
     if type(operand) is str and _words.absent_from_success(operand):
         return False
@@ -158,7 +158,7 @@ def ordered(origin: Origin, steps: Steps, sign: str, operand: Any) -> bool:
         answer = compare(0, 0)  # it equals what the script expects
         if fixed and type(operand) in (int, float):
             likely = 200 if _words.is_status(_last_key(steps)) else max(operand, 1)
-            by_words = compare(0 if _is_about_trouble(steps) else likely, operand)
+            by_words = compare(0 if is_about_trouble(steps) else likely, operand)
             answer = _sampled(origin, steps, lambda value: compare(value, operand), by_words)
         other = fixed or "what the script compares it with"
         return _yes_or_no(answer, f"is {sign} {other}", f"is not {sign} {other}")
@@ -174,7 +174,7 @@ def contains(origin: Origin, steps: Steps, operand: Any, how: str = "__contains_
     verb = {"startswith": "start with", "endswith": "end with"}.get(how, "contain")
 
     def work() -> Verdict:
-        answer = not _is_about_trouble(steps)
+        answer = not is_about_trouble(steps)
         if fixed:
             answer = answer and not all(map(_words.absent_from_success, options))
             by_shape = _evidence.has_key(origin.tool, steps, options[0]) if options else None
@@ -246,7 +246,7 @@ def matches(origin: Origin, steps: Steps, pattern: str) -> bool:
     searched = (*steps, ("search", pattern))
 
     def work() -> Verdict:
-        answer = _sampled(origin, searched, bool, not _is_about_trouble(searched))
+        answer = _sampled(origin, searched, bool, not is_about_trouble(searched))
         return _yes_or_no(answer, f"matches {pattern[:80]}", f"does not match {pattern[:80]}")
 
     return bool(_decide(origin, steps, ("matches", pattern), work))
@@ -275,7 +275,7 @@ def count(origin: Origin, steps: Steps, *, to_loop: bool) -> int | None:
     sent_count = len(sent) if type(sent) is list else None
 
     def work() -> Verdict:
-        is_empty = not _sampled(origin, steps, bool, not _is_about_trouble(steps))
+        is_empty = not _sampled(origin, steps, bool, not is_about_trouble(steps))
         if is_empty:
             return Verdict(0, "is empty")
         if sent_count is not None:

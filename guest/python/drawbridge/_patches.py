@@ -3,6 +3,7 @@
 Only an interpreter that is about to be thrown away ever holds one, so built-ins may be patched.
 """
 
+import dis
 import json
 import re
 import sys
@@ -15,6 +16,7 @@ from . import _ending, _hooks, _place, _placeholder, _references, _source, _trac
 from ._placeholder import Placeholder, Text
 
 _JSON_TYPES: tuple[type, ...] = (dict, list, str, int, float, bool)
+_scripts_own: BaseException | None = None  # the latest that a raise statement of the script raised
 
 
 def _placeholder_in(value: Any) -> Placeholder | None:
@@ -113,12 +115,17 @@ def _patch_json() -> None:
 
 
 def refuses_placeholder(error: BaseException) -> bool:
-    return type(error) is TypeError and Placeholder.__name__ in str(error)
+    """Reports whether an error is that of C code which was given a placeholder."""
+    message = error.args[0] if type(error) is TypeError and error.args else None
+    return type(message) is str and Placeholder.__name__ in message and error is not _scripts_own
 
 
 def _on_raise(code: CodeType, offset: int, error: BaseException) -> None:
+    global _scripts_own
     if code.co_filename != _source.filename:
         return
+    if dis.opname[code.co_code[offset]] == "RAISE_VARARGS":
+        _scripts_own = error
     if type(error) is AssertionError:
         _trace.failed_asserts.add(_place.spans_in(code)[offset // 2])
     if refuses_placeholder(error):  # an `except` would hide it, and give a wrong plan

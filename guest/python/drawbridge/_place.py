@@ -3,6 +3,7 @@
 import ast
 import functools
 import sys
+import typing
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -115,6 +116,24 @@ def comparands(place: Place) -> list[ast.expr]:
                 if isinstance(node, ast.Compare) and span_of(node) == frame.span:
                     return [node.left, *node.comparators]
     return []
+
+
+@functools.cache
+def fallback(place: Place) -> str | int | None:
+    """The constant in the likes of `result["owner"] or "nobody"`, if that is at a place."""
+    for frame in place.frames[:1]:
+        for statement in enclosing(frame.span)[:1]:
+            for node in header(statement):
+                match node:
+                    case ast.BoolOp(
+                        op=ast.Or(),
+                        values=[ast.Subscript() | ast.Call() as first, ast.Constant(value=value)],
+                    ) if frame.span in (span_of(node), span_of(first)) and type(value) in (
+                        str,
+                        int,
+                    ):
+                        return typing.cast(str | int, value)
+    return None
 
 
 @functools.cache

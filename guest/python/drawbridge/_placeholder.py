@@ -8,6 +8,7 @@ can take those steps too, it can go into a later write as a reference. Otherwise
 import abc
 import ast
 import dis
+import functools
 import json
 import re
 import sys
@@ -51,6 +52,11 @@ def _is_plain(value: object) -> bool:
 def _asked_by_script() -> bool:
     """The standard library asks questions too, as it prints a value, but nothing hangs on them."""
     return sys._getframe(2).f_code.co_filename.startswith(_source.PREFIX)
+
+
+@functools.cache
+def _may_fall_back() -> bool:
+    return bool(re.search(r"\bor\s+[\"'\d]", _source.text))
 
 
 class Placeholder(_hooks.StandIn):
@@ -136,8 +142,14 @@ class Placeholder(_hooks.StandIn):
     # Questions
 
     def __bool__(self) -> bool:
-        is_for_logging = sys._getframe(1).f_globals.get("__name__") == "logging"
-        return is_for_logging or _guess.truth(self._origin, self._steps)
+        if sys._getframe(1).f_globals.get("__name__") == "logging":
+            return True
+        fallback = _place.fallback(_place.here()) if _may_fall_back() else None
+        if fallback is None or _guess.is_about_trouble(self._steps):
+            return _guess.truth(self._origin, self._steps)
+        # There is no need to guess: `or` gives this very object, and the host can make the choice.
+        self._steps = self._then("or", fallback)._steps
+        return True
 
     def __eq__(self, other: object) -> bool:
         other = other._value if type(other) is Text else other
@@ -215,6 +227,8 @@ class Placeholder(_hooks.StandIn):
         return self._token("T")
 
     def __add__(self, other: Any) -> Any:
+        if type(other) is Placeholder and _evidence.type_at(self._origin.tool, self._steps) is str:
+            other = str(other)
         is_text = issubclass(type(other), str)
         return "".join((self._token("T"), other)) if is_text else self._unknown()
 

@@ -89,6 +89,9 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 	if s.paused != nil {
 		return s.paused.best.call(ctx, progress.Meter, calls)
 	}
+	for i := range calls {
+		calls[i].Foresight = nil // only a look-ahead has any, so it is forged
+	}
 	ticks := s.clock.Take()
 	if s.replaying() {
 		step := s.steps[s.next]
