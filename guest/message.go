@@ -34,7 +34,7 @@ type Call struct {
 	Line      int
 	// UsesSkipped says that the arguments hold what a skipped row returned.
 	UsesSkipped bool
-	// Foresight is nil unless the guest has been given a placeholder.
+	// Foresight is nil unless the guest has been given a placeholder, and has something to tell.
 	Foresight *Foresight
 }
 

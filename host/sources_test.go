@@ -103,7 +103,7 @@ cli:
       absent: {command: [no-such-program], description: Fail., class: read_only}`, os.Args[0]))
 	f.directAndGated("cli:local:", "{'argv': ['a b; c'], 'input': ARGS}", func() int {
 		ledger, _ := os.ReadFile(filepath.Join(f.dir, "ledger"))
-		return strings.Count(string(ledger), "filter") - 1
+		return strings.Count(string(ledger), "filter") / 3 // the read is made twice, and looks the same
 	})
 	contains(t, f.run(`call_tool("cli:local:read", {"exit": 3})`, host.Failed).Error.Message, "exit status 3", "on stderr")
 	contains(t, f.run(`call_tool("cli:local:read", {"size": 2000000})`, host.Failed).Error.Message, "result limit")

@@ -37,8 +37,11 @@ class Call:
 
     def foresight(
         self, plain: bytes, references: bytes, obstacle: _ending.Obstacle | None
-    ) -> list[Any]:
-        """The fields of a Foresight in message.go. `plain` is the arguments as they are sent."""
+    ) -> list[Any] | None:
+        """The fields of a Foresight in message.go, or None if all are empty.
+
+        `plain` is the arguments as they are sent.
+        """
         if _placeholder.mentioned_in(self.origin.tool):
             _ending.halt(_ending.NAMES)
         if _placeholder.open_loops:
@@ -48,7 +51,7 @@ class Call:
         elif _repeats.see(plain, self.place):
             obstacle = _ending.REPEATS
         what, advice = obstacle or ("", "")
-        return [
+        fields = [
             references,
             _place.in_open_loop(self.place),
             self.place.name in _retry.unknown_reads,
@@ -56,8 +59,9 @@ class Call:
             what,
             advice,
             _trace.required_rows(self.place),
-            None,  # the guesses, which are added when the batch is sent
+            None,  # see with_guesses
         ]
+        return fields if any(fields) else None
 
     def planned(self, row: int, shape: bytes | None) -> Placeholder:
         """The host has made the call a row."""
@@ -91,6 +95,14 @@ class Call:
         if not self.is_affected or isinstance(outcome, _errors.ToolError):
             return outcome
         return _reads.as_written(outcome, _reads.fields_set(self.origin))
+
+
+def with_guesses(foresight: list[Any] | None) -> list[Any] | None:
+    """Adds the guesses that the host has not been told of to a call that is about to be sent."""
+    guesses = _assumptions.take()
+    if not any(guesses):
+        return foresight
+    return [*(foresight or [b"", False, False, False, "", "", [], None])[:-1], guesses]
 
 
 class _Repeats:

@@ -8,7 +8,6 @@ from typing import Any
 
 from . import (
     _ahead,
-    _assumptions,
     _errors,
     _evidence,
     _place,
@@ -112,8 +111,8 @@ def _outcome(request: Request, answer: list[Any]) -> Any:
 
 def _exchange(slots: list[Slot]) -> list[Any]:
     requests = [slot.fields for slot in slots if type(slot) is Request]
-    if requests and (foresight := requests[-1][-1]):
-        foresight[-1] = _assumptions.take()
+    if requests and _ahead.active:
+        requests[0][-1] = _ahead.with_guesses(requests[0][-1])
     answers = iter(_wire.call(requests) if requests else ())
     return [_outcome(slot, next(answers)) if type(slot) is Request else slot for slot in slots]
 

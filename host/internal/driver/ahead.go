@@ -117,7 +117,7 @@ func (a *lookAhead) sleep(d time.Duration) error {
 }
 
 func foresightOf(call guest.Call) guest.Foresight {
-	if call.Foresight == nil { // the script made the call before the pause, and has only now awaited it
+	if call.Foresight == nil {
 		return guest.Foresight{}
 	}
 	return *call.Foresight
