@@ -47,7 +47,7 @@ class Request:
             foresight,
         ]
 
-    def _look_ahead(self, arguments: Arguments) -> list[Any]:
+    def _look_ahead(self, arguments: Arguments) -> list[Any] | None:
         with_tokens = self.arguments = b"{}"
         references, obstacle = b"", None
         try:
