@@ -21,8 +21,8 @@ const (
 )
 
 var transitions = map[RowStatus][]RowStatus{
-	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled},
-	Approved:  {Executing, Skipped, Expired, Cancelled, Lapsed}, // Skipped only along with a row that it needs
+	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled, Lapsed},
+	Approved:  {Executing, Pending, Skipped, Expired, Cancelled, Lapsed}, // Pending if it loses its approval
 	Executing: {Succeeded, Failed, Unknown},
 	Unknown:   {Succeeded, Failed, Executing}, // Executing only for a tool declared idempotent
 }

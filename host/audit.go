@@ -23,7 +23,9 @@ func (s *Session) Links(ctx context.Context, filter Filter, visit func(Link) err
 	if err := s.host.store.Sweep(ctx); err != nil {
 		return err
 	}
-	return s.host.store.Links(ctx, s.scope(), filter, visit)
+	scope := s.scope()
+	scope.NoOwnersActs = !s.SeesWholeHost()
+	return s.host.store.Links(ctx, scope, filter, visit)
 }
 
 // Audit lists audit records, oldest first.

@@ -51,7 +51,7 @@ func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explan
 // inspector is the session's own caller. The owner's has every source and role,
 // and the plugins of the identity that it runs scripts as, if there is just one.
 func (s *Session) inspector() (tool.Caller, error) {
-	people := s.host.now().people
+	people := s.people()
 	if s.name != "" {
 		return people.caller(s.name), s.host.Usable()
 	}
@@ -66,6 +66,9 @@ func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
 		return bridge.Inspection{}, err
 	}
 	inspection, err := s.host.bridge.Inspect(ctx, caller)
+	if !s.SeesWholeHost() {
+		inspection.Warnings = nil // rules, overlays and skills are the owner's, and may be for other tenants
+	}
 	if caller.Name == "" && len(s.host.now().Gateways) > 0 {
 		inspection.Warnings = append(inspection.Warnings, "the gateways were not asked, since plugins belong to an identity; choose one with --as")
 	}

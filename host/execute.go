@@ -23,7 +23,7 @@ func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*
 	if err != nil {
 		return nil, err
 	}
-	size, limits := 0, h.now().people.limits(caller.Name)
+	size, limits := 0, h.now().people.holding(caller.Name, caller.Credential).limits(caller.Name)
 	for _, row := range request.Rows {
 		size += len(row.Tool) + len(row.Arguments) + len(row.Reason)
 	}
@@ -56,7 +56,7 @@ func (h *Host) check(ctx context.Context, caller tool.Caller, row actions.Row) b
 }
 
 func (h *Host) request(caller tool.Caller, row actions.Row) bridge.Request {
-	limits := h.now().people.limits(caller.Name)
+	limits := h.now().people.holding(caller.Name, caller.Credential).limits(caller.Name)
 	return bridge.Request{Call: row.Call, Caller: caller, Reason: row.Reason, Timeout: limits.CallTimeout, MaxResult: int64(limits.Result)}
 }
 

@@ -86,7 +86,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	if h.packages, err = cfg.Libraries.Names(); err != nil {
 		return nil, actions.Errorf(config.ErrInvalid, "libraries.folders: %w", err)
 	}
-	if h.store, err = store.Open(ctx, cfg); err != nil {
+	if h.store, err = store.Open(ctx, cfg, h.log); err != nil {
 		return nil, err
 	}
 	h.bridge = bridge.New(h.store, h.log)
@@ -121,7 +121,7 @@ func (h *Host) Config() config.Config { return h.now().Config }
 
 // Ready returns why the host cannot run a script now, or nil. It does not wait.
 func (h *Host) Ready(ctx context.Context) error {
-	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), h.store.Check(ctx), h.python.ready())
+	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), h.store.Check(ctx), h.store.Probe(ctx), h.python.ready())
 }
 
 // Redact takes secrets out of a message.

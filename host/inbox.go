@@ -91,8 +91,8 @@ func (s *Session) Inbox(ctx context.Context, filter Filter) ([]ActionSummary, er
 }
 
 func (s *Session) openRows(action *actions.Action) actions.RowSet {
-	s.host.now().people.dropLapsedVotes(action)
-	if rows := action.Open(s.vote(time.Now())); len(rows) > 0 {
+	vote := s.people().prepareVote(action, s.vote(time.Now()))
+	if rows := action.Open(vote); len(rows) > 0 {
 		return rows
 	}
 	return nil
@@ -122,7 +122,7 @@ func (s *Session) Review(ctx context.Context, id string) (*Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	people := h.now().people
+	people := s.people()
 	r := &Review{Action: action, Tools: h.facts(ctx, action)}
 	reviewer, err := s.reviewer()
 	if r.Barred = err; err != nil {

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -36,14 +35,19 @@ type LimitsQuery struct {
 
 // Administers reports whether the session is the owner's or an admin's.
 func (s *Session) Administers() bool {
-	return s.name == "" || s.host.now().people.has(s.name, tool.Admin)
+	return s.name == "" || s.people().has(s.name, tool.Admin)
 }
 
 // Limits reports on the newest 100,000 runs that the session may see.
 func (s *Session) Limits(ctx context.Context, query LimitsQuery) (LimitsReport, error) {
 	cfg := s.host.now().Config
-	if _, known := cfg.Profiles[query.Profile]; !known && query.Profile != "" {
-		return LimitsReport{}, actions.Errorf(ErrInvalid, "there is no profile %.100q; the config has [%s]", query.Profile, strings.Join(slices.Sorted(maps.Keys(cfg.Profiles)), ", "))
+	profiles, err := s.Profiles(ctx)
+	if err != nil {
+		return LimitsReport{}, err
+	}
+	if query.Profile != "" && !slices.Contains(profiles, query.Profile) {
+		return LimitsReport{}, actions.Errorf(ErrInvalid, "there is no profile %.100q; the config has [%s]",
+			query.Profile, strings.Join(profiles, ", "))
 	}
 	samples, err := s.host.store.Samples(ctx, s.scope(), Filter{Since: query.Since, Limit: maxSamples})
 	return evidence.Assess(samples, query.Profile, cfg.LimitsOf(query.Profile), query.Try), err

@@ -24,10 +24,49 @@ import (
 )
 
 const (
-	oidcCredential = "oidc"
+	// These name the two kinds of JWT, where a session or a record names its credential.
+	accessCredential = "oidc"
+	signOnCredential = "oidc_sign_on"
 	// issuerRest is the time between requests to the issuer, after the first few, so that bad tokens cannot flood it.
 	issuerRest = 2 * time.Second
 )
+
+func isJWT(credential string) bool {
+	return credential == accessCredential || credential == signOnCredential
+}
+
+// claimsKey is where the store keeps an identity's claims from one kind of JWT. No name has a control character.
+func claimsKey(name, credential string) string {
+	if credential == signOnCredential {
+		return name + "\n" + credential
+	}
+	return name
+}
+
+// personClaims are those in which issuers say who a person is. Okta's access tokens have in uid what its ID tokens
+// have in sub. Entra's sub differs from one application to the next, and its oid does not.
+var personClaims = []string{"sub", "uid", "oid", "email", "upn", "preferred_username"}
+
+func identifiersIn(all json.RawMessage) (identifiers []string) {
+	for _, claim := range personClaims {
+		for _, id := range claimed(all, claim) {
+			identifiers = append(identifiers, id)
+			if strings.Contains(id, "@") {
+				identifiers = append(identifiers, strings.ToLower(id))
+			}
+		}
+	}
+	slices.Sort(identifiers)
+	return slices.DeleteFunc(slices.Compact(identifiers), func(id string) bool { return id == "" })
+}
+
+// hidesPeople reports whether the issuer gives each client its own sub for a person, and no other kind.
+func hidesPeople(provider *oidc.Provider) bool {
+	var metadata struct {
+		SubjectTypes []string `json:"subject_types_supported"`
+	}
+	return provider.Claims(&metadata) == nil && slices.Equal(metadata.SubjectTypes, []string{"pairwise"})
+}
 
 // An issuer checks JWTs. It is found when the first comes, so a host starts while it is down.
 type issuer struct {
@@ -69,11 +108,22 @@ func (i *issuer) discover() (*oidc.Provider, error) {
 	return i.provider, i.err
 }
 
-// verify returns the name of a JWT's identity, and stores its claims: a run outlives the token that started it.
-func (i *issuer) verify(ctx context.Context, s *store.Store, jwt, audience, nonce string) (name string, err error) {
+// A subject is whom a JWT is about.
+type subject struct {
+	name      string
+	expiresAt time.Time
+}
+
+// verify checks an access token or, given its nonce, an ID token. It stores the claims, since a run outlives the
+// token that started it.
+func (i *issuer) verify(ctx context.Context, s *store.Store, jwt, nonce string) (subject, error) {
 	provider, err := i.discover()
 	if err != nil {
-		return "", err
+		return subject{}, err
+	}
+	audience, credential := i.Audience, accessCredential
+	if nonce != "" {
+		audience, credential = i.ClientID, signOnCredential
 	}
 	var all json.RawMessage
 	token, err := provider.Verifier(&oidc.Config{ClientID: audience}).Verify(ctx, jwt)
@@ -84,22 +134,40 @@ func (i *issuer) verify(ctx context.Context, s *store.Store, jwt, audience, nonc
 	}
 	if err != nil {
 		cause, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "oidc: "), ": ") // the rest may describe our network
-		return "", actions.Errorf(ErrUnauthenticated, "the JWT is not accepted: %.200s", cause)
+		return subject{}, actions.Errorf(ErrUnauthenticated, "the JWT is not accepted: %.200s", cause)
 	}
+	name, claims, err := i.read(all)
+	if err != nil {
+		return subject{}, err
+	}
+	hasOnlySub := len(claims.Identifiers) == 1 && cmp.Or(i.Claims.Name, "sub") == "sub"
+	if credential == signOnCredential && hasOnlySub && hidesPeople(provider) {
+		return subject{}, actions.Errorf(ErrUnauthenticated, "the issuer gives you another sub in each application, so "+
+			"this host cannot tell who you are; its owner must set serve.oidc.claims.name to a claim that does not differ")
+	}
+	return subject{name, token.Expiry}, s.SetClaims(ctx, claimsKey(name, credential), claims, token.IssuedAt)
+}
+
+// read takes an identity's name, and the claims that matter, from all that a JWT has.
+func (i *issuer) read(all json.RawMessage) (name string, claims store.Claims, err error) {
 	one := func(claim string) string { return append(claimed(all, claim), "")[0] }
 	names := i.Claims
-	claims := store.Claims{Issuer: i.Issuer, Tenant: one(names.Tenant), Namespace: one(names.Namespace), Manager: one(names.Manager),
-		Groups: slices.Sorted(slices.Values(claimed(all, cmp.Or(names.Groups, "groups"))))}
-	switch name = one(cmp.Or(names.Name, "sub")); {
-	case name == "" || strings.ContainsFunc(name+claims.Tenant, unicode.IsControl):
-		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", cmp.Or(names.Name, "sub"))
-	case names.Tenant != "" && claims.Tenant == "":
-		return "", actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", names.Tenant)
-	case names.Name == "email" && strings.Trim(string(actions.Lookup(all, []any{"email_verified"})), `"`) != "true":
-		return "", actions.Errorf(ErrUnauthenticated, "the JWT's email is not verified")
+	claims = store.Claims{
+		Issuer: i.Issuer, Tenant: one(names.Tenant), Namespace: one(names.Namespace), Manager: one(names.Manager),
+		Groups:      slices.Sorted(slices.Values(claimed(all, cmp.Or(names.Groups, "groups")))),
+		Identifiers: identifiersIn(all),
 	}
-	name = config.OIDCPrefix + name
-	return name, s.SetClaims(ctx, name, claims, token.IssuedAt)
+	name = one(cmp.Or(names.Name, "sub"))
+	isVerified := strings.Trim(string(actions.Lookup(all, []any{"email_verified"})), `"`) == "true"
+	switch {
+	case name == "" || strings.ContainsFunc(name+claims.Tenant, unicode.IsControl):
+		err = actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", cmp.Or(names.Name, "sub"))
+	case names.Tenant != "" && claims.Tenant == "":
+		err = actions.Errorf(ErrUnauthenticated, "the JWT has no %s claim", names.Tenant)
+	case names.Name == "email" && !isVerified:
+		err = actions.Errorf(ErrUnauthenticated, "the JWT's email is not verified")
+	}
+	return config.OIDCPrefix + name, claims, err
 }
 
 // flow is the authorization code flow, for a browser that comes back to redirect.
@@ -111,12 +179,8 @@ func (i *issuer) flow(redirect string) (*oauth2.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	scopes := i.Scopes
-	if scopes == nil {
-		scopes = []string{"profile", "email"}
-	}
 	return &oauth2.Config{ClientID: i.ClientID, ClientSecret: i.ClientSecret, Endpoint: provider.Endpoint(), RedirectURL: redirect,
-		Scopes: append([]string{oidc.ScopeOpenID}, scopes...)}, nil
+		Scopes: i.SignOnScopes()}, nil
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"os/user"
 	"slices"
@@ -16,10 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
-const (
-	defaultAgent = "agent"
-	maxChain     = 32
-)
+const defaultAgent = "agent"
 
 // people answers who has which rights at present. If the store cannot be read, nobody that depends on it has any.
 type people struct {
@@ -28,20 +26,37 @@ type people struct {
 	osUser string
 	// fault, if not nil, gets the store's failure.
 	fault *error
+	// holder is the identity, if any, that is known to be acting with credential.
+	holder, credential string
 }
 
-// peopleOf supplies the two identities that stand in for a config that has none.
+// holding returns the people as they are while an identity acts with a credential. What one kind of JWT grants
+// never depends on the other.
+func (p people) holding(name, credential string) people {
+	p.holder, p.credential = name, credential
+	return p
+}
+
+// strictly returns people that put a failure of the store into fault, so that an outage is not taken for an answer.
+func (p people) strictly(fault *error) people {
+	p.fault = fault
+	return p
+}
+
+// peopleOf supplies the two identities that stand in for a config that has none but the issuer's.
 func peopleOf(cfg config.Config, s *store.Store) people {
 	p := people{Config: cfg, store: s, osUser: "uid " + strconv.Itoa(os.Getuid())}
 	if u, err := user.Current(); err == nil {
 		p.osUser = u.Username
 	}
-	if len(p.Identities) == 0 {
+	isLocal := func(name string) bool { return !strings.HasPrefix(name, config.OIDCPrefix) }
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Identities)), isLocal) {
 		reviewer := p.osUser
 		if reviewer == defaultAgent {
 			reviewer = "os:" + reviewer
 		}
 		p.Identities = map[string]config.Identity{defaultAgent: {Roles: []tool.Role{tool.Operator}}, reviewer: {Roles: []tool.Role{tool.Reviewer}}}
+		maps.Copy(p.Identities, cfg.Identities)
 	}
 	return p
 }
@@ -54,9 +69,11 @@ func (p people) note(err error) {
 
 // rights fails with the store, so that an outage is never taken for a refusal.
 func (p people) rights(run store.Run, votes []actions.Vote) (_ driver.Rights, err error) {
-	p.fault = &err
-	r := driver.Rights{Caller: p.callerOf(run), Limits: p.limits(run.Caller.Name),
-		Votes: slices.DeleteFunc(slices.Clone(votes), func(vote actions.Vote) bool { return !p.counts(run, vote) })}
+	p = p.strictly(&err)
+	r := driver.Rights{
+		Caller: p.callerOf(run), Limits: p.holding(run.Caller.Name, run.Credential).limits(run.Caller.Name),
+		Votes: p.standing(run.Caller, votes),
+	}
 	return r, err
 }
 
@@ -67,8 +84,8 @@ func (p people) identity(name string) config.Identity {
 	if listed || oidc == nil || !strings.HasPrefix(name, config.OIDCPrefix) {
 		return identity
 	}
-	claims, err := p.store.Claims(context.Background(), name)
-	if p.note(err); claims.Issuer != oidc.Issuer {
+	claims := p.claims(name)
+	if claims.Issuer == "" || p.listedAs(claims) != "" {
 		return identity
 	}
 	identity = config.Identity{Tenant: claims.Tenant, Namespace: claims.Namespace}
@@ -81,6 +98,54 @@ func (p people) identity(name string) config.Identity {
 	}
 	identity.Roles = slices.Compact(slices.Sorted(slices.Values(identity.Roles)))
 	return identity
+}
+
+// listedAs returns a name under which the config lists the person whom some claims are about, or "". That entry may
+// be there to stop them, so they get no rights under any other name.
+func (p people) listedAs(claims store.Claims) string {
+	for _, id := range claims.Identifiers {
+		if _, listed := p.Identities[config.OIDCPrefix+id]; listed {
+			return config.OIDCPrefix + id
+		}
+	}
+	return ""
+}
+
+// checkName refuses a JWT that gives another name to a person whom the config lists.
+func (p people) checkName(name, credential string) error {
+	_, listed := p.Identities[name]
+	other := p.listedAs(p.holding(name, credential).claims(name))
+	if listed || other == "" {
+		return nil
+	}
+	return actions.Errorf(ErrUnauthenticated, "this JWT calls you %s, and the config calls you %s; the owner must set "+
+		"serve.oidc.claims.name to a claim that is the same in access tokens and ID tokens", name, other)
+}
+
+// claims returns the latest that the present issuer has made of an identity: in the kind of JWT that it is acting
+// with, if that is known, and otherwise in either.
+func (p people) claims(name string) store.Claims {
+	kinds := []string{accessCredential, signOnCredential}
+	if name == p.holder && isJWT(p.credential) {
+		kinds = []string{p.credential}
+	}
+	for _, kind := range kinds {
+		claims, err := p.store.Claims(context.Background(), claimsKey(name, kind))
+		p.note(err)
+		if p.Serve.OIDC != nil && claims.Issuer == p.Serve.OIDC.Issuer {
+			return claims
+		}
+	}
+	return store.Claims{}
+}
+
+// identifiers returns all that the issuer has called the person behind an identity.
+func (p people) identifiers(name string) []string {
+	return slices.Concat(
+		[]string{strings.TrimPrefix(name, config.OIDCPrefix)},
+		p.holding(name, accessCredential).claims(name).Identifiers,
+		p.holding(name, signOnCredential).claims(name).Identifiers,
+	)
 }
 
 func (p people) limits(name string) config.Limits { return p.LimitsOf(p.identity(name).Profile) }
@@ -114,7 +179,7 @@ func (p people) widened(caller tool.Caller) tool.Caller {
 }
 
 func (p people) revoked(credential string) bool {
-	if credential == "" || credential == oidcCredential {
+	if credential == "" || isJWT(credential) {
 		return false
 	}
 	token, err := p.store.TokenByID(context.Background(), credential)
@@ -124,46 +189,10 @@ func (p people) revoked(credential string) bool {
 
 // callerOf gives no rights to an identity that has since gone or moved to another tenant, or to a run whose token has been revoked.
 func (p people) callerOf(run store.Run) tool.Caller {
-	caller := p.caller(run.Caller.Name)
-	if caller.OSUser, caller.Credential = run.OSUser, run.Credential; caller.Tenant != run.Caller.Tenant || p.revoked(run.Credential) {
+	caller := p.holding(run.Caller.Name, run.Credential).caller(run.Caller.Name)
+	caller.OSUser, caller.Credential = run.OSUser, run.Credential
+	if caller.Tenant != run.Caller.Tenant || p.revoked(run.Credential) {
 		caller.Tenant, caller.Roles = run.Caller.Tenant, nil
 	}
 	return caller
-}
-
-// managers returns the identities above one, nearest first.
-func (p people) managers(name string) (chain []string) {
-	for name = p.identity(name).Manager; name != "" && len(chain) < maxChain && !slices.Contains(chain, name); name = p.identity(name).Manager {
-		chain = append(chain, name)
-	}
-	return chain
-}
-
-// mayDecide is for a reviewer of the caller's tenant.
-func (p people) mayDecide(reviewer string, caller actions.Caller) error {
-	switch managers := p.managers(caller.Name); {
-	case reviewer == caller.Name:
-		return actions.Errorf(ErrDenied, "%s asked for this action, so someone else must decide it", reviewer)
-	case managers != nil && !slices.Contains(managers, reviewer):
-		return actions.Errorf(ErrDenied, "the actions of %s are decided by someone above it: %s", caller.Name, strings.Join(managers, " or "))
-	}
-	return nil
-}
-
-// counts reports whether a vote could still be given.
-func (p people) counts(run store.Run, vote actions.Vote) bool {
-	return p.has(vote.By, tool.Reviewer) && p.identity(vote.By).Tenant == run.Caller.Tenant && p.mayDecide(vote.By, run.Caller) == nil && !p.revoked(vote.Credential)
-}
-
-// dropLapsedVotes keeps a vote that would not count at the claim from closing a pending row.
-func (p people) dropLapsedVotes(a *actions.Action) {
-	lapsed := map[actions.Vote]bool{}
-	for _, n := range a.RowsWith(actions.Pending) {
-		a.States[n-1].Votes = slices.DeleteFunc(a.States[n-1].Votes, func(v actions.Vote) bool {
-			if _, asked := lapsed[v]; !asked {
-				lapsed[v] = !p.counts(store.Run{Caller: a.Caller}, v)
-			}
-			return lapsed[v]
-		})
-	}
 }

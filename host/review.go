@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -44,7 +45,6 @@ func (s *Session) Decide(ctx context.Context, id string, d actions.Decision) (*a
 		if d.Approve {
 			record.Reason = optionsOf(d)
 		}
-		s.host.now().people.dropLapsedVotes(a)
 		rows, err := a.Decide(d, by)
 		return store.Change{Rows: rows, Record: record}, err
 	})
@@ -142,10 +142,14 @@ func (s *Session) change(ctx context.Context, id string, apply func(a *actions.A
 		return nil, err
 	}
 	action, err := h.store.Change(ctx, reviewer.scope(), id, func(a *actions.Action, now time.Time) (store.Change, error) {
-		if err := h.now().people.mayDecide(reviewer.name, a.Caller); err != nil {
+		var fault error
+		people := reviewer.people().strictly(&fault)
+		refusal := people.mayDecide(reviewer.name, a.Caller)
+		vote := people.prepareVote(a, reviewer.vote(now))
+		if err := cmp.Or(fault, refusal); err != nil {
 			return store.Change{}, err
 		}
-		change, err := apply(a, reviewer.vote(now))
+		change, err := apply(a, vote)
 		change.Record = reviewer.signed(change.Record)
 		return change, err
 	})

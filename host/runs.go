@@ -43,7 +43,7 @@ func (h *Host) newRun(caller tool.Caller, key string, request []byte) (store.Run
 	if len(key) > maxKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl) {
 		return store.Run{}, actions.Errorf(ErrInvalid, "an idempotency_key is printable text of at most %d bytes", maxKey)
 	}
-	people := h.now().people
+	people := h.now().people.holding(caller.Name, caller.Credential)
 	profile := people.identity(caller.Name).Profile
 	return store.Run{ID: store.NewID("run"), Caller: actions.Caller{Name: caller.Name, Tenant: caller.Tenant}, OSUser: caller.OSUser, Credential: caller.Credential,
 		IdempotencyKey: key, RequestDigest: actions.Digest(request), Profile: profile, Limits: people.LimitsOf(profile)}, nil
@@ -178,6 +178,10 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 			if stalled = h.queue.resume(runID, run.Caller.Name); stalled != nil && !w.patient {
 				break
 			}
+		}
+		if full := h.store.Full(); full != nil && !w.patient {
+			stalled = full
+			break
 		}
 		if !h.queue.pause(ctx, changed) {
 			break

@@ -22,7 +22,12 @@ type Session struct {
 	credential string
 	// user is the OS user who made a browser's link. via is as in an audit record.
 	user, via string
+	// expiresAt is when a JWT that it was proved with ends, or zero. No sign-in that it makes lasts longer.
+	expiresAt time.Time
 }
+
+// people are everyone's rights, with the session's own as its credential gives them.
+func (s *Session) people() people { return s.host.now().people.holding(s.name, s.credential) }
 
 // As returns a session for an identity. It proves nothing: whoever has the Host can be
 // anyone, so a quorum counts all such sessions as one person. See [Host.Authenticate].
@@ -40,7 +45,7 @@ func (h *Host) As(name string) (*Session, error) {
 func (s *Session) Name() string { return s.name }
 
 // Roles are those that the identity has at present.
-func (s *Session) Roles() []tool.Role { return s.host.now().people.identity(s.name).Roles }
+func (s *Session) Roles() []tool.Role { return s.people().identity(s.name).Roles }
 
 // Agent returns the session of the identity that s runs scripts as. It is the one to hand to an agent.
 func (s *Session) Agent() (*Session, error) {
@@ -57,7 +62,7 @@ func (s Session) as(name string) *Session {
 }
 
 func (s *Session) acting(task, usual string, roles ...tool.Role) (*Session, error) {
-	p := s.host.now().people
+	p := s.people()
 	switch {
 	case s.name != "" && p.has(s.name, roles...):
 		return s, nil
@@ -91,7 +96,7 @@ func (s *Session) caller() (tool.Caller, error) {
 	if err != nil {
 		return tool.Caller{}, err
 	}
-	caller := s.host.now().people.caller(agent.name)
+	caller := s.people().caller(agent.name)
 	caller.OSUser, caller.Credential = s.osUser(), s.credential
 	return caller, s.host.Usable()
 }
@@ -114,7 +119,7 @@ func (s *Session) scope() store.Scope {
 	if s.name == "" {
 		return store.Scope{}
 	}
-	p := s.host.now().people
+	p := s.people()
 	scope := store.Scope{OneTenant: true, Tenant: p.identity(s.name).Tenant}
 	if !p.has(s.name, tool.Reviewer, tool.Admin) {
 		scope.Caller = s.name

@@ -25,12 +25,15 @@ const codePrefix, cookiePrefix = "dbl_", "dbc_"
 const viaBrowser = "browser"
 
 func (s *Session) issue(ctx context.Context, prefix string, life time.Duration, outcome, what string) (string, error) {
-	people := s.host.now().people
+	people := s.people()
 	if s.name != "" && !people.has(s.name, tool.Reviewer, tool.Admin) {
 		return "", actions.Errorf(ErrDenied, "%s, with roles %v, may not use these pages, which are for reviewers and admins", s.name, s.Roles())
 	}
 	text := prefix + rand.Text()
 	pass := store.Pass{Identity: s.name, Tenant: people.identity(s.name).Tenant, OSUser: s.osUser(), Credential: s.credential, ExpiresAt: time.Now().Add(life)}
+	if !s.expiresAt.IsZero() && s.expiresAt.Before(pass.ExpiresAt) {
+		pass.ExpiresAt = s.expiresAt
+	}
 	return text, s.host.store.AddPass(ctx, actions.Digest([]byte(text)), pass, s.signed(audit.Record{Event: audit.Credential, Outcome: outcome, Reason: what, Tenant: pass.Tenant}))
 }
 
@@ -62,12 +65,12 @@ func (h *Host) holder(ctx context.Context, prefix, text string, find func(contex
 		}
 	}
 	h.follow(false)
-	switch people := h.now().people; {
+	switch people := h.now().people.holding(pass.Identity, pass.Credential); {
 	case pass.ExpiresAt.IsZero():
 		return nil, actions.Errorf(ErrUnauthenticated, "%s", none)
 	case pass.Identity != "" && (!people.has(pass.Identity, tool.Reviewer, tool.Admin) || people.identity(pass.Identity).Tenant != pass.Tenant):
 		return nil, actions.Errorf(ErrUnauthenticated, "your identity has lost its role, or moved to another tenant")
-	case pass.Credential != "" && pass.Credential != oidcCredential:
+	case pass.Credential != "" && !isJWT(pass.Credential):
 		token, err := h.store.TokenByID(ctx, pass.Credential)
 		if err = cmp.Or(err, people.accepts(token)); err != nil {
 			return nil, err
@@ -113,9 +116,12 @@ func (h *Host) FinishSignOn(ctx context.Context, redirect, secret, state, code s
 	if err != nil {
 		return nil, err
 	}
-	name, err := issuer.verify(ctx, h.store, jwt, issuer.ClientID, derived(secret, "nonce"))
+	subject, err := issuer.verify(ctx, h.store, jwt, derived(secret, "nonce"))
+	if err == nil {
+		err = h.now().people.checkName(subject.name, signOnCredential)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return &Session{host: h, name: name, credential: oidcCredential, via: viaBrowser}, nil
+	return &Session{host: h, name: subject.name, credential: signOnCredential, via: viaBrowser}, nil
 }

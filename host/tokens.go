@@ -45,7 +45,7 @@ func (h *Host) CreateToken(ctx context.Context, identity, note string, life time
 func (h *Host) Tokens(ctx context.Context) ([]Token, error) { return h.store.Tokens(ctx) }
 
 // RevokeToken ends a token at once. The runs that were started with it can call
-// nothing more, and the approvals that were given with it no longer count.
+// nothing more, and the rows that were approved with it, and not yet sent, are pending again.
 func (h *Host) RevokeToken(ctx context.Context, id string) error {
 	return h.store.RevokeToken(ctx, id, h.ownersRecord("revoked", "the token "+id))
 }
@@ -55,11 +55,14 @@ func (h *Host) Authenticate(ctx context.Context, bearer string) (*Session, error
 	h.follow(false)
 	now := h.now()
 	if !strings.HasPrefix(bearer, tokenPrefix) && now.issuer != nil && strings.Count(bearer, ".") == 2 {
-		name, err := now.issuer.verify(ctx, h.store, bearer, now.issuer.Audience, "")
+		subject, err := now.issuer.verify(ctx, h.store, bearer, "")
+		if err == nil {
+			err = now.people.checkName(subject.name, accessCredential)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return &Session{host: h, name: name, credential: oidcCredential}, nil
+		return &Session{host: h, name: subject.name, credential: accessCredential, expiresAt: subject.expiresAt}, nil
 	}
 	token, err := h.store.Token(ctx, actions.Digest([]byte(bearer)))
 	if err = cmp.Or(err, now.people.accepts(token)); err != nil {

@@ -72,6 +72,7 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 	}
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // or the mark of an earlier test would show that the sample has been used
 			s, server, file := sampleSite(t, filepath.Ext(path))
 			data, err := os.ReadFile(path)
 			s.check(err)

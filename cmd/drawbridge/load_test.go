@@ -5,7 +5,6 @@ package main
 import (
 	"flag"
 	"fmt"
-	"net/http/cookiejar"
 	"net/url"
 	"regexp"
 	"slices"
@@ -100,8 +99,7 @@ func TestPausedRuns(t *testing.T) {
 		t.Error("paused runs hold goroutines")
 	}
 
-	v := &visitor{site: f.site}
-	v.Jar, _ = cookiejar.New(nil)
+	v := f.visitor()
 	inbox := n.url.Load().(string) + host.PagesPath
 	v.text(v.PostForm(inbox+"/sign-in", url.Values{"token": {f.tokens["lead"]}}))
 	var times []time.Duration

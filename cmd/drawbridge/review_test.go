@@ -57,11 +57,13 @@ func (e editor) write(to string) host.Report {
 type visitor struct {
 	*site
 	http.Client
+	// roots has the path of its sign-in at each address, as a browser's script would keep it.
+	roots map[string]string
 }
 
 func (s *site) visitor() *visitor {
 	jar, _ := cookiejar.New(nil)
-	return &visitor{s, http.Client{Jar: jar}}
+	return &visitor{s, http.Client{Jar: jar}, map[string]string{}}
 }
 
 func (v *visitor) text(response *http.Response, err error) string {
@@ -70,17 +72,28 @@ func (v *visitor) text(response *http.Response, err error) string {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	v.check(err)
+	if match := regexp.MustCompile(`data-root="([^"]+)" data-signed-in`).FindSubmatch(body); match != nil {
+		v.roots["http://"+response.Request.URL.Host] = string(match[1])
+	}
 	return string(body)
 }
 
-func (v *visitor) get(address string) string { return v.text(v.Get(address)) }
+func (v *visitor) keyed(address string) string {
+	origin, page, isPage := strings.Cut(address, host.PagesPath)
+	if root := v.roots[origin]; isPage && root != "" {
+		return origin + root + page
+	}
+	return address
+}
+
+func (v *visitor) get(address string) string { return v.text(v.Get(v.keyed(address))) }
 
 func (v *visitor) submit(address, do string) string {
 	form := url.Values{"do": {do}}
 	for _, field := range regexp.MustCompile(`type="hidden" name="(\w+)" value="(.*?)"`).FindAllStringSubmatch(v.get(address), -1) {
 		form.Set(field[1], field[2])
 	}
-	return v.text(v.PostForm(address, form))
+	return v.text(v.PostForm(v.keyed(address), form))
 }
 
 func TestTwoEditorsOnALaptop(t *testing.T) {

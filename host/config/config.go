@@ -42,7 +42,7 @@ type Config struct {
 	// Embeddings is nil if search is by words alone.
 	Embeddings *Embeddings `yaml:"embeddings,omitempty"`
 
-	// Identities may be empty. Scripts then run as the operator "agent", and the OS user reviews.
+	// Identities may be empty, or name only the issuer's. Scripts then run as the operator "agent", and the OS user reviews.
 	Identities map[string]Identity `yaml:"identities,omitempty"`
 	Tenants    map[string]Tenant   `yaml:"tenants,omitempty"`
 	// Policy has ordered rules on single calls.

@@ -2,10 +2,12 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,6 +85,22 @@ type OIDC struct {
 	ClientSecret string   `yaml:"client_secret,omitempty"`
 	Scopes       []string `yaml:"scopes,omitempty"`
 	Access       `yaml:",inline"`
+}
+
+// SignOnScopes are those that a browser's sign-in asks for.
+func (o *OIDC) SignOnScopes() []string {
+	if o.Scopes == nil {
+		return []string{"openid", "profile", "email"}
+	}
+	return append([]string{"openid"}, o.Scopes...)
+}
+
+// ClientScopes are those that a client should ask for, so that its access token has the claims that give roles.
+func (o *OIDC) ClientScopes() []string {
+	if o.Claims.Groups == "scope" || o.Claims.Groups == "scp" {
+		return slices.Sorted(maps.Keys(o.Roles))
+	}
+	return o.SignOnScopes()
 }
 
 // ClaimNames say which claims to read. Dots lead into an object. Name is "sub" and Groups is "groups" if empty.

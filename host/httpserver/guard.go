@@ -189,7 +189,11 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	switch status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", fmt.Sprintf("Bearer resource_metadata=%q", s.base(r)+metadataPath+"/mcp"))
+		challenge := fmt.Sprintf("Bearer resource_metadata=%q", s.base(r)+metadataPath+"/mcp")
+		if oidc := s.host.Config().Serve.OIDC; oidc != nil {
+			challenge += fmt.Sprintf(", scope=%q", strings.Join(oidc.ClientScopes(), " "))
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "5")
 	}

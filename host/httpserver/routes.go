@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"reflect"
 	"strings"
@@ -94,11 +95,15 @@ func health(w http.ResponseWriter, _ *http.Request, _ *host.Session) error {
 	return send(w, http.StatusOK, map[string]string{"status": "ok"})
 }
 
-// readiness gives no reason, since anyone may ask.
+// readiness gives a reason only if it is the database's, whose messages name nothing. Anyone may ask.
 func (s *Server) readiness(w http.ResponseWriter, r *http.Request, _ *host.Session) error {
 	if err := s.host.Ready(r.Context()); err != nil || stopping(r).Err() != nil {
 		s.opts.Logger.Log(r.Context(), host.LevelLifecycle, "not ready", "error", err)
-		return send(w, http.StatusServiceUnavailable, map[string]string{"status": "not ready"})
+		answer := map[string]string{"status": "not ready"}
+		if errors.Is(err, host.ErrUnavailable) {
+			answer["cause"] = err.Error()
+		}
+		return send(w, http.StatusServiceUnavailable, answer)
 	}
 	return health(w, r, nil)
 }
@@ -107,11 +112,15 @@ func (s *Server) metadata(w http.ResponseWriter, r *http.Request, _ *host.Sessio
 	metadata := map[string]any{"resource": s.base(r) + strings.TrimPrefix(r.URL.Path, metadataPath), "resource_name": "Drawbridge", "bearer_methods_supported": []string{"header"}}
 	if oidc := s.host.Config().Serve.OIDC; oidc != nil {
 		metadata["authorization_servers"] = []string{oidc.Issuer}
+		metadata["scopes_supported"] = oidc.ClientScopes()
 	}
 	return send(w, http.StatusOK, metadata)
 }
 
-func (s *Server) metrics(w http.ResponseWriter, r *http.Request, _ *host.Session) error {
+func (s *Server) metrics(w http.ResponseWriter, r *http.Request, session *host.Session) error {
+	if !session.SeesWholeHost() {
+		return actions.Errorf(host.ErrDenied, "the metrics count every tenant's work, so they are for an admin who has no tenant")
+	}
 	if s.opts.Metrics == nil {
 		return actions.Errorf(host.ErrNotFound, "this host keeps no metrics")
 	}

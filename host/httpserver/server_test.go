@@ -48,6 +48,7 @@ identities:
   admin: {roles: [admin], tenant: acme}
   reviewer: {roles: [reviewer], tenant: acme}
   stranger: {roles: [viewer, operator, admin, reviewer], tenant: zenith}
+  monitor: {roles: [admin]}
 %s
 state: %q`, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
 	cfg, err := config.Load(path)
@@ -213,7 +214,7 @@ func TestTheAPIDoesTheWholeJobAsItsDocumentSays(t *testing.T) {
 	if text := call(`"credential":"tok_`, "admin", "GET", "/v1/audit?event=decision&since=2020-01-01T00:00:00Z", "", ""); strings.Contains(text, "os_user") {
 		t.Errorf("a remote decision is put down to the host's own account: %s", text)
 	}
-	f.want(200, `drawbridge_events_total{class="controlled_write",event="execution",outcome="succeeded"} 1`, "admin", "GET", "/metrics", "")
+	f.want(200, `drawbridge_events_total{class="controlled_write",event="execution",outcome="succeeded"} 1`, "monitor", "GET", "/metrics", "")
 	f.want(200, "ok", "", "GET", "/readyz", "")
 }
 

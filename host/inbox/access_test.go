@@ -70,7 +70,8 @@ func TestSigningInAndOut(t *testing.T) {
 	c.want(200, "<h1>Inbox", "POST /sign-in", url.Values{"code": {code}, "next": {"/../v1/runs"}})
 	f.client().want(401, "has been used", "POST /sign-in", url.Values{"code": {code}})
 	c.want(200, "Approve", page, nil)
-	cookies := c.http.Jar.Cookies(link)
+	keyed, _ := url.Parse(f.url + c.root + "/")
+	cookies := c.http.Jar.Cookies(keyed)
 	c.want(200, "Sign in to review", "POST /sign-out", url.Values{})
 	c.want(200, "Sign in to review", page, nil, "Cookie", cookies[0].String())
 

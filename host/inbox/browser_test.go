@@ -42,7 +42,7 @@ func TestReviewingAPlan(t *testing.T) {
 
 	b.click(`th a[href*="cents"]`)
 	b.see("cents")
-	b.open(strings.TrimPrefix(b.eval("location.pathname"), host.PagesPath) + "?sort=%3Dcents&order=descending")
+	b.open(b.path() + "?sort=%3Dcents&order=descending")
 	f.contains(b.eval(`document.querySelector("tbody").id`), "row-5")
 	b.click(`#counts a[href*="odd"]`)
 	b.see("Select all 2 that match")

@@ -48,7 +48,10 @@ func (f failOnError) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func start(t *testing.T, yaml string) *fixture {
+func start(t *testing.T, yaml string) *fixture { return startWith(t, "", yaml) }
+
+// startWith also takes more lines for the identities.
+func startWith(t *testing.T, identities, yaml string) *fixture {
 	f := &fixture{T: t, upstream: mock.New()}
 	path := filepath.Join(t.TempDir(), "drawbridge.yaml")
 	f.check(os.WriteFile(path, fmt.Appendf(nil, `identities:
@@ -58,10 +61,11 @@ func start(t *testing.T, yaml string) *fixture {
   admin: {roles: [reviewer, admin], tenant: acme}
   junior: {roles: [operator], tenant: acme, manager: peer}
   stranger: {roles: [reviewer, admin], tenant: zenith}
+%s
 servers:
   crm: {url: %q, trust_annotations: true, allow_addresses: [loopback]}
 %s
-state: %q`, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
+state: %q`, identities, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
 	cfg, err := config.Load(path)
 	f.check(err)
 	interpreter, err := python()
@@ -139,11 +143,12 @@ type client struct {
 	*fixture
 	http *http.Client
 	csrf string
+	root string // that of its sign-in, as a browser's script would keep it
 }
 
 func (f *fixture) client() *client {
 	jar, _ := cookiejar.New(nil)
-	return &client{fixture: f, http: &http.Client{Jar: jar}}
+	return &client{fixture: f, http: &http.Client{Jar: jar}, root: host.PagesPath}
 }
 
 // withToken signs in as a person of its own, which a link does not.
@@ -155,13 +160,21 @@ func (f *fixture) withToken(who string) *client {
 	return c
 }
 
+func (c *client) signedInBy(link string) *client {
+	c.Helper()
+	address, err := url.Parse(link)
+	c.check(err)
+	c.want(200, "Inbox", "POST /sign-in", address.Query())
+	return c
+}
+
 func (c *client) do(request string, form url.Values, headers ...string) (*http.Response, string) {
 	c.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	if form != nil && !form.Has("csrf") {
 		form.Set("csrf", c.csrf)
 	}
-	r, err := http.NewRequestWithContext(c.Context(), method, c.url+host.PagesPath+path, strings.NewReader(form.Encode()))
+	r, err := http.NewRequestWithContext(c.Context(), method, c.url+c.root+path, strings.NewReader(form.Encode()))
 	c.check(err)
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for i := 0; i < len(headers); i += 2 {
@@ -174,6 +187,9 @@ func (c *client) do(request string, form url.Values, headers ...string) (*http.R
 	c.check(err)
 	if match := regexp.MustCompile(`name="csrf" value="(\w+)"`).FindSubmatch(body); match != nil {
 		c.csrf = string(match[1])
+	}
+	if match := regexp.MustCompile(`data-root="([^"]+)" data-signed-in`).FindSubmatch(body); match != nil {
+		c.root = string(match[1])
 	}
 	return response, string(body)
 }
@@ -232,16 +248,38 @@ func (b *browser) see(part string) (text string) {
 	return ""
 }
 
-func (b *browser) open(page string) { b.do(chromedp.Navigate(b.url + host.PagesPath + page)) }
+// open goes to a page under the path of the browser's sign-in, if it has one.
+func (b *browser) open(page string) {
+	root := b.eval(`document.body?.dataset.root ?? "` + host.PagesPath + `"`)
+	b.do(chromedp.Navigate(b.url + root + page))
+}
 
-// click uses the mouse, on the first match that can be seen.
+// point returns the middle of the first match that can be seen, once a click would reach it.
+func (b *browser) point(selector string) (x, y float64) {
+	b.Helper()
+	locate := fmt.Sprintf(`(() => {
+		const e = [...document.querySelectorAll(%q)].find(e => e.checkVisibility())
+		if (!e.closest(".bar")) e.scrollIntoView({block: "center"})
+		const r = e.getBoundingClientRect()
+		return e.getAnimations().length ? "" : (r.x + r.width/2) + " " + (r.y + r.height/2)
+	})()`, selector)
+	place := b.eval(locate)
+	for ; place == ""; place = b.eval(locate) {
+		time.Sleep(50 * time.Millisecond)
+	}
+	_, err := fmt.Sscan(place, &x, &y)
+	b.check(err)
+	return x, y
+}
+
 func (b *browser) click(selector string) {
 	b.Helper()
-	var x, y float64
-	_, err := fmt.Sscan(b.eval(fmt.Sprintf(`(() => { const e = [...document.querySelectorAll(%q)].find(e => e.checkVisibility())
-		e.scrollIntoView({block: "center"}); const r = e.getBoundingClientRect(); return (r.x + r.width/2) + " " + (r.y + r.height/2) })()`, selector)), &x, &y)
-	b.check(err)
-	b.do(chromedp.MouseClickXY(x, y))
+	b.do(chromedp.MouseClickXY(b.point(selector)))
+}
+
+// path is the page's own, as open takes it.
+func (b *browser) path() string {
+	return b.eval("location.pathname.slice(document.body.dataset.root.length)")
 }
 
 func (b *browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }

@@ -55,6 +55,8 @@ type visit struct {
 	r      *http.Request
 	ctx    context.Context
 	cookie string
+	// root is where the pages are for this browser.
+	root string
 }
 
 type access int
@@ -109,13 +111,13 @@ func New(h *host.Host, opts Options) http.Handler {
 				"Referrer-Policy": "same-origin", "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Resource-Policy": "same-origin"} {
 				w.Header().Set(name, value)
 			}
-			v := &visit{pages: p, w: w, r: r, ctx: r.Context()}
+			v := &visit{pages: p, w: w, r: r, ctx: r.Context(), root: rootOf(r)}
 			if err := v.guarded(route); err != nil {
 				v.fail(err)
 			}
 		})
 	}
-	return mux
+	return withoutKeys(mux)
 }
 
 // guarded is the one way to a page.
@@ -123,7 +125,7 @@ func (v *visit) guarded(route route) (err error) {
 	if new(http.CrossOriginProtection).Check(v.r) != nil {
 		return actions.Errorf(host.ErrDenied, "this request came from another site")
 	}
-	if cookie, err := v.r.Cookie(v.cookieName()); err == nil {
+	if cookie, err := v.r.Cookie(v.cookieName()); err == nil && (v.hasTLS() || v.root != root) {
 		v.cookie = cookie.Value
 	}
 	if v.Session, err = v.host.Browser(v.ctx, v.cookie); err != nil {
@@ -153,7 +155,7 @@ func (v *visit) csrf() string { return actions.Digest([]byte("csrf" + v.cookie))
 func (v *visit) param(name string) string { return strings.TrimSpace(v.r.Form.Get(name)) }
 
 func (v *visit) redirect(page string) error {
-	http.Redirect(v.w, v.r, root+page, http.StatusSeeOther)
+	http.Redirect(v.w, v.r, v.root+page, http.StatusSeeOther)
 	return nil
 }
 
@@ -191,5 +193,5 @@ func (v *visit) watch() error {
 // watching must be called before a page reads what it shows.
 func (v *visit) watching(id string) (address string, err error) {
 	stamp, err := v.Watch(v.ctx, id, "")
-	return root + "/watch?" + url.Values{"id": {id}, "seen": {stamp}}.Encode(), err
+	return v.root + "/watch?" + url.Values{"id": {id}, "seen": {stamp}}.Encode(), err
 }

@@ -1,9 +1,7 @@
 package inbox
 
 import (
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -63,12 +61,16 @@ func (v *visit) limits() error {
 	if err != nil {
 		return err
 	}
+	profiles, err := v.Profiles(v.ctx)
+	if err != nil {
+		return err
+	}
 	view := struct {
 		host.LimitsReport
 		Days         int
 		Profiles     []string
 		Used, Unused []limitView
-	}{LimitsReport: report, Days: days, Profiles: slices.Sorted(maps.Keys(v.host.Config().Profiles))}
+	}{LimitsReport: report, Days: days, Profiles: profiles}
 	for _, evidence := range report.Limits {
 		l := limitView{LimitEvidence: evidence}
 		if fault != nil && l.Name == asked {

@@ -64,7 +64,9 @@ func (v *visit) show(p page, data any) error {
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	out := bufio.NewWriterSize(v.w, 32<<10)
-	if err := cmp.Or(templates()["templates/"+p.Template+".html"].Execute(out, p), out.Flush()); err != nil && v.ctx.Err() == nil {
+	own := template.Must(templates()["templates/"+p.Template+".html"].Clone()) // the original is never executed
+	own.Funcs(template.FuncMap{"root": func() string { return v.root }})
+	if err := cmp.Or(own.Execute(out, p), out.Flush()); err != nil && v.ctx.Err() == nil {
 		v.opts.Logger.Error("a page was cut short", "route", v.r.Pattern, "error", err)
 	}
 	return nil

@@ -127,7 +127,7 @@ call_tool("mcp:crm:create", {"price": call_tool("mcp:crm:get", {"key": "price"})
 	report, err := f.as("").Resume(t.Context(), first.RunID)
 	f.check(err)
 	c := f.withToken("lead")
-	c.want(200, `went on to <a href="/review/actions/`+report.Action.ID, "GET /actions/"+first.ID, nil)
+	c.want(200, `/actions/`+report.Action.ID, "GET /actions/"+first.ID, nil)
 	f.contains(c.want(200, "Changed since row 2 of the earlier plan", "GET /actions/"+report.Action.ID, nil), `<span class="number">5</span></del>`, `<span class="number">500</span></ins>`)
 }
 

@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-
-	"github.com/drawbridge/drawbridge/host"
 )
 
 func TestSkippingTheOddRowsOfAScriptWithNoTry(t *testing.T) {
@@ -63,7 +61,7 @@ func TestThePageShowsAChangedReadAndApprovesAsShown(t *testing.T) {
 	b.see("The script went on to")
 	b.click(`#summary .banner a`)
 	f.contains(b.see("Reads that have changed"), `get on crm line 1 {"key":"owner"}`, "value \"ann\"\nvalue \"<b>bo</b>\"")
-	b.look("changed-read", strings.TrimPrefix(b.eval("location.pathname"), host.PagesPath))
+	b.look("changed-read", b.path())
 	f.upstream.Set("owner", "cy")
 	b.click(`input[name=as_shown]`)
 	b.click(`button[value="approve all"]`)

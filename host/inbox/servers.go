@@ -19,7 +19,9 @@ func (v *visit) servers() error {
 	}
 	var inspection bridge.Inspection
 	err := v.host.Usable()
-	if err != nil {
+	if err != nil && !v.SeesWholeHost() {
+		inspection.Warnings = []string{"The config has a fault, which its owner can see."}
+	} else if err != nil {
 		inspection.Warnings = []string{v.host.Redact(err.Error())}
 	} else if inspection, err = v.Inspect(v.ctx); err != nil {
 		return err

@@ -43,9 +43,9 @@ func (v *visit) base() string {
 }
 
 // setCookie removes one if life is negative.
-func (v *visit) setCookie(suffix, value string, life time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName() + suffix, Value: value, Path: root + "/", MaxAge: int(life.Seconds()),
-		HttpOnly: true, Secure: strings.HasPrefix(v.base(), "https:"), SameSite: http.SameSiteLaxMode})
+func (v *visit) setCookie(suffix, path, value string, life time.Duration) {
+	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName() + suffix, Value: value, Path: path + "/", MaxAge: int(life.Seconds()),
+		HttpOnly: true, Secure: v.hasTLS(), SameSite: http.SameSiteLaxMode})
 }
 
 // local keeps a sign-in from leading anywhere but to one of these pages.
@@ -100,14 +100,20 @@ func (v *visit) enter(next string, prove func() (*host.Session, error)) error {
 	if err != nil {
 		return v.showSignIn("", next, err)
 	}
-	v.setCookie("", cookie, v.host.Config().Review.Session)
+	if v.Session != nil { // the new sign-in takes its place
+		if err := v.host.SignOut(v.ctx, v.cookie); err != nil {
+			return err
+		}
+	}
+	v.root = v.newRoot()
+	v.setCookie("", v.root, cookie, v.host.Config().Review.Session)
 	return v.redirect(next)
 }
 
 func (v *visit) beginSignOn() error {
 	address, secret, err := v.host.BeginSignOn(v.base() + root + "/callback")
 	if err == nil {
-		v.setCookie("_flow", secret+local(v.param("next")), host.LinkLife)
+		v.setCookie("_flow", root, secret+local(v.param("next")), host.LinkLife)
 		http.Redirect(v.w, v.r, address, http.StatusSeeOther)
 	}
 	return err
@@ -118,7 +124,7 @@ func (v *visit) finishSignOn() error {
 	if flow, err := v.r.Cookie(v.cookieName() + "_flow"); err == nil {
 		secret, next, _ = strings.Cut(flow.Value, "/")
 	}
-	v.setCookie("_flow", "", -time.Hour)
+	v.setCookie("_flow", root, "", -time.Hour)
 	return v.enter(local("/"+next), func() (*host.Session, error) {
 		if v.param("error") != "" { // anyone can make such a link, so its text is not shown
 			return nil, actions.Errorf(host.ErrUnauthenticated, "your identity provider did not sign you in")
@@ -131,6 +137,6 @@ func (v *visit) signOut() error {
 	if err := v.host.SignOut(v.ctx, v.cookie); err != nil {
 		return err
 	}
-	v.setCookie("", "", -time.Hour)
+	v.setCookie("", v.root, "", -time.Hour)
 	return v.redirect("/sign-in")
 }

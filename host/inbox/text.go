@@ -26,7 +26,7 @@ var functions = template.FuncMap{
 	"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
 	"label": func(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "_", " ") },
 	"list":  func(items ...any) []any { return items },
-	"root":  func() string { return root },
+	"root":  func() string { return root }, // each visit has its own
 }
 
 const rightToLeftLetters = `[\x{590}-\x{8FF}\x{FB1D}-\x{FDFF}\x{FE70}-\x{FEFF}\x{10800}-\x{10FFF}\x{1E800}-\x{1EFFF}]+`

@@ -2,8 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,6 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
@@ -40,10 +40,10 @@ func (t tools) readThread(ctx context.Context, id string) (any, error) {
 	case utf8.Valid(data) && !slices.Contains(data, 0) && len(data) <= maxText:
 		content = &mcp.TextContent{Text: string(data)}
 	case utf8.Valid(data) && !slices.Contains(data, 0), len(data) > maxBinary:
-		return nil, fmt.Errorf("the file has %s, and at most %s of text or %s of anything else can be read here. Read part of it in a script, "+
+		return nil, actions.Errorf(host.ErrInvalid, "the file has %s, and at most %s of text or %s of anything else can be read here. Read part of it in a script, "+
 			"or tell the user to fetch it with `drawbridge threads get`", config.Size(len(data)), config.Size(maxText), config.Size(maxBinary))
 	case strings.HasPrefix(media, "text/"):
-		return nil, errors.New("the file is text in another encoding than UTF-8; decode it in a script")
+		return nil, actions.Errorf(host.ErrInvalid, "the file is text in another encoding than UTF-8; decode it in a script")
 	case slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, media):
 		content = &mcp.ImageContent{Data: data, MIMEType: media}
 	default:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
 )
 
@@ -25,29 +26,30 @@ func New(session *host.Session, version string) (*mcp.Server, error) {
 		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	t := tools{agent, asker{agent, &sync.Map{}}}
-	add(server, knowledgeSearch, t.knowledgeSearch)
-	add(server, readDocument, t.readDocument)
-	add(server, executePythonWith(agent.Packages()), t.executePython)
-	add(server, executeAction, t.executeAction)
-	add(server, getRun, t.getRun)
+	add(server, agent, knowledgeSearch, t.knowledgeSearch)
+	add(server, agent, readDocument, t.readDocument)
+	add(server, agent, executePythonWith(agent.Packages()), t.executePython)
+	add(server, agent, executeAction, t.executeAction)
+	add(server, agent, getRun, t.getRun)
 	return server, nil
 }
 
 // add uses go-sdk's low-level handler, because its typed one rounds large integers.
-func add[In any](server *mcp.Server, definition mcp.Tool, handle func(context.Context, In) (any, error)) {
+func add[In any](server *mcp.Server, agent *host.Session, definition mcp.Tool, handle func(context.Context, In) (any, error)) {
 	server.AddTool(&definition, func(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult, _ error) {
 		defer func() {
 			if r := recover(); r != nil { // go-sdk recovers nothing
-				result = resultOf(nil, fmt.Errorf("internal error: %v", r))
+				result = resultOf(agent, nil, fmt.Errorf("panic: %v", r))
 			}
 		}()
 		ctx, cancel := context.WithTimeout(context.WithValue(ctx, requestKey{}, request), host.MaxWait)
 		defer cancel()
 		var in In
 		if err := decode(request.Params.Arguments, &in); err != nil {
-			return resultOf(nil, fmt.Errorf("%s: %w", definition.Name, err)), nil
+			return resultOf(agent, nil, actions.Errorf(host.ErrInvalid, "%s: %w", definition.Name, err)), nil
 		}
-		return resultOf(handle(ctx, in)), nil
+		value, err := handle(ctx, in)
+		return resultOf(agent, value, err), nil
 	})
 }
 
@@ -67,7 +69,7 @@ func decode(arguments json.RawMessage, into any) error {
 }
 
 // resultOf makes every failure a tool result, which the model sees, and never a protocol error.
-func resultOf(value any, err error) *mcp.CallToolResult {
+func resultOf(agent *host.Session, value any, err error) *mcp.CallToolResult {
 	if result, ready := value.(*mcp.CallToolResult); ready && err == nil {
 		return result
 	} else if refused := host.Refused(err); refused != nil {
@@ -80,7 +82,7 @@ func resultOf(value any, err error) *mcp.CallToolResult {
 		err = enc.Encode(value)
 	}
 	if err != nil {
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: agent.Message(err)}}}
 	}
 	data := bytes.TrimSpace(text.Bytes())
 	report, _ := value.(*host.Report)

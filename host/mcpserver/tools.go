@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -44,9 +43,9 @@ func (t tools) executePython(ctx context.Context, in pythonArguments) (any, erro
 	limits, err := config.ParseLimits(in.Limits)
 	switch {
 	case in.Code == nil:
-		return nil, errors.New("execute_python needs `code`")
+		return nil, actions.Errorf(host.ErrInvalid, "execute_python needs `code`")
 	case err != nil:
-		return nil, errors.New("limits: " + err.Error())
+		return nil, actions.Errorf(host.ErrInvalid, "limits: %v", err)
 	}
 	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, Thread: in.Thread, IdempotencyKey: in.IdempotencyKey, Limits: limits})
 	if err == nil && report.Status == host.AwaitingApproval && report.Action != nil && t.asker.able(ctx) {

@@ -1,4 +1,5 @@
-// Every page works without this. It adds live updates, keys, and a bar that follows the selection.
+// Every page works without this. It adds live updates, keys, a bar that follows the selection and, where there is no
+// TLS, the way from a plain link to a sign-in's own path.
 
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -22,6 +23,24 @@ function showSelection() {
   }
 }
 
+// A selection outlasts a visit to a row's page, for as long as the action stays as it is.
+const selectionKey = $("[data-basis]")?.dataset.basis;
+
+function saveSelection() {
+  const saved = new Set(JSON.parse(sessionStorage.getItem(selectionKey)));
+  for (const box of $$("input[name=row]")) {
+    if (box.checked) saved.add(box.value);
+    else saved.delete(box.value);
+  }
+  sessionStorage.setItem(selectionKey, JSON.stringify([...saved]));
+}
+
+function restoreSelection() {
+  const saved = new Set(JSON.parse(sessionStorage.getItem(selectionKey)));
+  for (const box of $$("input[name=row]")) box.checked = saved.has(box.value);
+  showSelection();
+}
+
 let lastBox;
 document.addEventListener("click", ({ target, shiftKey }) => {
   const boxes = $$("table input[name=row]");
@@ -35,7 +54,17 @@ document.addEventListener("click", ({ target, shiftKey }) => {
   }
   for (const box of chosen) box.checked = target.checked;
   if (chosen.length && !target.checked) for (const all of $$("[data-count]")) all.checked = false;
-  if (chosen.length) showSelection();
+  if (chosen.length) {
+    showSelection();
+    saveSelection();
+  }
+
+  const opener = target.closest("[commandfor]");
+  if (opener && !("command" in opener)) { // an older browser
+    const dialog = document.getElementById(opener.getAttribute("commandfor"));
+    if (dialog.open) dialog.close();
+    else dialog.showModal();
+  }
 
   if (target.matches("[data-copy]")) {
     navigator.clipboard.writeText(document.getElementById(target.dataset.copy).textContent).then(() => (target.textContent = "Copied"));
@@ -44,7 +73,7 @@ document.addEventListener("click", ({ target, shiftKey }) => {
 
 document.addEventListener("submit", (event) => {
   const needsReason = /^(reject|skip) /.test(event.submitter?.value ?? "");
-  const reason = needsReason && event.submitter.closest("[popover]")?.querySelector("textarea");
+  const reason = needsReason && event.submitter.closest("dialog")?.querySelector("textarea");
   if (reason && !reason.value.trim()) {
     event.preventDefault();
     reason.setCustomValidity("Say why, so that the agent can do better.");
@@ -76,7 +105,7 @@ const keys = new Map([
 
 document.addEventListener("keydown", (event) => {
   const typing = event.target.matches("textarea, select, input:not([type=checkbox])");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || !keys.has(event.key)) return;
+  if (typing || $("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey || !keys.has(event.key)) return;
   event.preventDefault();
   keys.get(event.key)();
 });
@@ -140,7 +169,24 @@ async function watch(address) {
 
 // Signing in
 
+// See key.go. It reports whether the browser is leaving this page.
+function followKey() {
+  const { root, signedIn } = document.body.dataset;
+  const known = localStorage.getItem("root");
+  if (!root.includes("/~")) {
+    if (!known || signedIn !== undefined || !$("main.signin-page") || $(".banner.bad")) return false;
+    location.replace(known + location.pathname.slice(root.length) + location.search);
+    return true;
+  }
+  if (signedIn !== undefined) localStorage.setItem("root", root);
+  else if (known === root) localStorage.removeItem("root");
+  return false;
+}
+
 async function awaitSignIn() {
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key === "root" && newValue) location.replace(`${newValue}/sign-in${location.search}`);
+  });
   for (;;) {
     await sleep(2000);
     const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
@@ -148,9 +194,9 @@ async function awaitSignIn() {
   }
 }
 
-showSelection();
-addEventListener("pageshow", showSelection);
+restoreSelection();
+addEventListener("pageshow", restoreSelection);
 for (const button of $$("[data-copy]")) button.hidden = !navigator.clipboard;
-$("[data-submit-now]")?.submit();
+if (!followKey()) $("[data-submit-now]")?.submit();
 if ($("[data-await-sign-in]")) awaitSignIn();
 watch($("main").dataset.watch);

@@ -95,6 +95,8 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	case err != nil:
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
+	case s.plan != nil && s.plan.Action.Status() == actions.StatusPending:
+		err = errReopened
 	case script == nil:
 		result, err = s.runRows(ctx)
 	default:
@@ -195,7 +197,7 @@ func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script
 		s.action, err = s.paused.newAction()
 	}
 	if s.turn != nil {
-		hasEnded := s.paused == nil && !errors.Is(err, errUnsettled) && ctx.Err() == nil
+		hasEnded := s.paused == nil && !errors.Is(err, errUnsettled) && !errors.Is(err, errReopened) && ctx.Err() == nil
 		s.leaveThread(&result, hasEnded)
 	}
 	return result, err

@@ -26,7 +26,7 @@ func isHostFault(err error) bool {
 	_, isLimit := errors.AsType[*sandbox.LimitError](err)
 	_, isCrash := errors.AsType[*sandbox.CrashError](err)
 	return err != nil && !isFailure && !isLimit && !isCrash &&
-		!slices.ContainsFunc([]error{errUnsettled, store.ErrLeaseLost, store.ErrRowChanged, actions.ErrDamaged, journal.ErrDamaged}, func(kind error) bool { return errors.Is(err, kind) })
+		!slices.ContainsFunc([]error{errUnsettled, errReopened, store.ErrLeaseLost, store.ErrRowChanged, actions.ErrDamaged, journal.ErrDamaged}, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 func failureOf(err error) *store.Failure {
@@ -52,6 +52,8 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 			stop.Output = s.pastOutput()
 			return stop
 		}
+	case errors.Is(err, errReopened):
+		stop.Status = store.AwaitingApproval
 	case errors.Is(err, errUnsettled):
 		stop.Status = store.AwaitingResolution
 	case err != nil:

@@ -26,7 +26,32 @@ const maxAttempts = 3
 // byQuery starts the name of whatever settles a row and is no person.
 const byQuery = "the query "
 
-var errUnsettled = errors.New("a row's outcome is unknown")
+// These stop a run until a person has acted.
+var (
+	errUnsettled = errors.New("a row's outcome is unknown")
+	errReopened  = errors.New("a row has lost its approval")
+)
+
+// reopen returns errReopened if some of the plan's rows lack the approvals that they had, and otherwise nil.
+func (s *stretch) reopen(ctx context.Context) error {
+	var fault error
+	known := map[string][]actions.Vote{} // nearly all rows have the same votes
+	anyPending, err := s.lease.Reopen(ctx, s.run.ActionID, func(votes []actions.Vote) []actions.Vote {
+		key := fmt.Sprint(votes)
+		if _, asked := known[key]; !asked {
+			rights, err := s.Rights(s.run, votes)
+			known[key], fault = rights.Votes, cmp.Or(fault, err)
+		}
+		if fault != nil {
+			return votes
+		}
+		return known[key]
+	})
+	if err == nil && anyPending {
+		return errReopened
+	}
+	return cmp.Or(err, fault)
+}
 
 // results keeps each that it has read. The journal limit bounds them.
 func (s *stretch) results(ctx context.Context) actions.Results {
@@ -93,6 +118,8 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 			return nil
 		case actions.Expired:
 			return failure{store.Expiry(s.run)}
+		case actions.Pending:
+			return errReopened
 		case actions.Approved:
 			err = s.send(ctx, ledger)
 		case actions.Unknown:
@@ -111,8 +138,8 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 		case ledger.Row.Status != before.Status || ledger.Row.Attempts != before.Attempts:
 		case before.Status == actions.Unknown:
 			return errUnsettled
-		default:
-			return fmt.Errorf("row %d could not be claimed: %w", ledger.Number, store.ErrRowChanged)
+		default: // another row may have been reopened
+			return cmp.Or(s.reopen(ctx), fmt.Errorf("row %d could not be claimed: %w", ledger.Number, store.ErrRowChanged))
 		}
 	}
 }
@@ -134,6 +161,11 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 	request, err := s.filled(ledger)
 	if err != nil {
 		return err
+	}
+	if ledger.Row.Status == actions.Approved && len(s.rights.Votes) < len(ledger.Row.Votes) {
+		if err := s.reopen(ctx); err != nil {
+			return err
+		}
 	}
 	began, peaks := time.Now(), &s.used.peaks
 	peaks.WaitMS, peaks.Rows = max(peaks.WaitMS, began.Sub(s.plan.Action.CreatedAt).Milliseconds()), max(peaks.Rows, int64(len(s.plan.Action.Rows)))

@@ -108,6 +108,7 @@ func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit fun
 	}
 	before, _ := strconv.ParseInt(filter.Before, 10, 64) // anything else is before the first
 	q.and(filter.Before != "", "seq < ?", before)
+	q.and(scope.NoOwnersActs, "tenant <> '' OR event NOT IN ('credential', 'acceptance')", nil)
 	q.and(filter.Direct, "action_id = ''", nil)
 	q.and(filter.Unheld, "action_id = '' OR event <> 'call'", nil)
 	q.and(!filter.Since.IsZero(), "at >= ?", millis{&filter.Since})

@@ -62,6 +62,7 @@ func (s *Store) RevokeToken(ctx context.Context, id string, record audit.Record)
 	return s.write(ctx, true, func(t *tx) {
 		if t.get([]any{&record.Tenant}, `UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at = 0 RETURNING tenant`, id, millis{&t.now}) {
 			t.audit(record)
+			t.withdrawVotes(id)
 		} else if !t.exists(`tokens WHERE id = $1`, id) {
 			t.fail(actions.Errorf(ErrNotFound, "there is no token with that id; an id starts with tok_"))
 		}
@@ -75,6 +76,8 @@ type Claims struct {
 	Tenant    string   `json:"tenant,omitempty"`
 	Namespace string   `json:"namespace,omitempty"`
 	Manager   string   `json:"manager,omitempty"`
+	// Identifiers are all that the token called its subject, such as an id and an email address.
+	Identifiers []string `json:"identifiers,omitempty"`
 }
 
 // Claims returns those of an identity, which are empty if it has never been seen.

@@ -136,7 +136,7 @@ type Stop struct {
 	Failure *Failure
 	Output  Output
 	Journal Chunk
-	// Action is the new one, if Status is AwaitingApproval.
+	// Action is the new one. If Status is AwaitingApproval without one, the latest has been reopened.
 	Action *NewAction
 	// Unreached is why approved rows lapse, if the run ends or has a new action.
 	Unreached string
@@ -149,7 +149,7 @@ type Stop struct {
 // cancelled meanwhile stays so, and gains only its output.
 func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 	return l.store.insist(context.WithoutCancel(ctx), stop.Action != nil || l.hasRows, func(t *tx) {
-		if t.lock("run", l.RunID); stop.Status == Running || stop.Status == AwaitingResolution {
+		if t.lock("run", l.RunID); !stop.Status.Ended() && stop.Action == nil {
 			t.signal(TopicReady)
 		}
 		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
@@ -178,7 +178,8 @@ func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 			if t.end(l.RunID, stop.Status, stop.Failure); stop.Left != nil {
 				t.keep(stop.Turn, stop.Left)
 			}
-		case stop.Status == AwaitingResolution && t.hasRow(run.ActionID, actions.Unknown): // it may just have been settled
+		case stop.Status == AwaitingApproval && t.hasRow(run.ActionID, actions.Pending), // it may just have been approved
+			stop.Status == AwaitingResolution && t.hasRow(run.ActionID, actions.Unknown): // it may just have been settled
 			t.exec(`UPDATE runs SET status = $2 WHERE id = $1`, l.RunID, stop.Status)
 		}
 		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)

@@ -75,12 +75,13 @@ func (s *Store) SetInbox(ctx context.Context, url string) error {
 	})
 }
 
-// Inbox returns where this host serves its pages, or else where a living one does, or "".
+// Inbox returns where a living host serves the pages, or "". All hosts give the same one, since a browser's sign-in
+// holds for one address.
 func (s *Store) Inbox(ctx context.Context) (found string, err error) {
 	err = s.glance(ctx, func(t *tx) {
 		var all [][2]string
 		var one [2]string
-		t.each([]any{&one[0], &one[1]}, func() { all = append(all, one) }, `SELECT holder, url FROM inboxes ORDER BY holder <> $1, url`, s.holder)
+		t.each([]any{&one[0], &one[1]}, func() { all = append(all, one) }, `SELECT holder, url FROM inboxes ORDER BY url`)
 		if i := slices.IndexFunc(all, func(one [2]string) bool { return one[0] == s.holder || !s.db.gone(t, one[0]) }); i >= 0 {
 			found = all[i][1]
 		}

@@ -162,6 +162,8 @@ func (*postgres) explain(err error) error {
 		return nil
 	case !answered:
 		return unavailable("it does not answer")
+	case fault.Code == "53100":
+		return errFull
 	case strings.HasPrefix(fault.Code, "28"):
 		return unavailable("it refuses the host")
 	case slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, fault.Code[:2]):

@@ -108,6 +108,8 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 	claimed, a := Row{State: l.Row.State}, l.Action
 	claimed.Status, claimed.Attempts, claimed.Note, claimed.FinishedAt = actions.Executing, claimed.Attempts+1, "", time.Time{}
 	var renewed time.Time
+	witness := l.Lease.store.witness
+	seen := witness.recall()
 	err := l.change(ctx, &claimed, func(t *tx) {
 		renewed = t.now
 		l.Lease.append(t, l.Journal)
@@ -121,7 +123,11 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 		if len(a.Rows[l.Number-1].References) > 0 {
 			t.exec(`UPDATE action_rows SET fingerprint = $3 WHERE action_id = $1 AND n = $2`, a.ID, l.Number, fingerprint(a.Caller.Tenant, call))
 		}
+		seen = t.witnessClaim(seen)
 	})
+	if err == nil {
+		witness.remember(seen)
+	}
 	if s := l.Lease.store; err == nil && max(s.db.now().Sub(renewed), s.db.now().Round(0).Sub(renewed)) > s.leaseTime/2 { // a machine's sleep stops one of the two clocks
 		return unavailable("it was too slow to claim a row in time")
 	}

@@ -3,9 +3,11 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"embed"
 	"io/fs"
+	"time"
 
 	"github.com/pressly/goose/v3"
 
@@ -51,20 +53,29 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, dir string)
 
 func (s *Store) inspect(ctx context.Context) error {
 	var version int64
-	var original bool
+	var original, isAbreast bool
+	last := s.witness.recall()
 	_, own := s.db.mark()
 	err := s.glance(ctx, func(t *tx) {
 		t.get([]any{&version, &original}, `SELECT (`+versionQuery+`), EXISTS (SELECT 1 FROM origin WHERE mark = `+own+`)`)
+		isAbreast = t.knows(last)
 	})
 	if err != nil {
 		return err
 	} else if version > schemaVersion {
 		s.newer.Store(new(tooNew(version)))
 	}
-	if original {
+	if original && isAbreast {
 		s.restored.Store(nil)
-	} else {
-		s.restored.Store(new(actions.Errorf(ErrUnavailable, "the database is a restored copy, whose approvals may have been used since; its owner must run `drawbridge state restored`")))
+		return nil
+	}
+	s.restored.Store(&errRestored)
+	if original { // hosts that have no witness to the lost claims must stop too, and if this fails it is tried again
+		_ = s.write(ctx, true, func(t *tx) {
+			if !t.knows(last) {
+				t.exec(`UPDATE origin SET mark = 'rolled back'`)
+			}
+		})
 	}
 	return nil
 }
@@ -74,5 +85,30 @@ func (s *Store) Check(ctx context.Context) error {
 	if err := s.inspect(ctx); err != nil {
 		return err
 	}
-	return *cmp.Or(s.newer.Load(), s.restored.Load(), new(error))
+	if err := *cmp.Or(s.newer.Load(), s.restored.Load(), new(error)); err != nil || !s.full.Load() {
+		return err
+	}
+	return s.Probe(ctx)
+}
+
+// probeSize is about what a run needs to store, and probeRest the time between probes.
+const probeSize, probeRest = 64 << 10, time.Second
+
+// Probe finds out whether the database has room, by writing to it. Anyone may cause it, so it rests between writes.
+func (s *Store) Probe(ctx context.Context) error {
+	last, now := s.probedAt.Load(), time.Now()
+	if now.Sub(time.Unix(0, last)) > probeRest && s.probedAt.CompareAndSwap(last, now.UnixNano()) {
+		filler := make([]byte, probeSize)
+		rand.Read(filler)
+		_ = s.write(ctx, false, func(t *tx) { t.exec(`UPDATE probe SET filler = $1`, filler) }) // it notes a full disk
+	}
+	return s.Full()
+}
+
+// Full returns an error if the latest write failed for want of room.
+func (s *Store) Full() error {
+	if s.full.Load() {
+		return errFull
+	}
+	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -184,8 +183,14 @@ func (c *sqliteConn) end(commit bool) (err error) {
 
 func (*sqlite) explain(err error) error {
 	fault, ok := errors.AsType[*modernc.Error](err)
-	if ok && slices.Contains([]int{codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_BUSY, codes.SQLITE_CANTOPEN, codes.SQLITE_READONLY}, fault.Code()&0xff) {
-		return unavailable(fault.Error() + "; its disk may be full")
+	if !ok {
+		return err
+	}
+	switch fault.Code() & 0xff {
+	case codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_CANTOPEN, codes.SQLITE_READONLY:
+		return errFull
+	case codes.SQLITE_BUSY:
+		return unavailable("another process has kept it locked")
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,9 @@ func unavailable(cause string) error {
 	return actions.Errorf(ErrUnavailable, "the host's database is unavailable (%s); nothing is sent without it. Try again shortly, with the same idempotency_key if you gave one", cause)
 }
 
+// errFull is the [ErrUnavailable] that does not pass by itself.
+var errFull = unavailable("its disk is full, or cannot be written to")
+
 // A Store is safe for concurrent use.
 type Store struct {
 	db database
@@ -45,8 +49,12 @@ type Store struct {
 	// holder names this process in leases.
 	holder    string
 	leaseTime time.Duration
+	witness   *witness
 	// newer and restored are what [Store.Check] last found wrong.
 	newer, restored atomic.Pointer[error]
+	// full says that the latest write failed for want of room, and probedAt is when one was last tried to find out.
+	full     atomic.Bool
+	probedAt atomic.Int64
 }
 
 // A mode is a way to use a connection. Those from quick on may write.
@@ -89,7 +97,7 @@ type connection interface {
 }
 
 // Open opens the config's state, and makes or migrates it if need be.
-func Open(ctx context.Context, cfg config.Config) (s *Store, err error) {
+func Open(ctx context.Context, cfg config.Config, log *slog.Logger) (s *Store, err error) {
 	s = &Store{holder: NewID("host"), leaseTime: cfg.Runs.Lease}
 	if cfg.OnPostgres() {
 		s.db, err = openPostgres(ctx, cfg.State, s.holder, &s.signals)
@@ -98,7 +106,11 @@ func Open(ctx context.Context, cfg config.Config) (s *Store, err error) {
 	}
 	if err != nil {
 		return nil, err
-	} else if err := s.inspect(ctx); err != nil {
+	}
+	if err = s.openWitness(ctx, log); err == nil {
+		err = s.inspect(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.db.close())
 	}
 	return s, nil
@@ -123,6 +135,8 @@ type Scope struct {
 	Tenant    string
 	// Caller, if set, narrows it to what that identity asked for.
 	Caller string
+	// NoOwnersActs leaves out of the audit log the changes to secrets and pins, which have no tenant but may name one.
+	NoOwnersActs bool
 }
 
 // inScope is a condition on a table with tenant and caller columns. Its arguments come first.

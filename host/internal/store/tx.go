@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,7 +25,8 @@ type tx struct {
 	head    *Link
 	audited []audit.Record
 	// topics are to be signalled once it has committed.
-	topics []string
+	topics     []string
+	hasWritten bool
 }
 
 // within runs f on a connection, and commits unless a statement or f has failed.
@@ -58,6 +60,9 @@ func (s *Store) write(ctx context.Context, isDurable bool, f func(*tx)) error {
 		return *newer
 	}
 	t, err := s.within(ctx, m, f)
+	if isFull := errors.Is(err, errFull); isFull || err == nil && t.hasWritten {
+		s.full.Store(isFull)
+	}
 	if err != nil {
 		return err
 	}
@@ -120,6 +125,7 @@ func (t *tx) exec(query string, args ...any) int64 {
 	}
 	n, err := result.RowsAffected()
 	t.fail(err)
+	t.hasWritten = t.hasWritten || n > 0
 	return n
 }
 

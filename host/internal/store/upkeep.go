@@ -47,6 +47,7 @@ const restoredNote = "the state was restored from a backup, so it is not known w
 // AcceptRestored puts a restored copy into use. Unless it is known to have lost nothing, every run that it has open
 // is cancelled, since its rows may have been approved and sent after the copy was made.
 func (s *Store) AcceptRestored(ctx context.Context, complete bool, by audit.Record) (cancelled []string, err error) {
+	last := s.witness.recall()
 	for more := true; more; {
 		var ids []string
 		err = s.write(ctx, true, func(t *tx) {
@@ -60,7 +61,7 @@ func (s *Store) AcceptRestored(ctx context.Context, complete bool, by audit.Reco
 			}
 			if more = len(ids) == upkeepBatch; !more {
 				fresh, _ := s.db.mark()
-				t.exec(`UPDATE origin SET mark = ` + fresh)
+				t.exec(`UPDATE origin SET restored_at = $1, mark = `+fresh, max(t.now.UnixMilli(), last.serial))
 				t.audit(by)
 			}
 		})

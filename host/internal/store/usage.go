@@ -79,3 +79,9 @@ func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (sample
 	})
 	return samples, err
 }
+
+// Profiles returns the profiles of limits that runs have had.
+func (s *Store) Profiles(ctx context.Context, scope Scope) (names []string, err error) {
+	err = s.scan(ctx, func(t *tx) { names = t.strings(`SELECT DISTINCT profile FROM runs WHERE `+inScope, scope.and()...) })
+	return names, err
+}

@@ -1,0 +1,144 @@
+package inbox_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
+)
+
+type claims = map[string]any
+
+// A company is a host behind an issuer that says of people whatever a test tells it to.
+type company struct {
+	*fixture
+	sign    func(audience string, own claims) string
+	idToken claims
+}
+
+func newCompany(t *testing.T, identities, yaml string) *company {
+	key, _ := rsa.GenerateKey(rand.Reader, 2048)
+	provider := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.RS256}}}
+	mux := http.NewServeMux()
+	issuer := httptest.NewServer(mux)
+	t.Cleanup(issuer.Close)
+	provider.SetIssuer(issuer.URL)
+	c := &company{sign: func(audience string, own claims) string {
+		all := claims{"iss": issuer.URL, "aud": audience, "iat": time.Now().Unix(), "exp": time.Now().Unix() + 600, "groups": []string{"staff"}}
+		maps.Copy(all, own)
+		text, _ := json.Marshal(all)
+		return oidctest.SignIDToken(key, "k", oidc.RS256, string(text))
+	}}
+	mux.Handle("/", provider)
+	mux.HandleFunc("/auth", func(w http.ResponseWriter, r *http.Request) {
+		c.idToken["nonce"] = r.FormValue("nonce")
+		http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=c&state="+r.FormValue("state"), http.StatusFound)
+	})
+	mux.HandleFunc("/token", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token": "a", "token_type": "Bearer", "id_token": %q}`, c.sign("pages", c.idToken))
+	})
+	c.fixture = startWith(t, identities, fmt.Sprintf(`serve: {oidc: {issuer: %q, audience: api, client_id: pages, allow_addresses: [loopback],
+  roles: {staff: [operator, reviewer]}}}
+%s`, issuer.URL, yaml))
+	return c
+}
+
+func (c *company) bearer(access claims) *host.Session {
+	c.Helper()
+	session, err := c.host.Authenticate(c.Context(), c.sign("api", access))
+	c.check(err)
+	return session
+}
+
+func (c *company) ask(access claims) *actions.Preview {
+	c.Helper()
+	report, err := c.bearer(access).Run(c.Context(), host.Script{Code: plan(1)})
+	c.check(err)
+	return report.Action
+}
+
+func (c *company) signOn(status int, part string, id claims) *client {
+	c.Helper()
+	c.idToken = maps.Clone(id)
+	browser := c.client()
+	browser.want(status, part, "GET /sign-on", nil)
+	return browser
+}
+
+func approvalOf(action *actions.Preview) url.Values {
+	return url.Values{"do": {"approve all"}, "all": {"1"}, "digest": {action.Digest}}
+}
+
+func TestOnePersonWithTwoNamesCountsOnce(t *testing.T) {
+	for name, ann := range map[string]struct{ access, id claims }{
+		"Okta":          {claims{"sub": "ann@acme.example", "uid": "00u1"}, claims{"sub": "00u1"}},
+		"Entra":         {claims{"sub": "for-the-api", "oid": "7f3e"}, claims{"sub": "for-the-pages", "oid": "7f3e"}},
+		"only an email": {claims{"sub": "Ann@acme.example"}, claims{"sub": "00u1", "email": "ann@acme.example"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCompany(t, "", `policy: [{name: two, tools: ["mcp:crm:send"], then: approve, quorum: 2}]`)
+			own, browser := c.ask(ann.access), c.signOn(200, "Inbox", ann.id)
+			browser.want(403, "someone else must decide it", "POST /actions/"+own.ID, approvalOf(own))
+
+			others := c.ask(claims{"sub": "bot"})
+			_, err := c.bearer(ann.access).Decide(t.Context(), others.ID, actions.Decision{Approve: true, Digest: others.Digest})
+			c.check(err)
+			browser.want(409, "you have already approved row 1", "POST /actions/"+others.ID, approvalOf(others))
+			c.signOn(200, "Inbox", claims{"sub": "bo"}).want(200, "Your approval", "POST /actions/"+others.ID, approvalOf(others))
+			c.wantPending(others, 0)
+		})
+	}
+}
+
+func TestAPersonWhoIsStoppedIsStoppedUnderEitherName(t *testing.T) {
+	c := newCompany(t, `  "oidc:ann@acme.example": {roles: [viewer], servers: []}`, "")
+	c.signOn(401, "serve.oidc.claims.name", claims{"sub": "00u1", "email": "ann@acme.example"})
+}
+
+func TestOneKindOfTokenNeverChangesWhatTheOtherGrants(t *testing.T) {
+	c := newCompany(t, "", "")
+	action := c.ask(claims{"sub": "ann", "iat": time.Now().Unix() - 60})
+	c.signOn(403, "for reviewers and admins", claims{"sub": "ann", "groups": nil})
+
+	bo := c.signOn(200, "Inbox", claims{"sub": "bo", "iat": time.Now().Unix() - 60})
+	if _, err := c.bearer(claims{"sub": "bo", "groups": nil}).Agent(); !errors.Is(err, host.ErrDenied) {
+		t.Errorf("an access token with no groups: %v", err)
+	}
+	bo.want(200, "Your approval", "POST /actions/"+action.ID, approvalOf(action))
+	report, err := c.as("").Resume(t.Context(), action.RunID)
+	c.check(err)
+	c.contains(string(report.Status), "completed")
+}
+
+func TestASignInEndsWithItsJWT(t *testing.T) {
+	c := newCompany(t, "", "")
+	action, browser, end := c.ask(claims{"sub": "bot"}), c.client(), time.Now().Add(3*time.Second).Truncate(time.Second)
+	browser.want(200, "Inbox", "POST /sign-in", url.Values{"token": {c.sign("api", claims{"sub": "ann", "exp": end.Unix()})}})
+	time.Sleep(time.Until(end.Add(time.Millisecond)))
+	browser.want(401, "not signed in", "POST /actions/"+action.ID, approvalOf(action))
+}
+
+func TestClientsAreToldWhichScopesToAskFor(t *testing.T) {
+	c := newCompany(t, "", "")
+	response, err := http.Get(c.url + "/v1/runs")
+	c.check(err)
+	response.Body.Close()
+	c.contains(response.Header.Get("WWW-Authenticate"), `scope="openid profile email"`)
+	metadata := c.client()
+	metadata.root = ""
+	metadata.want(200, `"scopes_supported":["openid","profile","email"]`, "GET /.well-known/oauth-protected-resource/mcp", nil)
+}

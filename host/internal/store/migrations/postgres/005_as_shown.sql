@@ -1,2 +1,0 @@
--- +goose Up
-ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;

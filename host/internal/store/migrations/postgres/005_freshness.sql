@@ -1,0 +1,20 @@
+-- +goose Up
+ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- An update gives the row another xmin, so the mark of an original is made anew. That of a restored copy stays wrong.
+ALTER TABLE origin ADD COLUMN id TEXT NOT NULL DEFAULT '';
+ALTER TABLE origin ADD COLUMN restored_at BIGINT NOT NULL DEFAULT 0;
+UPDATE origin SET
+    id = COALESCE((SELECT id FROM runs ORDER BY created_at, id LIMIT 1), gen_random_uuid()::text),
+    mark = CASE WHEN mark = here || origin.xmin::text THEN here || txid_current() % 4294967296 ELSE mark END
+FROM (SELECT system_identifier || '/' || 'origin'::regclass::oid || '/' AS here FROM pg_control_system()) AS place;
+
+CREATE TABLE witnesses (
+    name   TEXT PRIMARY KEY,
+    serial BIGINT NOT NULL
+);
+
+DELETE FROM passes;
+
+CREATE TABLE probe (filler BYTEA);
+INSERT INTO probe (filler) VALUES (NULL);

@@ -1,0 +1,21 @@
+-- +goose Up
+-- The row was approved on the reads that its plan was made from, so those are not made again.
+ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- id is the same in every copy of a state. restored_at is when it was last declared restored.
+ALTER TABLE origin ADD COLUMN id TEXT NOT NULL DEFAULT '';
+ALTER TABLE origin ADD COLUMN restored_at INTEGER NOT NULL DEFAULT 0;
+UPDATE origin SET id = COALESCE((SELECT id FROM runs ORDER BY created_at, id LIMIT 1), hex(randomblob(16)));
+
+-- The latest claim from each account and machine, which also keeps its serial in a file.
+CREATE TABLE witnesses (
+    name   TEXT PRIMARY KEY,
+    serial INTEGER NOT NULL
+);
+
+-- A cookie from before this version could be had by any program on loopback.
+DELETE FROM passes;
+
+-- One row, which a host writes to find out whether there is room.
+CREATE TABLE probe (filler BLOB);
+INSERT INTO probe (filler) VALUES (NULL);

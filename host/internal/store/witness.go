@@ -1,0 +1,116 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/drawbridge/drawbridge/actions"
+)
+
+var errRestored = actions.Errorf(ErrUnavailable, "the database is a restored copy, whose approvals may have been "+
+	"used since; its owner must run `drawbridge state restored`")
+
+// A witness remembers, outside the state, the last claim that was made from this account on this machine. A state
+// that does not know of that claim has gone back in time, and would send its approved rows again.
+//
+// Each claim takes the next serial of its witness's row in the database, and the file gets that serial before the
+// call is sent. So the database is never behind the file, unless it is a copy. A serial is at least the time in
+// milliseconds, which lets one `state restored` satisfy the witnesses on all machines.
+//
+// The file is one line: its format, which is 1, then the witness's name and the serial.
+type witness struct {
+	path string // empty if the account has no folder for it
+	name string // for as long as there is no file
+	log  *slog.Logger
+
+	mu   sync.Mutex // the file lock is for other processes
+	warn sync.Once
+}
+
+const witnessLine = "1 %s %d\n"
+
+func (s *Store) openWitness(ctx context.Context, log *slog.Logger) error {
+	var stateID string
+	if err := s.glance(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) }); err != nil {
+		return err
+	}
+	s.witness = &witness{name: NewID("wit"), log: log}
+	if dir, err := os.UserConfigDir(); err == nil {
+		s.witness.path = filepath.Join(dir, "drawbridge", "marks", actions.Digest([]byte(stateID))[:32])
+	}
+	return nil
+}
+
+// A mark is what a witness remembers.
+type mark struct {
+	name   string
+	serial int64
+}
+
+func (w *witness) recall() mark {
+	var m mark
+	data, _ := os.ReadFile(w.path) // without it, the witness has seen nothing
+	if _, err := fmt.Sscanf(string(data), witnessLine, &m.name, &m.serial); err != nil {
+		return mark{name: w.name}
+	}
+	return m
+}
+
+// remember never fails: a host whose account has nowhere to write still works, without this defence.
+func (w *witness) remember(m mark) {
+	if err := w.write(m); err != nil {
+		w.warn.Do(func() {
+			w.log.Warn("this host could not tell if its state were put back from a copy, since it cannot keep a mark "+
+				"in its account's config folder", "error", err)
+		})
+	}
+}
+
+func (w *witness) write(m mark) error {
+	if w.path == "" {
+		return errors.New("the account has no home")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := os.MkdirAll(filepath.Dir(w.path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(filepath.Dir(w.path), "lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if w.recall().serial >= m.serial {
+		return nil
+	}
+	if err := os.WriteFile(w.path+".new", fmt.Appendf(nil, witnessLine, m.name, m.serial), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(w.path+".new", w.path)
+}
+
+// knows reports whether the state has the claim that a witness remembers, or has been declared restored since.
+// The mark must have been recalled before the transaction began.
+func (t *tx) knows(m mark) bool {
+	return t.exists(`origin WHERE restored_at >= $2 OR EXISTS (SELECT 1 FROM witnesses WHERE name = $1 AND serial >= $2)`,
+		m.name, m.serial)
+}
+
+// witnessClaim returns the mark for a claim, and fails if the state has gone back in time.
+func (t *tx) witnessClaim(last mark) mark {
+	if !t.knows(last) {
+		t.fail(errRestored)
+	}
+	next := mark{name: last.name}
+	t.get([]any{&next.serial}, `INSERT INTO witnesses (name, serial) VALUES ($1, $2) ON CONFLICT (name)
+		DO UPDATE SET serial = CASE WHEN witnesses.serial < $2 THEN $2 ELSE witnesses.serial + 1 END RETURNING serial`,
+		last.name, max(t.now.UnixMilli(), last.serial+1))
+	return next
+}
