@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,13 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-)
-
-const (
-	maxPattern = 500
-	// maxPatternWork bounds the size of a compiled pattern times the length of its text, which is what a search costs.
-	maxPatternWork = 1 << 22
-	maxMatches     = 32
 )
 
 // operations are the steps that a reference can have. Each has the meaning of its namesake in Python.
@@ -34,6 +26,7 @@ var operations = map[string]operation{
 	"float":   {"", asFloat, says("as a decimal number")},
 	"format":  {"s", format, func(a stepArgs) string { return "in the format " + a.python() }},
 	"divide":  {"n", divide, func(a stepArgs) string { return "divided by " + a.python() }},
+	"get":     {"sk", getOr, func(a stepArgs) string { return ".get(" + a.python() + ")" }},
 	"or":      {"k", orElse, func(a stepArgs) string { return "or else " + a.python() }},
 	"search":  {"s", onText(search), func(a stepArgs) string { return "the first match of " + a.pattern() }},
 	"findall": {"s", onText(findAll), func(a stepArgs) string { return "the matches of " + a.pattern() }},
@@ -85,6 +78,16 @@ func item(value json.RawMessage, args stepArgs) (any, error) {
 		return found, nil
 	}
 	return nil, errors.New("there is no such item")
+}
+
+func getOr(value json.RawMessage, args stepArgs) (any, error) {
+	if value[0] != '{' {
+		return nil, errors.New("the value is not an object")
+	}
+	if found := Lookup(value, args[:1]); found != nil {
+		return found, nil
+	}
+	return args[1], nil
 }
 
 func slice(value json.RawMessage, args stepArgs) (any, error) {
@@ -212,59 +215,6 @@ func format(value json.RawMessage, args stepArgs) (any, error) {
 		return fmt.Sprintf("-%0*s", max(width-1, 0), digits), nil
 	}
 	return fmt.Sprintf("%0*s", width, digits), nil
-}
-
-// compilePattern also returns the size of the compiled program.
-func compilePattern(pattern string) (*regexp.Regexp, int, error) {
-	if len(pattern) > maxPattern {
-		return nil, 0, errors.New("the pattern is too long")
-	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return nil, 0, err
-	}
-	program, err := syntax.Compile(parsed.Simplify())
-	if err != nil {
-		return nil, 0, err
-	}
-	compiled, err := regexp.Compile(pattern)
-	return compiled, len(program.Inst), err
-}
-
-// matches returns the groups of at most n matches. Group 0 is the whole match.
-func matches(pattern, text string, n int) ([][]string, error) {
-	compiled, size, err := compilePattern(pattern)
-	if err != nil {
-		return nil, err
-	}
-	if size*len(text) > maxPatternWork {
-		return nil, errTooLong
-	}
-	return compiled.FindAllStringSubmatch(text, n), nil
-}
-
-func search(text string, args stepArgs) (any, error) {
-	found, err := matches(args.text(0), text, 1)
-	if len(found) == 0 {
-		return nil, errors.Join(err, errors.New("the pattern does not match"))
-	}
-	return found[0], nil
-}
-
-func findAll(text string, args stepArgs) (any, error) {
-	found, err := matches(args.text(0), text, maxMatches+1)
-	if len(found) > maxMatches {
-		return nil, errTooLong
-	}
-	items := make([]any, len(found))
-	for i, groups := range found {
-		if len(groups) <= 2 {
-			items[i] = groups[len(groups)-1]
-		} else {
-			items[i] = groups[1:]
-		}
-	}
-	return items, err
 }
 
 func stripped(args stepArgs) func(rune) bool {

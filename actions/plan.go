@@ -14,6 +14,9 @@ type Plan struct {
 	// Assumptions are in the order of their lines. AssumptionsOmitted counts those that are not listed.
 	Assumptions        []Assumption `json:"assumptions,omitempty"`
 	AssumptionsOmitted int          `json:"assumptions_omitted,omitempty"`
+	// OldReads lists the script's lines, as in "3,7-8", whose reads came before a write that has been sent. Those are
+	// not made again, so the plan may rest on answers that are out of date.
+	OldReads string `json:"lines_not_read_again,omitempty"`
 }
 
 // An Assumption is a guess that a look-ahead made. If it is wrong, the script may ask for other writes, which
@@ -30,13 +33,14 @@ type Assumption struct {
 	IfSkipped SkipEffect `json:"if_skipped,omitempty"`
 }
 
-// A SkipEffect is what a check in a script makes of a skipped row's result. The zero value is that it passes.
+// A SkipEffect is what a check in a script makes of a skipped row's result. The zero value is nothing of note.
 type SkipEffect string
 
 // The effects of a skipped row on a check.
 const (
-	FailsCheck  SkipEffect = "fails" // the script treats the row as a failure, and goes on
-	StopsScript SkipEffect = "stops" // the script raises, exits or leaves its loop
+	FailsCheck  SkipEffect = "fails"  // the script treats the row as a failure, and goes on
+	StopsScript SkipEffect = "stops"  // the script raises, exits or leaves its loop
+	PassesCheck SkipEffect = "passes" // a check that would stop the script looks only for an error, and finds none
 )
 
 // Stopped reports whether the look-ahead ended before the script did.
@@ -51,6 +55,15 @@ func (p *Plan) Outlook() string {
 		return fmt.Sprintf("The plan is incomplete, so the script may ask for more. It stops at line %d: %s.", p.Line, p.Reason)
 	}
 	return "The plan reaches the script's end if its assumptions hold. If one does not, the script may ask for more."
+}
+
+// Staleness says which reads are not made again before the plan runs, if any.
+func (p *Plan) Staleness() string {
+	if p.OldReads == "" {
+		return ""
+	}
+	return fmt.Sprintf("What the script read before its last write was sent (line %s) is not read again, so a change "+
+		"to that data since then will not be noticed.", p.OldReads)
 }
 
 // Remedy tells the script's author how to be reviewed once, after a space. It is empty if there is no advice.

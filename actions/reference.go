@@ -82,6 +82,7 @@ func (p Part) origin() string {
 // CheckReferences accepts a call whose references each fill a null of their own,
 // from rows before the given one.
 func (c Call) CheckReferences(before int) error {
+	patterns := map[string]bool{}
 	for _, ref := range c.References {
 		if len(ref.Parts) == 0 || ref.Whole && (len(ref.Parts) > 1 || ref.Parts[0].Row == 0) {
 			return fmt.Errorf("the reference at %q has the wrong number of parts", ref.At)
@@ -96,7 +97,7 @@ func (c Call) CheckReferences(before int) error {
 					return fmt.Errorf("the reference at %q has a bad path", ref.At)
 				}
 			}
-			if err := part.checkSteps(); err != nil {
+			if err := part.checkSteps(patterns); err != nil {
 				return fmt.Errorf("the reference at %q cannot be evaluated: %w", ref.At, err)
 			}
 		}
@@ -105,12 +106,24 @@ func (c Call) CheckReferences(before int) error {
 	return err
 }
 
-func (p Part) checkSteps() error {
+// checkSteps adds the patterns that it has checked to those of the same call.
+func (p Part) checkSteps(patterns map[string]bool) error {
 	if len(p.Steps) > maxSteps || len(p.Steps) > 0 && p.Row == 0 {
 		return errors.New("it has too many steps")
 	}
 	for _, step := range p.Steps {
 		if err := step.check(); err != nil {
+			return err
+		}
+		pattern, searches := step.pattern()
+		if !searches || patterns[pattern] {
+			continue
+		}
+		patterns[pattern] = true
+		if len(patterns) > maxPatterns {
+			return errors.New("the call has too many patterns")
+		}
+		if _, err := patternSize(pattern); err != nil {
 			return err
 		}
 	}
@@ -228,6 +241,9 @@ func (p Part) lookup(results Results, room *int64) (json.RawMessage, error) {
 	}
 	*room -= int64(len(value))
 	for _, step := range p.Steps {
+		if pattern, searches := step.pattern(); searches {
+			*room -= searchCost(pattern, len(value))
+		}
 		if *room < 0 {
 			break
 		}

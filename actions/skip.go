@@ -9,6 +9,9 @@ import (
 // dependantNote starts the note of a row that is skipped because another is.
 const dependantNote = "it needs a row that was skipped: "
 
+// maxPhrase bounds a list of rows in a warning.
+const maxPhrase = 200
+
 // dependsOn reports whether a row takes a value from one of the given rows, or is asked for only if one succeeds.
 func (r *Row) dependsOn(among func(n int) bool) bool {
 	return slices.ContainsFunc(r.Sources(), among) || slices.ContainsFunc(r.Requires, among)
@@ -71,14 +74,14 @@ func (a *Action) SkipWarning(skipping RowSet) string {
 	dependants := a.Dependants(skipping)
 	if dependants != nil {
 		sentences = append(sentences, fmt.Sprintf("Skipping %s also skips %s, which cannot run without that.",
-			skipping.Phrase(), dependants.Phrase()))
+			Clip(skipping.Phrase(), maxPhrase), Clip(dependants.Phrase(), maxPhrase)))
 	}
 	if a.Plan == nil {
 		return strings.Join(sentences, " ")
 	}
 	isSkipped := func(n int) bool { return skipping.Has(n) || dependants.Has(n) }
 	warned := map[int]bool{}
-	for _, effect := range []SkipEffect{StopsScript, FailsCheck} {
+	for _, effect := range []SkipEffect{StopsScript, FailsCheck, PassesCheck} {
 		for _, assumption := range a.Plan.Assumptions {
 			if assumption.IfSkipped != effect || warned[assumption.Line] {
 				continue
@@ -95,6 +98,9 @@ func (a *Action) SkipWarning(skipping RowSet) string {
 
 // checkWarning says what a check in the script will make of row n, which is skipped.
 func (a *Action) checkWarning(check Assumption, n int, isSkipped func(int) bool) string {
+	if check.IfSkipped == PassesCheck {
+		return fmt.Sprintf("Line %d checks the result of row %d, and will take the skip for a success.", check.Line, n)
+	}
 	var atRisk RowSet
 	for later := n + 1; later <= len(a.Rows) && check.IfSkipped == StopsScript; later++ {
 		status := a.States[later-1].Status
@@ -107,5 +113,5 @@ func (a *Action) checkWarning(check Assumption, n int, isSkipped func(int) bool)
 		return fmt.Sprintf("Line %d checks the result of row %d, and will take it for a failure.", check.Line, n)
 	}
 	return fmt.Sprintf("Line %d checks the result of row %d and stops if it is false, so %s may not run, even if approved.",
-		check.Line, n, atRisk.Phrase())
+		check.Line, n, Clip(atRisk.Phrase(), maxPhrase))
 }

@@ -88,7 +88,7 @@ func fits(arg any, letter rune) bool {
 	return isNumber
 }
 
-// check accepts a step that the host can evaluate.
+// check accepts a step that has a known operation, and the arguments for it.
 func (s Step) check() error {
 	op, known := operations[s.Op]
 	if !known || len(s.Args) != len(op.takes) {
@@ -98,10 +98,6 @@ func (s Step) check() error {
 		if !fits(s.Args[i], letter) {
 			return fmt.Errorf("the step %q has a wrong argument", s.Op)
 		}
-	}
-	if s.Op == "search" || s.Op == "findall" {
-		_, _, err := compilePattern(stepArgs(s.Args).text(0))
-		return err
 	}
 	return nil
 }

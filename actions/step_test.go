@@ -46,6 +46,8 @@ func TestStepsMeanWhatTheyDoInPython(t *testing.T) {
 		{`-1234567.125`, "format", `",.2f"`, `"-1,234,567.12"`},
 		{`-42`, "format", `"05d"`, `"-0042"`},
 		{`"{\"a\": 1}"`, "json", ``, `{"a":1}`},
+		{`{"a": null}`, "get", `"a", 1`, `null`},
+		{`{}`, "get", `"a", "none"`, `"none"`},
 		{`0.0`, "or", `"none"`, `"none"`},
 		{`[ ]`, "or", `1`, `1`},
 		{`"0"`, "or", `1`, `"0"`},
@@ -68,7 +70,8 @@ func TestStepsThatAreForgedOrCostlyAreRefused(t *testing.T) {
 		{`"a"`, `[{"op": "search", "args": ["b"]}]`, "does not match"},
 		{`7`, `[{"op": "lower"}]`, "not a string"},
 		{`7`, `[{"op": "divide", "args": [0]}]`, "divided by 0"},
-		{long, `[{"op": "search", "args": ["a{500}b"]}]`, "too long"},
+		{long, `[{"op": "search", "args": ["a{500}b"]}]`, "too large"},
+		{`"a"`, `[{"op": "search", "args": ["(?:abababab){1000}"]}]`, "repeats too much"},
 		{long, `[{"op": "findall", "args": ["a"]}]`, "too long"},
 		{long, `[{"op": "replace", "args": ["a", "aaaa"]}]`, "too long"},
 	} {

@@ -64,6 +64,8 @@ type Guesses struct {
 	New []byte
 	// Uses holds pairs: the number of an assumption, then a row that it was made about, or 0.
 	Uses []int
+	// Overruled says that a check has been taken to pass, so the reads since the latest write may be out of date.
+	Overruled bool
 }
 
 // How a script ended.

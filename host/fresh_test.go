@@ -144,7 +144,7 @@ func TestAWriteThatFreshDataMakesNeedlessIsNotSent(t *testing.T) {
 	first := f.run(`if not get({"key": "done"})["value"]: create()`, host.AwaitingApproval)
 	f.server.Set("done", true)
 	contains(t, f.approve(first, host.Completed).Next, "not every planned write")
-	contains(t, f.action(first).States[0].Note, "changed while it waited")
+	contains(t, f.action(first).States[0].Note, "mcp:m:get at line 2 gave another answer", "value: null → true")
 	f.wantWrites()
 }
 
@@ -181,4 +181,46 @@ create({"n": n})
 assert get({"key": "writes"})["value"] == 1
 create({"n": n + 1})`, host.AwaitingApproval), host.Completed)
 	equal(t, string(inThread("n, open('log').read()", host.Completed).Result), `[2,"x"]`)
+}
+
+func TestAReadInTheSameBatchAsARowIsMadeAgain(t *testing.T) {
+	const code = `read, _ = call_tools([("mcp:m:get", {"key": "k"}), ("mcp:m:send", {"to": "log"})])
+create({"n": read["value"]})`
+	f := start(t, "")
+	first := f.run(code, host.AwaitingApproval)
+	f.server.Set("k", 1)
+	f.approve(first, host.AwaitingApproval)
+	f.wantWrites()
+
+	f = start(t, noLookAhead)
+	first = f.run(code, host.AwaitingApproval)
+	f.decide(first, actions.Decision{Reason: "no"})
+	second := f.resume(first, host.AwaitingApproval)
+	f.server.Set("k", 2)
+	f.approve(f.approve(second, host.AwaitingApproval), host.Completed)
+	f.wantWrites(`create {"n":2}`)
+}
+
+func TestALaterPlanSaysWhichReadsAreNotMadeAgain(t *testing.T) {
+	f := start(t, noLookAhead)
+	first := f.run("get()\ncreate()\necho()\ncreate()", host.AwaitingApproval)
+	equal(t, first.Action.Plan.OldReads, "")
+	equal(t, f.approve(first, host.AwaitingApproval).Action.Plan.OldReads, "2")
+}
+
+func TestNewReadsAfterAChangeCountAgainstTheRateLimit(t *testing.T) {
+	f := start(t, "limits: {calls_per_minute: 10}")
+	first := f.run("if get({'key': 'k'})['value']:\n    for n in range(50): echo({'n': n})\ncreate()", host.AwaitingApproval)
+	f.server.Set("k", 1)
+	contains(t, f.approve(first, host.Failed).Error.Message, "RateLimited")
+}
+
+func TestApprovingAsShownStillVerifiesWritesAfresh(t *testing.T) {
+	f := start(t, "")
+	ticking(f)
+	first := f.run(`for i in range(3):
+    create({"now": get({"key": "now"})["value"]})
+    assert get({"key": "writes"})["value"] == i + 1`, host.AwaitingApproval)
+	f.decide(first, actions.Decision{Approve: true, AsShown: true})
+	f.wantRows(f.resume(first, host.Completed), "succeeded succeeded succeeded")
 }

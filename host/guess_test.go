@@ -8,6 +8,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/testdata/mock"
 )
 
 // answering is one line. Its write(i, answer) makes the server give that answer: as text if it is a str.
@@ -70,6 +71,9 @@ func TestOneReviewWhateverTheScriptAsksOfAResult(t *testing.T) {
 		{record, "r['note'] = 'mine'\nsend({'to': r['note']})"},
 		{record, `if echo({"id": r["id"]})["id"] == r["id"]: send({"to": "a"})`},
 		{record, "found = [x for x in echo({'items': [r['id']]})['items'] if x == r['id']]\nassert found" + next},
+		{record, `if type(r) is dict and r.get("ok") is True: send({"to": "a"})`},
+		{record, "total += sum(x.get('ok', False) for x in [r])\nsend({'to': f'{total} done'})"},
+		{bare, `send({"to": f"ticket {r.get('number', 'n/a')} {r.get('owner') or 'nobody'}"})`},
 		{bare, `if "error" in r or "id" not in r: continue` + next},
 		{bare, `if "error" in json.dumps(r).lower() or "fail" in str(r): continue` + next},
 		{bare, `send({"to": "a", "note": r.get("warning", "none")})`},
@@ -137,10 +141,28 @@ func TestAPlanListsWhatItAssumes(t *testing.T) {
     if r["tags"]: get({"key": "state"})`, host.AwaitingApproval)).Plan
 	const last = `if r["tags"]: get({"key": "state"})`
 	equal(t, *plan, actions.Plan{Assumptions: []actions.Assumption{
-		{Line: 4, Source: `assert "error" not in r`, Text: "the result of create will not contain 'error'", Rows: "1-3"},
+		{Line: 4, Source: `assert "error" not in r`, Text: "the result of create will not contain 'error'", Rows: "1-3", IfSkipped: actions.PassesCheck},
 		{Line: 5, Source: last, Text: "the read get, which follows a write, gives the same answer once that has run"},
 		{Line: 5, Source: last, Text: "`tags` in the result of create is true, or not empty", Rows: "1-3", IfSkipped: actions.FailsCheck},
 	}})
+}
+
+func TestAPlanThatMayNotHoldIsNotCalledComplete(t *testing.T) {
+	f := start(t, "")
+	for code, assumed := range map[string]string{
+		`send({"to": "a", "n": create().get("number")})`:                                 "has `number`",
+		`send({"to": f"made {create()}"})`:                                               "is text",
+		"try: n = create()['ticket']\nexcept KeyError: n = 0\nsend({'to': 'a', 'n': n})": "has `ticket`",
+	} {
+		plan := f.run(code, host.AwaitingApproval).Action.Plan
+		contains(t, fmt.Sprint(plan.Complete, plan.Assumptions), "false", assumed)
+	}
+}
+
+func TestAWriteToAServerThatHasNotBeenListedIsNoRead(t *testing.T) {
+	f := start(t, fmt.Sprintf("  other: {url: %q, allow_addresses: *lo}", mock.New().Listen(t)))
+	plan := f.run(`call_tool("mcp:other:create", {"n": create()["id"] + 1})`, host.AwaitingApproval).Action.Plan
+	contains(t, plan.Reason, "computed from a write's result")
 }
 
 func TestAReadAfterAWriteKeepsAPlanFromBeingComplete(t *testing.T) {
@@ -184,7 +206,7 @@ func TestAPlanThatStopsSaysWhereAndWhatToDo(t *testing.T) {
 		`create({"n": f"{t['url']:>20}"})`:                 "computed from a write's result",
 		`create({t["url"]: 1})`:                            "as a key",
 		`call_tool(f"mcp:m:{t['url']}")`:                   "a tool's name",
-		`[create() for tag in t["tags"]]`:                  "for each item",
+		`[create() for tag in t["tags"]]`:                  "each item",
 		`create(echo({"id": t["id"]}))`:                    "computed from a write's result",
 		`create({"n": echo({"id": t["id"]})["n"]})`:        "a read that depends on these writes",
 		`range(t["id"])`:                                   "needs the real value",

@@ -3,6 +3,7 @@ package host
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -81,6 +82,10 @@ func reportOf(s store.Snapshot, reviewURL string) *Report {
 	if s.Action != nil {
 		r.Action = s.Action.Brief()
 		r.Action.ReviewURL = reviewURL
+	}
+	if s.Usage != nil && s.Usage.OutputBytes > int64(s.Limits.Output) && s.Run.Thread == "" {
+		r.Warning = fmt.Sprintf("What was printed, or the result, is over the output limit (%s), so its middle is left out. "+
+			"Return a summary, or use a thread, which keeps all of it in a file.", s.Limits.Output)
 	}
 	if s.Damage != nil {
 		r.Warning = s.Damage.Error()

@@ -38,6 +38,8 @@ func TestARowThatNeedsASkippedOneIsSkippedWithIt(t *testing.T) {
 		`send({"to": f"#{r['id']}"})`,
 		`send({"to": "a", "id": int(re.search(r"\d+", r["url"]).group(0))})`,
 		`if r.get("id"): send({"to": str(i), "at": time.time()})`,
+		"if r.get('error'): continue\n    send({'to': str(i)})",
+		`if "error" not in r: send({"to": str(i)})`,
 		"if not r['id']:\n        continue\n    send({'to': str(i)})",
 		"try:\n        check(r)\n        send({'to': str(i)})\n    except AssertionError: pass",
 	} {
@@ -125,4 +127,38 @@ func TestSkippingRowsWithNoScript(t *testing.T) {
 	f.skip(report, 1)
 	f.approve(report, host.Completed)
 	f.wantWrites(`create {"n":2}`)
+}
+
+func TestAWriteThatAHandlerGuardsIsSkippedWithItsRow(t *testing.T) {
+	f := start(t, "")
+	first := f.run(`for i in range(3):
+    try: create({"archive": i})
+    except ToolError: continue
+    send({"to": f"delete {i}"})`, host.AwaitingApproval)
+	f.skip(first, 3)
+	f.approve(first, host.Completed)
+	f.wantRows(first, "succeeded succeeded skipped skipped succeeded succeeded")
+}
+
+func TestEveryCheckThatASkipUpsetsIsWarnedOf(t *testing.T) {
+	for check, warning := range map[string]string{
+		`if "error" in str(r): raise SystemExit`:   "Line 4 checks the result of row 1, and will take the skip for a success",
+		`assert echo({"id": r["id"]})["id"]`:       "Line 4 checks the result of row 1 and stops",
+		`assert echo({"id": i})["id"] is not None`: "Line 4 checks the result of row 1 and stops",
+	} {
+		f := start(t, "")
+		report := f.run("for i in range(3):\n    r = create({'id': i})\n    "+check, host.AwaitingApproval)
+		contains(t, f.action(report).SkipWarning(actions.RowSet{1}), warning)
+	}
+}
+
+func TestOnlyARetryOfASkippedCallIsSkippedToo(t *testing.T) {
+	f := start(t, noLookAhead)
+	first := f.run("while not create(): pass", host.AwaitingApproval)
+	f.skip(first, 1)
+	contains(t, f.resume(first, host.Failed).Error.Message, "ActionRejected: not ours")
+
+	first = f.run("create()\ncreate()", host.AwaitingApproval)
+	f.skip(first, 1)
+	f.resume(first, host.AwaitingApproval)
 }

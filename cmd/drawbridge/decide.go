@@ -38,13 +38,13 @@ func require(cmd *cobra.Command, flags ...string) *cobra.Command {
 }
 
 func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.Command {
-	var yes bool
+	var yes, dryRun bool
 	cmd := a.command(use, summary, func(ctx context.Context, s *host.Session, args []string) error {
 		before, err := s.Action(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		if err := warn(ctx, before, *d, yes); err != nil {
+		if err := warn(ctx, before, *d, yes || dryRun); err != nil || dryRun {
 			return err
 		}
 		after, err := s.Decide(ctx, args[0], *d)
@@ -65,6 +65,7 @@ func (a *app) decisionCommand(use, summary string, d *actions.Decision) *cobra.C
 	cmd.Flags().Var(rowsFlag{&d.Rows}, "rows", "only these rows, such as 1-3,7; the others stay pending")
 	cmd.Flags().StringVar(&d.Digest, "digest", "", digestUsage)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask after a warning")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "give any warning, and decide nothing")
 	return cmd
 }
 

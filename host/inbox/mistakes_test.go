@@ -63,7 +63,7 @@ func TestTheSecondHalfOfADoubleClickDecidesNothing(t *testing.T) {
 			press(b.point(`input[name=row][value="1"]`))
 			b.see("Approve 1 selected")
 			x, y := b.point(`button[value="approve row"]`)
-			b.holdAnimations(0)
+			b.holdAnimations(0.001)
 			press(x, y)
 			b.see("Approve all 29")
 			f.contains(b.eval(fmt.Sprintf(`(r => r.left < %v && %[1]v < r.right && r.top < %v && %[2]v < r.bottom)(

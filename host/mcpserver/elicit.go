@@ -52,6 +52,9 @@ func question(r *host.Review) string {
 		text.WriteString("The script may ask for more afterwards.\n")
 		display.Assumptions(&text, r.Plan, "")
 	}
+	if r.Plan != nil && r.Plan.Staleness() != "" {
+		fmt.Fprintln(&text, r.Plan.Staleness())
+	}
 	if warning := r.Caution(); warning != "" {
 		fmt.Fprintln(&text, warning)
 	}

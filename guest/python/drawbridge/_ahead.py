@@ -5,11 +5,13 @@ trusted, since the host matches each real call to the plan. So a wrong guess cos
 review and nothing else, and the modules below this one guess freely.
 """
 
+import functools
 import json
 from typing import Any
 
 from . import (
     _assumptions,
+    _checks,
     _ending,
     _errors,
     _evidence,
@@ -18,6 +20,7 @@ from . import (
     _placeholder,
     _reads,
     _retry,
+    _source,
     _trace,
 )
 from ._evidence import Origin
@@ -78,6 +81,8 @@ class Call:
             _repeats.see(self.origin.encoded, self.place)
         _reads.plan(self.origin)
         _trace.wrote(self.place, row)
+        for region in _checks.left_on_error(self.place) if _has_handlers() else ():
+            _trace.guard(region, row)
         return Placeholder(self.origin)
 
     def unanswered(self, shape: bytes | None) -> Placeholder:
@@ -85,6 +90,7 @@ class Call:
         if shape:
             _evidence.shapes[self.origin.tool] = json.loads(shape)
         _trace.read(self.place, _trace.Doubt.MUCH)
+        self._expect_checks()
         for name, value in _reads.fields_set(self.origin).items():
             self.origin.known[(("item", name),)] = value
         return Placeholder(self.origin)
@@ -94,7 +100,21 @@ class Call:
         _trace.read(self.place, _trace.Doubt.MUCH if self.is_affected else _trace.Doubt.SOME)
         if not self.is_affected or isinstance(outcome, _errors.ToolError):
             return outcome
+        self._expect_checks()
         return _reads.as_written(outcome, _reads.fields_set(self.origin))
+
+    def _expect_checks(self) -> None:
+        """Lists the checks of this read's answer, which would fail if the write were skipped."""
+        for place in _checks.checks_after(self.place):
+            if place.frames[0].span not in _assumptions.unlisted:
+                claim = "this check passes once the writes before it have run"
+                assumption = _assumptions.declare(place, claim, holds_if_skipped=False)
+                _assumptions.mention(assumption, _trace.latest_row)
+
+
+@functools.cache
+def _has_handlers() -> bool:
+    return "except" in _source.text
 
 
 def with_guesses(foresight: list[Any] | None) -> list[Any] | None:

@@ -13,7 +13,7 @@ class Assumption(NamedTuple):
     place: Place
     # Its index in the host's list, or None if it is not listed.
     number: int | None
-    # The code that runs only because of it, and would not if the row were skipped.
+    # The code that runs only because of it.
     regions: list[_checks.Region]
 
 
@@ -24,6 +24,7 @@ _numbers: dict[tuple[int, str, str], int] = {}
 _unsent: list[dict[str, Any]] = []
 _uses: set[tuple[int, int]] = set()
 count = 0  # of uses so far
+has_overruled = False  # a check, since the host was last told
 
 
 def declare(place: Place, claim: str, *, holds_if_skipped: bool) -> Assumption:
@@ -31,8 +32,13 @@ def declare(place: Place, claim: str, *, holds_if_skipped: bool) -> Assumption:
     spans = [frame.span for frame in place.frames]
     if any(test.covers(span) and test != span for test in unlisted for span in spans):
         return Assumption(place, None, [])
-    consequence = None if holds_if_skipped else _checks.consequence(place)
-    if_skipped = "" if consequence is None else "stops" if consequence.stops else "fails"
+    consequence = _checks.consequence(place)
+    if consequence is None:
+        if_skipped = ""
+    elif consequence.stops:
+        if_skipped = "passes" if holds_if_skipped else "stops"
+    else:  # the rows that the check guards are skipped too, whichever way it goes
+        if_skipped = "" if holds_if_skipped else "fails"
     key = place.line, claim, if_skipped
     if key not in _numbers:
         _numbers[key] = len(_numbers)
@@ -40,20 +46,28 @@ def declare(place: Place, claim: str, *, holds_if_skipped: bool) -> Assumption:
     return Assumption(place, _numbers[key], consequence.regions if consequence else [])
 
 
+def mention(assumption: Assumption, row: int) -> None:
+    """Tells the host that an assumption is about a row."""
+    if assumption.number is not None:
+        _uses.add((assumption.number, row))
+
+
 def use(assumption: Assumption, row: int) -> None:
     """Relies on an assumption about a row's result. Row 0 is a read that was not made."""
     global count
     count += 1
     _trace.doubt(assumption.place, _trace.Doubt.MUCH)
-    if assumption.number is not None:
-        _uses.add((assumption.number, row))
+    mention(assumption, row)
     for region in assumption.regions if row else ():
         _trace.guard(region, row)
 
 
 def take() -> list[Any]:
     """Returns what the host has not yet been told, as the fields of Guesses in message.go."""
-    guesses = [_dumps(_unsent).encode() if _unsent else b"", [n for pair in _uses for n in pair]]
+    global has_overruled
+    new = _dumps(_unsent).encode() if _unsent else b""
+    guesses = [new, [n for pair in _uses for n in pair], has_overruled]
+    has_overruled = False
     _unsent.clear()
     _uses.clear()
     return guesses

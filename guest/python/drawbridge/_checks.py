@@ -140,6 +140,15 @@ def _left_by(escape: ast.stmt, frames: list[_place.Frame]) -> Region | None:
     return None
 
 
+def _escape_of(check: Check) -> ast.stmt | None:
+    """The statement with which a check may leave out what follows it."""
+    if check.failure_arm:
+        return check.failure_arm[-1]
+    assert isinstance(check.statement, ast.If)
+    last = check.statement.body[-1]
+    return last if isinstance(last, ast.Continue) else None
+
+
 @functools.cache
 def consequence(place: _place.Place) -> Consequence | None:
     """Returns None if the place is in the test of no check."""
@@ -151,13 +160,44 @@ def consequence(place: _place.Place) -> Consequence | None:
             found = True
             test = _place.Frame(frame.code, check.test)
             regions.append(Region(Span(check.test.end, span_of(check.statement).end), test))
-            for last in check.failure_arm[-1:]:
-                if isinstance(last, ast.Raise | ast.Assert | ast.Continue | ast.Break | ast.Return):
-                    skipped = _left_by(last, [test, *place.frames[depth + 1 :]])
-                    regions += [skipped] if skipped else []
-                    stops = stops or not skipped
-                stops = stops or _exits(last)
+            last = _escape_of(check)
+            if isinstance(last, ast.Raise | ast.Assert | ast.Continue | ast.Break | ast.Return):
+                skipped = _left_by(last, [test, *place.frames[depth + 1 :]])
+                regions += [skipped] if skipped else []
+                stops = stops or not skipped
+            stops = stops or last is not None and _exits(last)
     return Consequence(regions, stops) if found else None
+
+
+@functools.cache
+def left_on_error(place: _place.Place) -> list[Region]:
+    """The code that a script takes care to leave out if the call at a place raises."""
+    for depth, frame in enumerate(place.frames):
+        for node in _place.enclosing(frame.span):
+            if not isinstance(node, ast.Try) or frame.span.end > span_of(node.body[-1]).end:
+                continue
+            entry = _place.Frame(frame.code, span_of(node.body[0]))
+            regions = [Region(span_of(statement), entry) for statement in node.orelse]
+            for handler in node.handlers[:1]:
+                if isinstance(handler.body[-1], ast.Continue | ast.Return):
+                    after = _place.Frame(frame.code, span_of(node))
+                    skipped = _left_by(handler.body[-1], [after, *place.frames[depth + 1 :]])
+                    regions += [skipped] if skipped else []
+            if node.handlers:
+                return regions
+    return []
+
+
+@functools.cache
+def checks_after(place: _place.Place) -> list[_place.Place]:
+    """The places of the checks, with an arm for failure, that a value made at a place goes into."""
+    places = []
+    for depth, frame in enumerate(place.frames):
+        for statement in sorted(downstream(frame.span), key=span_of):
+            if isinstance(statement, ast.If | ast.Assert) and _check_of(statement).failure_arm:
+                test = _place.Frame(frame.code, span_of(statement.test))
+                places.append(_place.Place([test, *place.frames[depth + 1 :]]))
+    return places
 
 
 def _stored_names(nodes: list[ast.AST]) -> set[str]:

@@ -25,8 +25,8 @@ USES_A_READ = Obstacle(
     f"Take the value from the write's own result, or read it before the first write, {_SPLIT}",
 )
 LOOPS = Obstacle(
-    "writes for each item of a result that is not known yet",
-    f"Loop over your own data, or index the result, as in result['items'][0], {_SPLIT}",
+    "needs each item of a result that is not known yet, to make a write",
+    f"Loop over your own data, or take what you need by an index or with re.search, {_SPLIT}",
 )
 NAMES = Obstacle(
     "uses a write's result as a key or a tool's name in a call",

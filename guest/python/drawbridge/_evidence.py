@@ -78,6 +78,8 @@ def apply(value: Any, steps: Steps) -> Any:
                 value = _search(re.compile(arguments[0]), value)
             case "findall":
                 value = re.findall(arguments[0], value)
+            case "get":
+                value = value.get(*arguments)
             case "or":
                 value = value or arguments[0]
             case "len":
@@ -126,7 +128,7 @@ def type_at(tool: str, steps: Steps) -> type | None:
     if listed:
         return listed[0] if len(listed) == 1 else None
     match steps[-1:]:
-        case [("item", _) | ("json",) | ("slice", _, _) | ("unknown" | "or", _)] | []:
+        case [("item", _) | ("json",) | ("slice", _, _) | ("unknown" | "or" | "get", *_)] | []:
             return None
         case [("len",) | ("int",)]:
             return int

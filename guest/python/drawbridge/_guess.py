@@ -160,8 +160,11 @@ def ordered(origin: Origin, steps: Steps, sign: str, operand: Any) -> bool:
             likely = 200 if _words.is_status(_last_key(steps)) else max(operand, 1)
             by_words = compare(0 if is_about_trouble(steps) else likely, operand)
             answer = _sampled(origin, steps, lambda value: compare(value, operand), by_words)
-        other = fixed or "what the script compares it with"
-        return _yes_or_no(answer, f"is {sign} {other}", f"is not {sign} {other}")
+        if not fixed:
+            return Verdict(
+                answer, "is no more and no less than what it is compared with", not answer
+            )
+        return _yes_or_no(answer, f"is {sign} {fixed}", f"is not {sign} {fixed}")
 
     return bool(_decide(origin, steps, (sign, fixed), work))
 
@@ -242,6 +245,23 @@ def _may_be_known(tool: str, steps: Steps, key: str) -> bool:
     )
 
 
+def has_field(origin: Origin, steps: Steps, key: str) -> None:
+    """Assumes a field whose absence would not end the script, but lead it to other writes."""
+    if _evidence.has_key(origin.tool, steps, key) is None:
+        _decide(origin, steps, ("has", key), lambda: Verdict(True, f"has `{key}`"))
+
+
+def is_text(origin: Origin) -> None:
+    """Assumes that a whole result can stand inside a string, as only text and numbers can."""
+    if _evidence.type_at(origin.tool, ()) is None:
+        _decide(origin, (), "text", lambda: Verdict(True, "is text"))
+
+
+def is_countable(steps: Steps) -> bool:
+    """Reports whether a value is likely to be a boolean, which a script may add up."""
+    return _words.is_verdict(_last_key(steps))
+
+
 def matches(origin: Origin, steps: Steps, pattern: str) -> bool:
     searched = (*steps, ("search", pattern))
 
@@ -283,7 +303,7 @@ def count(origin: Origin, steps: Steps, *, to_loop: bool) -> int | None:
         before = _sampled(origin, steps, lambda value: type(value) is list and len(value), 0)
         if to_loop and 0 < before <= _MAX_GUESSED_ITEMS:
             return Verdict(before, f"has as many items as before ({before})")
-        return Verdict(None, "has items, of which no write depends on the number" * to_loop)
+        return Verdict(None, "has items that make no difference to the writes" if to_loop else "")
 
     items: int | None = _decide(origin, steps, ("count", sent_count, to_loop), work)
     return items

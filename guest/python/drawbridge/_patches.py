@@ -37,6 +37,20 @@ def _isinstance(value: object, kinds: Any) -> bool:
     return bool(asked) and value._type(asked) in asked
 
 
+def _type(value: Any, *more: Any, **options: Any) -> type:
+    if more or type(value) is not Placeholder:
+        real: type = type(value, *more, **options)
+        return real
+    names = _place.names_beside(_place.here())
+    return value._type([kind for kind in _JSON_TYPES if kind.__name__ in names] or [dict])
+
+
+def _compares_types() -> bool:
+    """Reports whether the script compares what type() gives, and does nothing else with `type`."""
+    is_compared = re.search(r"\btype\(.*\)\s*(is|in|not|==|!=)\s", _source.text)
+    return bool(is_compared) and not re.search(r"(?<![\w\"'.])type\s*[,)\[.|]", _source.text)
+
+
 def _len(value: Any) -> Any:
     placeholder = _placeholder_in(value)
     return len(value) if placeholder is None else placeholder._length()
@@ -73,6 +87,8 @@ def _converter(real: type) -> type:
 def _shadow_builtins() -> None:
     """These go among the script's globals, so that libraries keep the real ones."""
     shadows: dict[str, Any] = {"isinstance": _isinstance, "len": _len}
+    if _compares_types():
+        shadows["type"] = _type
     for real in (int, float):
         name = real.__name__
         is_called = re.search(rf"\b{name}\(|\bmap\({name}\b", _source.text)

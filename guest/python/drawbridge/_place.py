@@ -119,6 +119,24 @@ def comparands(place: Place) -> list[ast.expr]:
 
 
 @functools.cache
+def names_beside(place: Place) -> set[str]:
+    """The names in the statement at a place."""
+    statements = enclosing(place.frames[0].span)[:1] if place.frames else []
+    return {node.id for each in statements for node in header(each) if isinstance(node, ast.Name)}
+
+
+@functools.cache
+def catches_missing_keys(place: Place) -> bool:
+    """Reports whether the script is ready for a KeyError at a place."""
+    around = enclosing(place.frames[0].span) if place.frames else []
+    handlers = [
+        handler for node in around if isinstance(node, ast.Try) for handler in node.handlers
+    ]
+    caught = [ast.unparse(handler.type) for handler in handlers if handler.type]
+    return any("KeyError" in names or "LookupError" in names for names in caught)
+
+
+@functools.cache
 def fallback(place: Place) -> str | int | None:
     """The constant in the likes of `result["owner"] or "nobody"`, if that is at a place."""
     for frame in place.frames[:1]:

@@ -55,16 +55,22 @@ def _asked_by_script() -> bool:
 
 
 @functools.cache
+def _may_catch_key_errors() -> bool:
+    return "KeyError" in _source.text or "LookupError" in _source.text
+
+
+@functools.cache
 def _may_fall_back() -> bool:
     return bool(re.search(r"\bor\s+[\"'\d]", _source.text))
 
 
 class Placeholder(_hooks.StandIn):
-    __slots__ = ("_origin", "_steps")
+    __slots__ = ("_default", "_origin", "_steps")
 
     def __init__(self, origin: Origin, steps: Steps = ()) -> None:
         self._origin = origin
         self._steps = steps
+        self._default = NOTHING  # if the last step was .get, what that gives for a missing key
 
     def _obstacle(self) -> _ending.Obstacle | None:
         """Why this is an unknown, if it is one."""
@@ -103,7 +109,12 @@ class Placeholder(_hooks.StandIn):
                 raise KeyError(key)
             if value is not NOTHING:
                 return default if value is KeyError else value
-        return self._then("item", key)
+            if _may_catch_key_errors() and _place.catches_missing_keys(_place.here()):
+                _guess.has_field(origin, self._steps, key)
+        part = self._then("item", key)
+        if part is not self:
+            part._default = default
+        return part
 
     def __getitem__(self, key: object) -> Any:
         return self._part(key, NOTHING)
@@ -235,6 +246,8 @@ class Placeholder(_hooks.StandIn):
     def __radd__(self, other: Any) -> Any:
         if issubclass(type(other), str):
             return "".join((other, self._token("T")))
+        if type(other) is int and _guess.is_countable(self._steps):
+            return other + _guess.truth(self._origin, self._steps)
         return self if type(other) is int and other == 0 else self._unknown()
 
     def __truediv__(self, other: object) -> "Placeholder":

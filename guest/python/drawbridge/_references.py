@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from . import _ending, _evidence, _placeholder
+from . import _ending, _evidence, _guess, _placeholder
 from ._placeholder import Placeholder, mentioned_in
 
 _TOKEN = re.compile(_placeholder.PREFIX + r"([TWX])(\d+)z")
@@ -54,6 +54,25 @@ def _route(tool: str, steps: _evidence.Steps, use: str) -> dict[str, Any]:
     }
 
 
+def _steps_of(value: Placeholder, use: str) -> _evidence.Steps:
+    """Leaves the default of a .get to the host if it can, and otherwise says what is assumed."""
+    steps, default = value._steps, value._default
+    if not steps and use == "T":
+        _guess.is_text(value._origin)
+    if default is _evidence.NOTHING:
+        return steps
+    match steps[::-1]:
+        case [("or", fallback), ("item", str(key)), *_] if not default:
+            return (*steps[:-2], ("get", key, fallback), steps[-1])
+        case [("item", str(key)), *_] if type(default) in (str, int) and not mentioned_in(
+            str(default)
+        ):
+            return (*steps[:-1], ("get", key, default))
+        case [("item", str(key)), *_]:
+            _guess.has_field(value._origin, steps[:-1], key)
+    return steps
+
+
 def _reference(text: str, pointer: str) -> dict[str, Any]:
     pieces = _split(text)  # text, then use, index and text for each token
     texts, uses, indexes = pieces[::3], pieces[1::3], pieces[2::3]
@@ -64,7 +83,7 @@ def _reference(text: str, pointer: str) -> dict[str, Any]:
         value = _placeholder.in_tokens[int(index)]
         if obstacle := value._obstacle():
             raise Unplannable(obstacle)
-        route = _route(value._origin.tool, value._steps, use)
+        route = _route(value._origin.tool, _steps_of(value, use), use)
         parts += {"row": value._origin.row, **route}, {"text": after}
     parts = [part for part in parts if part.get("text") != ""]
     return {"at": pointer, "whole": uses == ["W"], "parts": parts}

@@ -80,6 +80,7 @@ def check(name: str, value: object) -> object:
     claim = f"this condition is {'true' if truth else 'false'} once the writes before it have run"
     assumption = _assumptions.declare(_place.here(), claim, holds_if_skipped=False)
     _assumptions.use(assumption, _trace.latest_row)
+    _assumptions.has_overruled = True
     return truth
 
 

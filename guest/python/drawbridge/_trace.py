@@ -35,7 +35,7 @@ def begin() -> None:
     events = sys.monitoring.events
     sys.monitoring.use_tool_id(MONITOR, "drawbridge")
     sys.monitoring.register_callback(MONITOR, events.INSTRUCTION, _on_instruction)
-    has_checks = "if" in _source.text or "assert" in _source.text
+    has_checks = any(word in _source.text for word in ("if", "assert", "except"))
     codes = list(_source.codes) if has_checks else []
     for code in codes:
         sys.monitoring.set_local_events(MONITOR, code, events.INSTRUCTION)

@@ -22,8 +22,6 @@ type lookAhead struct {
 	*pause
 	draft       draft
 	assumptions assumptions
-	// amendments are the guest's, from an earlier attempt.
-	amendments string
 
 	clock journal.Clock
 	// expected are the readings of an earlier look-ahead, which this one repeats so that its calls can be the same.
@@ -169,9 +167,13 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 }
 
 func (a *lookAhead) takeGuesses(guesses *guest.Guesses) {
-	if guesses != nil {
-		a.draft.room -= int64(len(guesses.New) + 4*len(guesses.Uses))
-		a.assumptions.addGuesses(*guesses, len(a.draft.rows))
+	if guesses == nil {
+		return
+	}
+	a.draft.room -= int64(len(guesses.New) + 4*len(guesses.Uses))
+	a.assumptions.addGuesses(*guesses, len(a.draft.rows))
+	for i := a.planned; guesses.Overruled && i < len(a.forecast); i++ {
+		a.forecast[i].Reads = nil
 	}
 }
 
@@ -182,7 +184,7 @@ func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []g
 	fresh := make([]*occurrence, len(calls))
 	for i, call := range calls {
 		foresight := foresightOf(call)
-		isWrite := a.Bridge.Gated(ctx, a.rights.Caller, call.Tool)
+		isWrite := a.isWrite(ctx, call.Tool, foresight.Obstacle != "" || foresight.Unwanted)
 		if !isWrite {
 			a.reads++
 		}
@@ -208,7 +210,7 @@ func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []g
 			continue
 		}
 		requests[i], fresh[i] = a.request(asked, call.Reason, call.Line), &key
-		requests[i].LookAhead, requests[i].Repeated = true, a.isRecheck
+		requests[i].LookAhead, requests[i].Repeated = true, a.refresh.excuses()
 	}
 	err := a.pass(ctx, meter, requests, responses, a.draft.room, func(i int) bool { return fresh[i] != nil })
 	if errors.Is(err, bridge.ErrNeedsResult) {
@@ -220,6 +222,15 @@ func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []g
 		}
 	}
 	return responses, err
+}
+
+// isWrite reports whether a tool is gated by its class. Only if it matters does it ask a source that has not been listed.
+func (a *lookAhead) isWrite(ctx context.Context, name string, matters bool) bool {
+	if !matters {
+		return a.Bridge.Gated(ctx, a.rights.Caller, name)
+	}
+	class := a.Bridge.Explain(ctx, a.request(actions.Call{Tool: name, Arguments: []byte("{}")}, "", 0)).Class
+	return class != "" && class.Gated()
 }
 
 // An occurrence is the nth time that a look-ahead makes a certain call.
@@ -235,13 +246,12 @@ func (a *lookAhead) occurrenceOf(call guest.Call) occurrence {
 	return occurrence{digest, a.occurrences[digest]}
 }
 
-// record adds a batch to the forecast. It leaves out the reads whose answers the planned writes may change: those
-// that the guest says so of, and all of an attempt that had to be amended to get past a check.
+// record adds a batch to the forecast. It leaves out the reads whose answers the planned writes may change.
 func (a *lookAhead) record(calls []guest.Call, responses []bridge.Response) {
 	batch := journal.Batch{At: a.position, Ticks: a.clock.Take()}
 	for i, call := range calls {
 		entry := entryOf(responses[i])
-		if entry.Kind == guest.Value && !foresightOf(call).Affected && a.amendments == "" {
+		if entry.Kind == guest.Value && !foresightOf(call).Affected {
 			entry.Digest = journal.Digest(call.Tool, call.Arguments)
 			batch.Reads = append(batch.Reads, entry)
 		}

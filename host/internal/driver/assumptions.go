@@ -45,7 +45,8 @@ func (a *assumptions) addGuesses(guesses guest.Guesses, rows int) {
 		}
 		var one assumption
 		_ = json.Unmarshal(text, &one.Assumption)
-		if one.IfSkipped != actions.StopsScript && one.IfSkipped != actions.FailsCheck {
+		effects := []actions.SkipEffect{actions.StopsScript, actions.FailsCheck, actions.PassesCheck}
+		if !slices.Contains(effects, one.IfSkipped) {
 			one.IfSkipped = ""
 		}
 		a.guessed = append(a.guessed, &one)

@@ -50,6 +50,16 @@ func (c *changedReads) add(earlier journal.Entry, response bridge.Response) bool
 	return true
 }
 
+// summary says how the first changed read differs. There must be one.
+func (c *changedReads) summary() string {
+	read := c.reads[0]
+	text := fmt.Sprintf("the read %s at line %d gave another answer when it was made again", read.Tool, read.Line)
+	if len(read.Differences) > 0 {
+		text += " (" + read.Differences[0].String() + ")"
+	}
+	return text
+}
+
 // A failedRead is the message of a read's error.
 type failedRead string
 

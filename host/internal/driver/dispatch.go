@@ -25,20 +25,28 @@ func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []gu
 	}
 	room := int64(s.limits.Journal) - s.used.journal
 	err = s.pass(ctx, meter, b.requests, b.responses, room, func(i int) bool { return !b.settled[i] && b.rows[i] == 0 })
-	pausing := slices.ContainsFunc(b.responses, func(r bridge.Response) bool { return r.Held != nil })
-	if pausing && err == nil {
+	for i, earlier := range b.earlier {
+		wasRead := !b.settled[i] && b.rows[i] == 0 && b.responses[i].Held == nil
+		if earlier != nil && wasRead && err == nil {
+			err = s.compare(*earlier, b.responses[i])
+		}
+	}
+	isHeld := func(r bridge.Response) bool { return r.Held != nil }
+	// A read in the same batch as the plan's first rows may show that a later row has to change.
+	if err == nil && (s.refresh.needsRecheck() || slices.ContainsFunc(b.responses, isHeld)) {
+		for i, row := range b.rows {
+			b.requests[i].Repeated = row != 0 && s.refresh.excuses()
+		}
 		err = s.pass(ctx, meter, b.requests, b.responses, room, func(i int) bool { return !b.settled[i] && b.rows[i] != 0 })
 	}
+	pausing := slices.ContainsFunc(b.responses, isHeld)
 	for i, call := range calls {
 		digest := b.entries[i].Digest
 		switch {
-		case b.rows[i] != 0 && !pausing:
+		case b.rows[i] != 0 && !pausing && b.responses[i].Err == nil:
 			b.entries[i] = journal.Entry{Tool: call.Tool, ActionID: s.run.ActionID, Row: b.rows[i]}
 		case !b.settled[i]:
 			b.entries[i] = entryOf(b.responses[i])
-			if b.earlier[i] != nil && b.responses[i].Held == nil && err == nil {
-				err = s.compare(*b.earlier[i], b.responses[i])
-			}
 		}
 		b.entries[i].Digest = digest
 	}
@@ -75,22 +83,25 @@ func (s *stretch) newBatch(calls []guest.Call) batch {
 	if s.refresh != nil {
 		earlier, asShown = s.refresh.answers, false
 	}
-	asked := make([]actions.Call, n)
+	asked, settled := make([]actions.Call, n), s.refresh.takeSettled(calls)
 	for i, call := range calls {
 		digest := journal.Digest(call.Tool, call.Arguments)
 		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
 		b.requests[i] = s.request(asked[i], call.Reason, call.Line)
 		b.entries[i].Digest, b.earlier[i] = digest, earlier.take(digest)
-		b.requests[i].Repeated = s.refresh != nil && (b.earlier[i] != nil || s.refresh.needsRecheck())
+		b.requests[i].Repeated = s.refresh != nil && b.earlier[i] != nil || s.refresh.excuses()
+		skipped, isSkipped := s.skips.outcomeOf(call)
 		switch {
-		case call.UsesSkipped || s.skipped[string(digest)]: // a script may try a skipped call again
-			b.entries[i] = journal.Entry{Tool: s.Bridge.Redact(call.Tool), Digest: digest, Kind: guest.Skipped}
-			b.settled[i] = true
+		case settled != nil && settled[i].Row != 0:
+			b.entries[i], b.settled[i] = settled[i], true
+		case isSkipped:
+			skipped.Tool, skipped.Digest = s.Bridge.Redact(call.Tool), digest
+			b.entries[i], b.settled[i] = skipped, true
 		case asShown && b.earlier[i] != nil:
 			b.entries[i], b.settled[i] = *b.earlier[i], true
 		}
 	}
-	if s.plan != nil && !s.refresh.needsRecheck() {
+	if s.plan != nil && settled == nil && !s.refresh.needsRecheck() {
 		b.rows = s.plan.Match(asked)
 	}
 	if b.rows == nil {

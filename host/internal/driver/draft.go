@@ -20,6 +20,8 @@ type draft struct {
 	records []audit.Record
 	// room is what is left of the journal limit.
 	room int64
+	// isLate, if not nil, returns an error once the look-ahead's time has run out. References take time to check.
+	isLate func() error
 }
 
 func (s *stretch) newDraft() draft {
@@ -35,6 +37,11 @@ func (d *draft) add(calls []guest.Call, responses []bridge.Response, maxRows int
 			continue
 		}
 		row := *response.Held
+		if row.References != nil && d.isLate != nil {
+			if err := d.isLate(); err != nil {
+				return nil, err
+			}
+		}
 		row.Batch, row.Requires = first, foresightOf(calls[i]).Requires
 		notEarlier := func(n int) bool { return n < 1 || n >= first }
 		if row.CheckReferences(first) != nil || slices.ContainsFunc(row.Requires, notEarlier) {

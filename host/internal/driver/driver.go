@@ -73,12 +73,13 @@ type stretch struct {
 	turn   *store.Turn // nil unless the run is in a thread
 	thread *store.ThreadReport
 
-	plan     *actions.Follower // of the latest action, if there is one
-	forecast map[journal.Position]journal.Batch
-	reads    int             // batches since the plan's last row
-	skipped  map[string]bool // the digests of the calls that a reviewer has skipped
-	refresh  *refresh
-	changes  changedReads
+	plan      *actions.Follower // of the latest action, if there is one
+	forecast  map[journal.Position]journal.Batch
+	reads     int // batches since the plan's last row
+	skips     recentSkips
+	readLines readLines
+	refresh   *refresh
+	changes   changedReads
 
 	paused *pause           // set once the real run has paused
 	action *store.NewAction // what it has paused for
@@ -87,7 +88,7 @@ type stretch struct {
 // Drive runs a stretch, stores how it ended, and gives up the lease. If ctx ends,
 // the run is left ready for the next host. A script's failure is not an error.
 func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
-	s := &stretch{Driver: d, lease: lease, resumed: time.Now(), skipped: map[string]bool{}}
+	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
 	d.Began(lease.RunID, s.resumed)
 	script, err := s.load(ctx)
 	var result sandbox.Result

@@ -84,7 +84,7 @@ func (s *stretch) unreached(stop store.Stop) string {
 	case s.plan != nil && s.plan.Void() != "":
 		return s.plan.Void() + ", so the rest of the plan did not run"
 	case s.refresh != nil && s.refresh.changed:
-		return staleReason + ", and it no longer came to this row"
+		return s.changes.summary() + ", so the script no longer came to this row"
 	case stop.Failure != nil:
 		return "the run failed before it reached this row: " + actions.Clip(stop.Failure.Message, 200)
 	}

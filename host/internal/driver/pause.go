@@ -50,7 +50,7 @@ func (s *stretch) pauseAt(ctx context.Context, progress sandbox.Progress, step j
 		})
 	}
 	p.deadline = time.Now().Add(p.own.Time)
-	p.best = p.newAttempt("", p.approvedReadings())
+	p.best = p.newAttempt(p.approvedReadings())
 	p.best.clock = s.clock
 	answers, err := p.best.begin(ctx, progress.Meter)
 	if err != nil {
@@ -63,12 +63,19 @@ func (s *stretch) pauseAt(ctx context.Context, progress sandbox.Progress, step j
 	return answers, nil
 }
 
-func (p *pause) newAttempt(amendments string, expected map[journal.Position][]journal.Tick) *lookAhead {
-	return &lookAhead{
-		pause: p, draft: p.newDraft(), amendments: amendments, expected: expected,
+func (p *pause) newAttempt(expected map[journal.Position][]journal.Tick) *lookAhead {
+	a := &lookAhead{
+		pause: p, draft: p.newDraft(), expected: expected,
 		calls: p.used.calls, sleepLeft: p.limits.Wall - p.used.wall,
 		occurrences: map[string]int{}, shapeSent: map[string]bool{},
 	}
+	a.draft.isLate = func() error {
+		if time.Now().After(p.deadline) {
+			return a.outOfTime()
+		}
+		return nil
+	}
+	return a
 }
 
 // approvedReadings returns, for a recheck, the clock readings of the approved plan, renumbered from its next row.
@@ -96,7 +103,7 @@ func (p *pause) retry(ctx context.Context, python *sandbox.Sandbox, job sandbox.
 		for _, batch := range p.best.forecast {
 			expected[batch.At] = batch.Ticks
 		}
-		attempt := p.newAttempt(proposals[0], expected)
+		attempt := p.newAttempt(expected)
 		world := &replica{attempt: attempt}
 		job.World, job.Started, job.Amendments = world, world.start, proposals[0]
 		result, err := python.Run(ctx, job)
@@ -131,6 +138,7 @@ func (p *pause) confirmsPlan() bool {
 
 // newAction returns the best attempt as the run's next action.
 func (p *pause) newAction() (*store.NewAction, error) {
+	p.best.plan.OldReads = p.readLines.beforeLastWrite()
 	action := p.best.draft.action(p.best.plan, p.step, p.responses)
 	if previous := p.plan; previous != nil {
 		action.File.Replaces = previous.Replace(action.File.Rows)

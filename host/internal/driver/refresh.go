@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -25,6 +26,10 @@ type refresh struct {
 	next  int // the index of the step that the script is on its way to
 	// answers are those of the stale reads that have not yet been made again.
 	answers answers
+	// settled are the stale steps with rows of an earlier action. None of those was sent, and they keep their outcomes.
+	settled []journal.Step
+	// credit is how many calls of a recheck go uncounted by rate limits, since the approved plan's were counted.
+	credit int
 
 	changed   bool
 	confirmed bool // the plan has been made again, and is the same
@@ -57,6 +62,14 @@ func (s *stretch) startRefresh(ctx context.Context) error {
 	s.refresh = &refresh{stale: s.steps[first:], answers: answers{}}
 	for _, step := range s.refresh.stale {
 		s.refresh.answers.add(step.Entries)
+		ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != s.run.ActionID }
+		if slices.ContainsFunc(step.Entries, ofEarlierAction) {
+			s.refresh.settled = append(s.refresh.settled, step)
+		}
+	}
+	s.refresh.credit = len(s.plan.Action.Rows)
+	for _, batch := range s.forecast {
+		s.refresh.credit += len(batch.Reads)
 	}
 	s.used.replay = s.steps[len(s.steps)-1].CPU // that work is dropped from the run's own, and done again
 	if first > 0 {
@@ -108,15 +121,27 @@ func (r *refresh) skipsSleep() bool {
 	return r != nil && !r.changed && r.next == len(r.stale)-1
 }
 
-// earlierStep returns the stale step that the calls repeat, if it has rows of an earlier action. None of those was
-// sent, and they keep their outcomes.
-func (r *refresh) earlierStep(calls []guest.Call, actionID string) (journal.Step, bool) {
-	if r == nil || r.next >= len(r.stale) {
-		return journal.Step{}, false
+// takeSettled returns the entries of a settled step that the calls repeat, or nil.
+func (r *refresh) takeSettled(calls []guest.Call) []journal.Entry {
+	if r == nil {
+		return nil
 	}
-	step := r.stale[r.next]
-	ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != actionID }
-	return step, slices.ContainsFunc(step.Entries, ofEarlierAction) && repeats(calls, step)
+	i := slices.IndexFunc(r.settled, func(step journal.Step) bool { return repeats(calls, step) })
+	if i < 0 {
+		return nil
+	}
+	entries := r.settled[i].Entries
+	r.settled = slices.Delete(r.settled, i, i+1)
+	return entries
+}
+
+// excuses reports whether one more call of a recheck goes uncounted by rate limits.
+func (r *refresh) excuses() bool {
+	if !r.needsRecheck() || r.credit == 0 {
+		return false
+	}
+	r.credit--
+	return true
 }
 
 // answers holds the answers to reads, by digest. Those to the same read are in order.
@@ -185,9 +210,37 @@ func (s *stretch) followsAsShown() bool {
 
 // rewind readies the stretch to run the script again, now that its plan has been confirmed on fresh reads.
 func (s *stretch) rewind(ctx context.Context) {
-	s.refresh = &refresh{stale: []journal.Step{s.paused.step}, confirmed: true}
+	s.refresh = &refresh{stale: []journal.Step{s.paused.step}, answers: answers{}, confirmed: true}
+	s.refresh.answers.add(s.paused.step.Entries)
 	s.used = usage{peaks: s.used.peaks, replays: s.used.replays, replay: s.replayed(s.paused.progress)}
 	s.paused, s.history, s.changes = nil, nil, changedReads{}
 	s.next, s.reads, s.clock = 0, 0, journal.Clock{}
+	s.readLines, s.skips = readLines{}, nil
 	s.follow(ctx, s.plan.Action)
+}
+
+// readLines follows which of a script's lines have made reads that no refresh will make again.
+type readLines struct {
+	sinceWrite, beforeWrite map[int]bool
+}
+
+// note takes a batch that has been answered. anySent says that it had a row which was sent.
+func (r *readLines) note(calls []guest.Call, step journal.Step, anySent bool) {
+	if r.sinceWrite == nil {
+		r.sinceWrite, r.beforeWrite = map[int]bool{}, map[int]bool{}
+	}
+	for i, entry := range step.Entries {
+		if isRead(entry) && entry.Kind == guest.Value {
+			r.sinceWrite[calls[i].Line] = true
+		}
+	}
+	if anySent {
+		maps.Copy(r.beforeWrite, r.sinceWrite)
+		clear(r.sinceWrite)
+	}
+}
+
+func (r *readLines) beforeLastWrite() string {
+	const maxText = 100
+	return actions.Clip(actions.RowSet(slices.Sorted(maps.Keys(r.beforeWrite))).String(), maxText)
 }

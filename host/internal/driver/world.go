@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
@@ -116,7 +115,7 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 		}
 		s.advanceRefresh(step)
 	}
-	answers, err := s.answer(ctx, s.steps[s.next])
+	answers, err := s.answer(ctx, calls, s.steps[s.next])
 	if err != nil {
 		return nil, err
 	}
@@ -134,11 +133,8 @@ func repeats(calls []guest.Call, step journal.Step) bool {
 
 // newStep makes calls that the journal does not have. held is as from dispatch.
 func (s *stretch) newStep(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (step journal.Step, held []bridge.Response, err error) {
-	step, isSettled := s.refresh.earlierStep(calls, s.run.ActionID)
-	if !isSettled {
-		if step.Entries, held, err = s.dispatch(ctx, meter, calls); err != nil {
-			return step, nil, err
-		}
+	if step.Entries, held, err = s.dispatch(ctx, meter, calls); err != nil {
+		return step, nil, err
 	}
 	s.used.spend(meter)
 	step.CPU, step.Wall = s.used.cpu, s.used.wall
@@ -152,7 +148,7 @@ func (s *stretch) diverged(now string) error {
 }
 
 // answer finishes a step. Its rows go one at a time, so that at most one can be in doubt.
-func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer, error) {
+func (s *stretch) answer(ctx context.Context, calls []guest.Call, step journal.Step) ([]guest.Answer, error) {
 	s.used.count(step)
 	s.next, s.reads, s.used.counting = s.next+1, s.reads+1, false
 	answers, gated := make([]guest.Answer, len(step.Entries)), []int(nil)
@@ -162,6 +158,7 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 		}
 	}
 	slices.SortFunc(gated, func(i, j int) int { return step.Entries[i].Row - step.Entries[j].Row })
+	anySent := false
 	for _, i := range gated {
 		row, err := s.outcome(ctx, step.Entries[i].ActionID, step.Entries[i].Row)
 		if err != nil {
@@ -169,9 +166,8 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 		}
 		answers[i], s.reads = answerOf(row), 0
 		answers[i].Row = step.Entries[i].Row
-		if row.Status == actions.Skipped {
-			s.skipped[string(step.Entries[i].Digest)] = true
-		}
+		anySent = anySent || row.Attempts > 0
+		s.skips.note(calls[i], row.State)
 		if s.used.journal += int64(len(answers[i].Data)); s.used.journal > int64(s.limits.Journal) {
 			break
 		}
@@ -179,5 +175,6 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 	if s.used.journal > int64(s.limits.Journal) {
 		return nil, s.journalLimit()
 	}
+	s.readLines.note(calls, step, anySent)
 	return answers, nil
 }

@@ -29,6 +29,9 @@ func Action(w io.Writer, a *actions.Action) {
 	} else {
 		fmt.Fprintf(w, "  %s\n", display.Line(a.Plan.Outlook()))
 		display.Assumptions(w, a.Plan, "    ")
+		if staleness := a.Plan.Staleness(); staleness != "" {
+			fmt.Fprintf(w, "  %s\n", staleness)
+		}
 	}
 	if batches := slices.CompactFunc(slices.Clone(a.Rows), func(a, b actions.Row) bool { return a.Batch == b.Batch }); len(batches) < len(a.Rows) {
 		fmt.Fprintln(w, "  The rows of one batch are independent: each approved one is sent, even if another fails.")
