@@ -65,6 +65,8 @@ type Row struct {
 	Edit *Edit
 	// Change is set if the action replaces another.
 	Change *Change
+	// Abridged is set only in an outline, for a row that is not there in full.
+	Abridged *Abridgement
 }
 
 // An Edit records what a row was before a reviewer changed it.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -80,11 +81,18 @@ func Digest(data []byte) string {
 
 // Encode returns the file in Arrow's IPC file format.
 func (f *File) Encode() ([]byte, error) {
+	var out bytes.Buffer
+	err := f.Write(&out)
+	return out.Bytes(), err
+}
+
+// Write is [File.Encode] to a stream.
+func (f *File) Write(out io.Writer) error {
 	keys, values := []string{metadataPrefix + "format"}, []string{formatVersion}
 	for _, entry := range f.metadata() {
 		text, _, err := entry.text()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		keys, values = append(keys, metadataPrefix+entry.name), append(values, text)
 	}
@@ -100,27 +108,37 @@ func (f *File) Encode() ([]byte, error) {
 
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	defer builder.Release()
+	var argumentBytes int
+	for _, row := range f.Rows {
+		if row.Abridged != nil {
+			return errors.New("an outline cannot be encoded")
+		}
+		argumentBytes += len(row.Arguments)
+	}
+	builder.Field(schema.FieldIndices("arguments_json")[0]).(*array.StringBuilder).ReserveData(argumentBytes)
 	for i := range f.Rows {
 		for j, column := range f.Rows[i].columns() {
 			if err := appendCell(builder.Field(j), column); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	batch := builder.NewRecordBatch()
 	defer batch.Release()
-	var out bytes.Buffer
-	writer, err := ipc.NewFileWriter(&out, ipc.WithSchema(schema))
+	writer, err := ipc.NewFileWriter(out, ipc.WithSchema(schema))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = errors.Join(writer.Write(batch), writer.Close())
-	return out.Bytes(), err
+	return errors.Join(writer.Write(batch), writer.Close())
 }
 
 func appendCell(builder array.Builder, cell field) error {
 	if number, ok := cell.value.(*int); ok {
 		builder.(*array.Int64Builder).Append(int64(*number))
+		return nil
+	}
+	if raw, ok := cell.value.(*json.RawMessage); ok { // without a copy, since this is the bulk of a file
+		builder.(*array.StringBuilder).BinaryBuilder.Append(*raw)
 		return nil
 	}
 	text, null, err := cell.text()

@@ -45,7 +45,9 @@ func (a *Action) briefRow(i int) RowPreview {
 	for at, value := range row.References {
 		size += len(at) + len(value)
 	}
-	if size > briefArguments {
+	if abridged := a.Rows[i].Abridged; abridged != nil && row.Arguments == nil {
+		row.Omitted, row.References = abridged.ArgumentBytes, nil
+	} else if size > briefArguments {
 		row.Arguments, row.Omitted, row.References = nil, len(row.Arguments), nil
 	}
 	if row.Edit != nil {

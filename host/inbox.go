@@ -113,12 +113,27 @@ type Review struct {
 
 // Review returns an action for a person to decide.
 func (s *Session) Review(ctx context.Context, id string) (*Review, error) {
+	return s.review(ctx, id, store.Whole)
+}
+
+// ReviewOutline is [Session.Review] at the cost of a small action: the heavy rows of a large one are abridged.
+// Before a row is shown, [Session.Expand] must put it back in full.
+func (s *Session) ReviewOutline(ctx context.Context, id string) (*Review, error) {
+	return s.review(ctx, id, store.Outline)
+}
+
+// Expand puts rows of a review back in full.
+func (s *Session) Expand(ctx context.Context, review *Review, rows ...int) error {
+	return s.host.store.Expand(ctx, review.Action, rows)
+}
+
+func (s *Session) review(ctx context.Context, id string, detail store.Detail) (*Review, error) {
 	h := s.host
 	h.follow(false)
 	if err := h.store.Sweep(ctx); err != nil {
 		return nil, err
 	}
-	action, err := h.store.Action(ctx, s.scope(), id, false)
+	action, err := h.store.Outline(ctx, s.scope(), id, detail)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ type node struct {
 }
 
 // newFleet starts its hosts at once, on a database that is empty.
-func newFleet(t *testing.T, hosts int, onPostgres bool, yaml string) *fleet {
+func newFleet(t testing.TB, hosts int, onPostgres bool, yaml string) *fleet {
 	if testing.Short() {
 		t.Skip("-short leaves out the fleet")
 	}
@@ -125,9 +125,10 @@ func (f *fleet) ask(n *node, who, route string, body any) (status int, text []by
 	return response.StatusCode, text
 }
 
+// report takes any status if want is empty.
 func (f *fleet) report(n *node, want host.Status, route string, body any) (report host.Report) {
 	f.Helper()
-	if status, text := f.ask(n, "agent", route, body); json.Unmarshal(text, &report) != nil || report.Status != want {
+	if status, text := f.ask(n, "agent", route, body); json.Unmarshal(text, &report) != nil || want != "" && report.Status != want {
 		f.Fatalf("%s: want %s, got %d %.2000s\n%s", route, want, status, text, f.read(n.log))
 	}
 	return report

@@ -168,12 +168,20 @@ func (v *visit) showAction(problem error) (err error) {
 	p, a := page{Template: "action", Section: "inbox", problem: problem}, &actionView{}
 	if p.Watch, err = v.watching(v.r.PathValue("id")); err != nil {
 		return err
-	} else if a.Review, err = v.Review(v.ctx, v.r.PathValue("id")); err != nil {
+	}
+	review := v.ReviewOutline
+	if v.param("q") != "" { // a search needs all the text
+		review = v.Review
+	}
+	if a.Review, err = review(v.ctx, v.r.PathValue("id")); err != nil {
 		return err
 	}
 	from, _ := strconv.Atoi(v.param("from")) // anything else is the top
 	a.Tables = tablesOf(a.Review)
 	a.summarise(lens{v.param("tool"), strings.ToLower(v.param("q")), v.param("show"), v.param("sort"), v.param("order") == "descending", from})
+	if err := v.expand(a); err != nil {
+		return err
+	}
 	if a.Run, err = v.Report(v.ctx, a.RunID); err != nil {
 		return err
 	}
@@ -195,6 +203,30 @@ func (v *visit) showAction(problem error) (err error) {
 		return err
 	}
 	return v.show(p, a)
+}
+
+// expand puts the whole of each value that the page shows in place of its abridgement.
+func (v *visit) expand(a *actionView) error {
+	var shown []*row
+	for _, t := range a.Tables {
+		if t.Rows != nil {
+			shown = append(append(shown, t.all[0]), t.Rows...) // the first row has the values that all share
+		}
+	}
+	shown = slices.DeleteFunc(shown, func(r *row) bool { return r.Abridged == nil })
+	numbers := make([]int, len(shown))
+	for i, r := range shown {
+		numbers[i] = r.N
+	}
+	if err := v.Expand(v.ctx, a.Review, numbers...); err != nil {
+		return err
+	}
+	for _, r := range shown {
+		for i, whole := range newRow(a.Review, r.N).all {
+			r.all[i].Leaves = whole.Leaves
+		}
+	}
+	return nil
 }
 
 func (v *visit) code(runID string, marked map[int]bool) ([]codeLine, error) {

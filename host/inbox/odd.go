@@ -80,7 +80,7 @@ func (c *cell) magnitude() (size float64, isNumber bool) {
 		size, _ = strconv.ParseFloat(l.Text, 64) // one that is out of range gives an infinity
 		return size, true
 	}
-	return float64(len(c.key)), false
+	return float64(c.length), false
 }
 
 // markOutliers finds those that lie far outside the range of the middle four fifths.

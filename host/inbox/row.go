@@ -27,13 +27,16 @@ type rowView struct {
 func (v *visit) row() error { return v.showRow(nil) }
 
 func (v *visit) showRow(problem error) error {
-	review, err := v.Review(v.ctx, v.r.PathValue("id"))
+	review, err := v.ReviewOutline(v.ctx, v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	n, _ := strconv.Atoi(v.r.PathValue("row")) // anything else is 0
 	if n < 1 || n > len(review.Rows) {
 		return actions.Errorf(host.ErrNotFound, "%s has no such row", review.ID)
+	}
+	if err := v.Expand(v.ctx, review, n); err != nil {
+		return err
 	}
 	r := newRow(review, n)
 	view := rowView{Action: review, Row: r, Facts: review.Tools[r.Tool], Sources: slices.Compact(slices.Sorted(slices.Values(r.Sources()))),

@@ -17,7 +17,7 @@ import (
 const (
 	maxColumns, maxHeading = 8, 100
 	// A page has at most pageRows of one tool. Its tools share twice that many, and pageBytes, but each shows at least one row.
-	pageRows, pageBytes = 250, 1 << 20
+	pageRows, pageBytes = 250, 512 << 10
 )
 
 // A cell is one argument of one row.
@@ -30,6 +30,8 @@ type cell struct {
 	// Folded says that the row's diff shows it better.
 	Folded bool
 	key    string
+	// length is that of its text in full.
+	length int
 }
 
 // A row is one of an action's, as a page shows it.
@@ -55,9 +57,14 @@ func newRow(review *host.Review, n int) *row {
 			r.all = append(r.all, &cell{Name: l.Name})
 		}
 		last := r.all[len(r.all)-1]
-		last.Leaves, r.weight = append(last.Leaves, l), r.weight+len(l.Name)+len(l.Rest)+len(l.Text)+100
+		last.Leaves = append(last.Leaves, l)
+		last.length += len(l.Rest) + len(l.Text)
+		if r.Abridged != nil && l.Kind == display.String {
+			last.length += actions.FullLength(l.Text) - len(l.Text)
+		}
+		r.weight += len(l.Name) + len(l.Rest) + 100
 	}
-	r.weight += len(r.Diff)
+	r.weight += r.Weight()
 	for _, c := range r.all {
 		var key strings.Builder
 		for _, l := range c.Leaves {

@@ -34,14 +34,23 @@ const rightToLeftLetters = `[\x{590}-\x{8FF}\x{FB1D}-\x{FDFF}\x{FE70}-\x{FEFF}\x
 // rightToLeft finds the words that must be kept from turning their neighbours round, such as two numbers between them.
 var rightToLeft = regexp.MustCompile(rightToLeftLetters + `( ` + rightToLeftLetters + `)*`)
 
-func hidden(r rune) bool { return r != '\n' && display.Hides(r) }
+func mayBeRightToLeft(r rune) bool { return r >= 0x590 }
+
+func hidden(r rune) bool {
+	isPlain := r == '\n' || ' ' <= r && r <= '~'
+	return !isPlain && display.Hides(r)
+}
 
 // text is the one place where others' words become HTML. It keeps line breaks, and names each character that could not be seen.
 func text(s string) template.HTML {
 	var out strings.Builder
 	for s = strings.ToValidUTF8(s, "\ufffd"); s != ""; {
 		rest := strings.TrimLeftFunc(s, func(r rune) bool { return !hidden(r) })
-		out.WriteString(rightToLeft.ReplaceAllString(html.EscapeString(s[:len(s)-len(rest)]), "<bdi>$0</bdi>"))
+		visible := html.EscapeString(s[:len(s)-len(rest)])
+		if strings.ContainsFunc(visible, mayBeRightToLeft) { // which is far quicker than the pattern
+			visible = rightToLeft.ReplaceAllString(visible, "<bdi>$0</bdi>")
+		}
+		out.WriteString(visible)
 		s = strings.TrimLeftFunc(rest, hidden)
 		switch run := rest[:len(rest)-len(s)]; {
 		case run == "":
@@ -58,8 +67,15 @@ func text(s string) template.HTML {
 	return template.HTML(out.String())
 }
 
-// longWord is one that a table must break.
-var longWord = regexp.MustCompile(`\S{33}`)
+// hasLongWord reports whether a text has a word that a table must break.
+func hasLongWord(s string) bool {
+	for word := range strings.FieldsSeq(s) {
+		if utf8.RuneCountInString(word) > 32 {
+			return true
+		}
+	}
+	return false
+}
 
 // value quotes a string that would otherwise pass for another value, or whose ends could not be seen.
 func value(l display.Leaf) template.HTML {
@@ -67,7 +83,7 @@ func value(l display.Leaf) template.HTML {
 	if l.Kind == display.String && (l.Text == "" || l.Text != strings.TrimSpace(l.Text) || json.Valid([]byte(l.Text)) || strings.HasPrefix(l.Text, "←") || l.Text == "not given") {
 		class += " quoted"
 	}
-	if longWord.MatchString(l.Text) {
+	if hasLongWord(l.Text) {
 		class += " long"
 	}
 	return `<span class="` + template.HTML(class) + `">` + text(l.Text) + `</span>`

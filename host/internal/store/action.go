@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -50,11 +51,11 @@ func initialStates(file actions.File, digest string, now time.Time) []actions.St
 }
 
 func (t *tx) insertAction(run Run, a *NewAction) {
-	data, err := a.File.Encode()
-	if t.fail(err) {
-		return
-	}
-	id, digest := a.File.ID, actions.Digest(data)
+	id := a.File.ID
+	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled) VALUES ($1, $2, $3, '', 'pending', $4, $5, $6)`,
+		id, run.ID, a.File.Revision, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
+	digest := t.insertFile(&a.File, a.File.Write)
+	t.exec(`UPDATE actions SET digest = $2 WHERE id = $1`, id, digest)
 	states := initialStates(a.File, digest, t.now)
 	waits := slices.ContainsFunc(states, func(s actions.State) bool { return s.Status == actions.Pending })
 	var pending int
@@ -67,9 +68,6 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
 			Advice: "nothing was put up for review; wait until earlier actions are decided"})
 	}
-	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
-		id, run.ID, a.File.Revision, digest, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
-	t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.File.Revision, digest, data)
 	t.exec(`DELETE FROM forecasts WHERE action_id = $1`, run.ActionID)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
 	t.insert("action_rows (action_id, n, tool, fingerprint, status)", len(a.File.Rows), func(i int) []any {
@@ -128,27 +126,17 @@ func (s *Store) Submit(ctx context.Context, r Run, a *NewAction) (actionID strin
 	return actionID, err
 }
 
-// file returns an action without its rows or their states, and its unchecked Arrow file.
-func (t *tx) file(scope Scope, id string) (a *actions.Action, data []byte) {
-	a = &actions.Action{}
-	if !t.get([]any{&a.RunID, &a.Digest, millis{&a.CreatedAt}, millis{&a.ExpiresAt}, &data},
-		`SELECT run_id, a.digest, a.created_at, expires_at, data FROM actions a JOIN runs ON runs.id = run_id
-		JOIN action_files f ON f.action_id = a.id AND f.revision = a.revision WHERE a.id = $4 AND `+inScope, scope.and(id)...) {
-		t.fail(actions.Errorf(ErrNotFound, "there is no action %.100q", id))
-	}
-	return a, data
-}
-
 // tryAction returns the error of a damaged file, and leaves the transaction usable.
-func (t *tx) tryAction(scope Scope, id string, results bool) (*actions.Action, error) {
-	a, data := t.file(scope, id)
+func (t *tx) tryAction(scope Scope, id string, detail Detail, results bool) (*actions.Action, error) {
+	a := t.header(scope, id)
+	file, err := t.fileOf(a, id, detail)
 	if t.err != nil {
 		return nil, nil
 	}
-	file, err := actions.Decode(data, a.Digest)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", id, err)
 	}
+	a.States = make([]actions.State, 0, len(file.Rows))
 	var s actions.State
 	t.each(append(stateColumns(&s), (*[]byte)(&s.Result)), func() { a.States, s = append(a.States, s), actions.State{} },
 		`SELECT `+stateNames+`, CASE WHEN $2 THEN result END FROM action_rows WHERE action_id = $1 ORDER BY n`, id, results)
@@ -161,7 +149,7 @@ func (t *tx) tryAction(scope Scope, id string, results bool) (*actions.Action, e
 }
 
 func (t *tx) action(scope Scope, id string, results bool) *actions.Action {
-	a, err := t.tryAction(scope, id, results)
+	a, err := t.tryAction(scope, id, Whole, results)
 	t.fail(err)
 	return a
 }
@@ -197,14 +185,14 @@ func (s *Store) Action(ctx context.Context, scope Scope, id string, results bool
 	return a, err
 }
 
-// Export returns an action's Arrow file, checked against its digest.
-func (s *Store) Export(ctx context.Context, scope Scope, id string) (data []byte, err error) {
+// Outline returns an action for display, without its rows' results. See [Store.Expand].
+func (s *Store) Outline(ctx context.Context, scope Scope, id string, detail Detail) (a *actions.Action, err error) {
 	err = s.read(ctx, func(t *tx) {
-		var a *actions.Action
-		a, data = t.file(scope, id)
-		t.fail(actions.Verify(data, a.Digest))
+		var damage error
+		a, damage = t.tryAction(scope, id, detail, false)
+		t.fail(damage)
 	})
-	return data, err
+	return a, err
 }
 
 // RunOf returns the id of an action's run, or "" if that cannot be had.
@@ -256,7 +244,10 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 			}
 		}
 		if change.File != nil {
-			t.exec(`INSERT INTO action_files (action_id, revision, digest, data) VALUES ($1, $2, $3, $4)`, id, a.Revision, a.Digest, change.File)
+			t.insertFile(&a.File, func(w io.Writer) error {
+				_, err := w.Write(change.File)
+				return err
+			})
 			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE, as_shown = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
 			t.exec(`UPDATE actions SET revision = $2, digest = $3, ruled = $4 WHERE id = $1`, id, a.Revision, a.Digest, isRuled(a.File))
 		}

@@ -116,7 +116,7 @@ func (t *tx) count(a *ActionSummary) {
 	}, `SELECT tool, status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool, status`, a.ID)
 }
 
-// A Sieve chooses actions. whole is nil if any reviewer of the caller may decide every row, and otherwise loads the action.
+// A Sieve chooses actions. whole is nil if any reviewer of the caller may decide every row, and otherwise loads the action's outline.
 type Sieve func(a ActionSummary, whole func() (*actions.Action, error)) bool
 
 // Actions lists actions, newest first. sieve may be nil.
@@ -127,7 +127,7 @@ func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter, sieve S
 		for _, a := range some {
 			var whole func() (*actions.Action, error)
 			if a.ruled {
-				whole = func() (*actions.Action, error) { return s.Action(ctx, scope, a.ID, false) }
+				whole = func() (*actions.Action, error) { return s.Outline(ctx, scope, a.ID, Brief) }
 			}
 			if filter.Before = a.ID; len(list) < filter.limit() && (sieve == nil || sieve(a, whole)) {
 				list = append(list, a)

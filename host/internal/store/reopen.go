@@ -56,7 +56,7 @@ func (t *tx) withdrawVotes(tokenID string) {
 		"%"+tokenID+"%") {
 		runID := t.runOf(id)
 		t.lock("run", runID)
-		a, _ := t.tryAction(Scope{}, id, false) // nothing in a damaged one runs
+		a, _ := t.tryAction(Scope{}, id, Brief, false) // nothing in a damaged one runs
 		if a != nil && t.reopen(a, standing, "an approval was given with a token that has been revoked") != nil {
 			t.exec(`UPDATE runs SET status = 'awaiting_approval' WHERE id = $1 AND status = 'running' AND holder = ''`, runID)
 		}

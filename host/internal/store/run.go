@@ -208,7 +208,7 @@ func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) 
 			actionID = snap.ActionID
 		}
 		snap.Calls = append(snap.Calls, t.gatedCalls(id)...)
-		snap.Action, snap.Damage = t.tryAction(Scope{}, actionID, false)
+		snap.Action, snap.Damage = t.tryAction(Scope{}, actionID, Brief, false)
 	})
 	return snap, err
 }

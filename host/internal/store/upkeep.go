@@ -22,7 +22,7 @@ func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, 
 			ids = t.strings(`SELECT id FROM runs WHERE ended_at > 0 AND ended_at < $1 AND holder = ''
 				AND NOT EXISTS (SELECT 1 FROM actions a WHERE a.run_id = runs.id AND a.status = 'decided') LIMIT $2`, t.now.Add(-age).UnixMilli(), upkeepBatch)
 			for _, id := range ids {
-				for _, table := range []string{"action_rows", "action_files", "forecasts", "notices"} {
+				for _, table := range []string{"action_rows", "action_files", "action_chunks", "action_views", "forecasts", "notices"} {
 					t.exec(`DELETE FROM `+table+` WHERE action_id IN (SELECT id FROM actions WHERE run_id = $1)`, id)
 				}
 				for _, table := range []string{"actions", "journal", "outputs", "scripts"} {

@@ -18,3 +18,20 @@ DELETE FROM passes;
 
 CREATE TABLE probe (filler BYTEA);
 INSERT INTO probe (filler) VALUES (NULL);
+
+ALTER TABLE action_files ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
+CREATE TABLE action_chunks (
+    action_id TEXT NOT NULL REFERENCES actions,
+    revision  INTEGER NOT NULL,
+    n         INTEGER NOT NULL,
+    data      BYTEA NOT NULL,
+    PRIMARY KEY (action_id, revision, n)
+);
+
+CREATE TABLE action_views (
+    action_id TEXT NOT NULL REFERENCES actions,
+    n         INTEGER NOT NULL,
+    format    INTEGER NOT NULL,
+    data      BYTEA NOT NULL,
+    PRIMARY KEY (action_id, n)
+);

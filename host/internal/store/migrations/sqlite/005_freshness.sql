@@ -19,3 +19,22 @@ DELETE FROM passes;
 -- One row, which a host writes to find out whether there is room.
 CREATE TABLE probe (filler BLOB);
 INSERT INTO probe (filler) VALUES (NULL);
+
+-- A file whose size is more than that of its data goes on in action_chunks.
+ALTER TABLE action_files ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE action_chunks (
+    action_id TEXT NOT NULL REFERENCES actions,
+    revision  INTEGER NOT NULL,
+    n         INTEGER NOT NULL,
+    data      BLOB NOT NULL,
+    PRIMARY KEY (action_id, revision, n)
+);
+
+-- Parts of a large action's newest revision, for display: its outlines, and from n = 1 its heavy rows.
+CREATE TABLE action_views (
+    action_id TEXT NOT NULL REFERENCES actions,
+    n         INTEGER NOT NULL,
+    format    INTEGER NOT NULL,
+    data      BLOB NOT NULL,
+    PRIMARY KEY (action_id, n)
+);

@@ -1,0 +1,141 @@
+package actions
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An outline of a file has every row, but not the bulk of the large ones, so that a report or a page of a large plan
+// costs what it shows. It is only for display: it cannot be encoded, so no digest or approval can name it.
+
+const (
+	// heavyRow is the size from which a row is abridged.
+	heavyRow = 1 << 10
+	// keptText is how much of a long string an abridged row keeps. What stands in for the string is always longer,
+	// so no string that is kept whole can pass for one.
+	keptText = 128
+)
+
+// Weight is about how many bytes a row takes in full.
+func (r *Row) Weight() int {
+	if r.Abridged != nil {
+		return r.Abridged.Weight
+	}
+	weight := r.size() + len(r.Diff)
+	if r.Edit != nil {
+		weight += r.Edit.Original.size()
+	}
+	if r.Change != nil && r.Change.Was != nil {
+		weight += r.Change.Was.size()
+	}
+	return weight
+}
+
+func (c Call) size() int {
+	size := len(c.Arguments)
+	for _, ref := range c.References {
+		for _, part := range ref.Parts {
+			size += len(part.Text)
+		}
+	}
+	return size
+}
+
+// Abridgement says what a row of an outline is like in full.
+type Abridgement struct {
+	Weight, ArgumentBytes int
+}
+
+// Outline returns the file with its heavy rows abridged. Their arguments keep their form, and two of their values
+// are equal just if they were before.
+func (f *File) Outline() File {
+	return f.abridged(heavyRow, func(row *Row) { row.Arguments = abridgeStrings(row.Arguments) })
+}
+
+// BriefOutline returns as much of the file as [Action.Brief] needs.
+func (f *File) BriefOutline() File {
+	outline := f.abridged(briefArguments, func(row *Row) { row.Arguments = nil })
+	for i := range outline.Rows {
+		row := &outline.Rows[i]
+		row.Reason, row.ToolDigest, row.EffectKey = Clip(row.Reason, 2*briefText), "", ""
+	}
+	return outline
+}
+
+func (f *File) abridged(from int, shorten func(*Row)) File {
+	outline := *f
+	outline.Rows = make([]Row, len(f.Rows))
+	for i, row := range f.Rows {
+		if weight := row.Weight(); weight > from {
+			row.Abridged = &Abridgement{Weight: weight, ArgumentBytes: len(row.Arguments)}
+			if row.size() > from {
+				shorten(&row)
+			}
+			row.Diff, row.References = Clip(row.Diff, keptText), abridgeReferences(row.References)
+			if row.Edit != nil {
+				row.Edit = &Edit{By: row.Edit.By, Original: Call{Tool: row.Tool}}
+			}
+			if row.Change != nil {
+				row.Change = new(*row.Change)
+				row.Change.Was = nil
+			}
+		}
+		outline.Rows[i] = row
+	}
+	return outline
+}
+
+func abridgeReferences(references []Reference) (abridged []Reference) {
+	for _, ref := range references {
+		parts := make([]Part, len(ref.Parts))
+		for i, part := range ref.Parts {
+			part.Text = abridgeText(part.Text)
+			parts[i] = part
+		}
+		abridged = append(abridged, Reference{At: ref.At, Whole: ref.Whole, Parts: parts})
+	}
+	return abridged
+}
+
+func abridgeText(text string) string {
+	if len(text) <= keptText {
+		return text
+	}
+	return fmt.Sprintf("%s %s %d", Clip(text, keptText), Digest([]byte(text)), len(text))
+}
+
+// FullLength returns how long a string value of an abridged row is in full.
+func FullLength(text string) int {
+	length, err := strconv.Atoi(text[strings.LastIndexByte(text, ' ')+1:])
+	if len(text) <= keptText || err != nil {
+		return len(text)
+	}
+	return length
+}
+
+// abridgeStrings takes arguments that have been checked.
+func abridgeStrings(arguments []byte) []byte {
+	var out []byte
+	dec, copied := jsontext.NewDecoder(bytes.NewBuffer(arguments)), 0
+	for {
+		container, members := dec.StackIndex(dec.StackDepth())
+		isName := container == '{' && members%2 == 0
+		if dec.PeekKind() != '"' || isName {
+			if _, err := dec.ReadToken(); err != nil {
+				return append(out, arguments[copied:]...)
+			}
+			continue
+		}
+		quoted, _ := dec.ReadValue()
+		if end := int(dec.InputOffset()); len(quoted) > keptText {
+			text, _ := jsontext.AppendUnquote(nil, quoted)
+			out = append(out, arguments[copied:end-len(quoted)]...)
+			out, _ = jsontext.AppendQuote(out, abridgeText(string(text)))
+			copied = end
+		}
+	}
+}
