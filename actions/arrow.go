@@ -16,12 +16,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// formatVersion is that of the Arrow file. Version 3 is an IPC file with one record batch, and the columns and
-// metadata that the two functions below list. Version 2 lacks the last column, and its references have no steps.
+// formatVersion is that of the Arrow file. Version 3 is an IPC file with the columns and metadata that the two
+// functions below list. Version 2 lacks the last column, has one record batch, and its references have no steps.
 // Version 1 also lacks the column before.
 const (
 	formatVersion  = "3"
 	metadataPrefix = "drawbridge."
+	// recordBatchSize is about how many bytes of rows are encoded at once, so that a large file is never copied whole.
+	recordBatchSize = 1 << 20
 )
 
 // A field ties a name to a variable. A *string or *json.RawMessage is stored as
@@ -106,18 +108,32 @@ func (f *File) Write(out io.Writer) error {
 	}
 	schema := arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values)))
 
+	if slices.ContainsFunc(f.Rows, func(row Row) bool { return row.Abridged != nil }) {
+		return errors.New("an outline cannot be encoded")
+	}
+	writer, err := ipc.NewFileWriter(out, ipc.WithSchema(schema))
+	if err != nil {
+		return err
+	}
+	start, weight := 0, 0
+	for i := range f.Rows {
+		weight += f.Rows[i].Weight()
+		if weight < recordBatchSize && i+1 < len(f.Rows) {
+			continue
+		}
+		if err := writeRecordBatch(writer, schema, f.Rows[start:i+1]); err != nil {
+			return err
+		}
+		start, weight = i+1, 0
+	}
+	return writer.Close()
+}
+
+func writeRecordBatch(writer *ipc.FileWriter, schema *arrow.Schema, rows []Row) error {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	defer builder.Release()
-	var argumentBytes int
-	for _, row := range f.Rows {
-		if row.Abridged != nil {
-			return errors.New("an outline cannot be encoded")
-		}
-		argumentBytes += len(row.Arguments)
-	}
-	builder.Field(schema.FieldIndices("arguments_json")[0]).(*array.StringBuilder).ReserveData(argumentBytes)
-	for i := range f.Rows {
-		for j, column := range f.Rows[i].columns() {
+	for i := range rows {
+		for j, column := range rows[i].columns() {
 			if err := appendCell(builder.Field(j), column); err != nil {
 				return err
 			}
@@ -125,20 +141,12 @@ func (f *File) Write(out io.Writer) error {
 	}
 	batch := builder.NewRecordBatch()
 	defer batch.Release()
-	writer, err := ipc.NewFileWriter(out, ipc.WithSchema(schema))
-	if err != nil {
-		return err
-	}
-	return errors.Join(writer.Write(batch), writer.Close())
+	return writer.Write(batch)
 }
 
 func appendCell(builder array.Builder, cell field) error {
 	if number, ok := cell.value.(*int); ok {
 		builder.(*array.Int64Builder).Append(int64(*number))
-		return nil
-	}
-	if raw, ok := cell.value.(*json.RawMessage); ok { // without a copy, since this is the bulk of a file
-		builder.(*array.StringBuilder).BinaryBuilder.Append(*raw)
 		return nil
 	}
 	text, null, err := cell.text()
@@ -181,20 +189,31 @@ func Decode(data []byte, digest string) (*File, error) {
 			return nil, fmt.Errorf("the action's %s: %w", entry.name, err)
 		}
 	}
-	batch, err := reader.RecordBatchAt(0)
-	if err != nil {
-		return nil, err
-	}
-	defer batch.Release()
-	f.Rows = make([]Row, batch.NumRows())
-	for i := range f.Rows {
-		for j, cell := range f.Rows[i].columns()[:batch.NumCols()] {
-			if column := batch.Column(j); column.IsValid(i) {
-				if err := cell.set(column.ValueStr(i)); err != nil {
-					return nil, fmt.Errorf("row %d, %s: %w", i+1, cell.name, err)
-				}
-			}
+	for i := range reader.NumRecords() {
+		if err := f.readRecordBatch(reader, i); err != nil {
+			return nil, err
 		}
 	}
 	return &f, nil
+}
+
+func (f *File) readRecordBatch(reader *ipc.FileReader, index int) error {
+	batch, err := reader.RecordBatchAt(index)
+	if err != nil {
+		return err
+	}
+	defer batch.Release()
+	f.Rows = slices.Grow(f.Rows, int(batch.NumRows()))
+	for i := range int(batch.NumRows()) {
+		var row Row
+		for j, cell := range row.columns()[:batch.NumCols()] {
+			if column := batch.Column(j); column.IsValid(i) {
+				if err := cell.set(column.ValueStr(i)); err != nil {
+					return fmt.Errorf("row %d, %s: %w", len(f.Rows)+1, cell.name, err)
+				}
+			}
+		}
+		f.Rows = append(f.Rows, row)
+	}
+	return nil
 }

@@ -96,7 +96,7 @@ func (e *execution) Load(ctx context.Context, caller actions.Caller, id string) 
 	if err := e.store.Sweep(ctx); err != nil {
 		return nil, err
 	}
-	return e.store.Action(ctx, store.Scope{OneTenant: true, Tenant: caller.Tenant, Caller: caller.Name}, id, false)
+	return e.store.Outline(ctx, store.Scope{OneTenant: true, Tenant: caller.Tenant, Caller: caller.Name}, id, store.Outline)
 }
 
 func (e *execution) run(request actions.Request) (store.Run, error) {

@@ -42,10 +42,14 @@ func (h *Host) Address(ctx context.Context) string {
 
 // ReviewURL returns the page of an action, or "". It gives no right to see it.
 func (h *Host) ReviewURL(ctx context.Context, actionID string) string {
-	if address := h.Address(ctx); address != "" {
-		return address + PagesPath + "/actions/" + actionID
+	return reviewURL(h.Address(ctx), actionID)
+}
+
+func reviewURL(address, actionID string) string {
+	if address == "" {
+		return ""
 	}
-	return ""
+	return address + PagesPath + "/actions/" + actionID
 }
 
 // Preview is the action's own, with its link.

@@ -71,7 +71,8 @@ func Refused(err error) *Report {
 		Next: "Nothing ran; do as the error says, and send the request again."}
 }
 
-func reportOf(s store.Snapshot, reviewURL string) *Report {
+// reportOf takes the address of the pages, or "".
+func reportOf(s store.Snapshot, address string) *Report {
 	r := &Report{RunID: s.ID, Status: s.Status, Stdout: string(s.Stdout), Stderr: string(s.Stderr), Result: s.Result, Error: s.Failure, Usage: s.Usage, Thread: s.Output.Thread}
 	r.Calls = mergeCalls(s.Calls, s.ActionID)
 	r.CallsOmitted = max(len(r.Calls)-maxCalls, 0)
@@ -81,7 +82,7 @@ func reportOf(s store.Snapshot, reviewURL string) *Report {
 	}
 	if s.Action != nil {
 		r.Action = s.Action.Brief()
-		r.Action.ReviewURL = reviewURL
+		r.Action.ReviewURL = reviewURL(address, s.Action.ID)
 	}
 	if s.Usage != nil && s.Usage.OutputBytes > int64(s.Limits.Output) && s.Run.Thread == "" {
 		r.Warning = fmt.Sprintf("What was printed, or the result, is over the output limit (%s), so its middle is left out. "+
@@ -90,7 +91,7 @@ func reportOf(s store.Snapshot, reviewURL string) *Report {
 	if s.Damage != nil {
 		r.Warning = s.Damage.Error()
 	}
-	r.Next = next(s, reviewURL != "")
+	r.Next = next(s, address != "")
 	return r
 }
 

@@ -193,15 +193,12 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 			swept = false
 		}
 	}
+	address := h.Address(ctx) // before the snapshot, which is not to be held while the database is waited for
 	snapshot, err := h.store.Snapshot(ctx, s.scope(), runID, w.actionID)
 	if err != nil {
 		return nil, err
 	}
-	url := ""
-	if snapshot.Action != nil {
-		url = h.ReviewURL(ctx, snapshot.Action.ID)
-	}
-	report := reportOf(snapshot, url)
+	report := reportOf(snapshot, address)
 	if stalled != nil && report.Status == Running {
 		report.Warning = "The run cannot go on for now, and a serving host will try again: " + h.bridge.Redact(stalled.Error())
 	}

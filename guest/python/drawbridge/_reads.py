@@ -7,6 +7,8 @@ from . import _references, _words
 from ._evidence import Origin
 
 _MAX_NAME = 300
+# Once so many bytes of arguments are kept, only small writes are, to spare the script's memory.
+_room = 8 << 20
 
 # Planned writes are indexed only once a read follows them.
 _unindexed: list[Origin] = []
@@ -16,7 +18,10 @@ _setters: dict[tuple[str, str, object], list[Origin]] = {}
 
 
 def plan(write: Origin) -> None:
-    _unindexed.append(write)
+    global _room
+    _room -= len(write.encoded)
+    if _room >= 0 or len(write.encoded) <= _MAX_NAME:
+        _unindexed.append(write)
 
 
 def _source_of(origin: Origin) -> str:

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -75,9 +76,11 @@ func (t *tx) insertFile(file *actions.File, write func(io.Writer) error) (digest
 // insertViews stores the outlines of a file, and in full each row that is abridged in them.
 func (t *tx) insertViews(file *actions.File) {
 	insert := func(n int, value any) {
-		data, err := msgpack.Marshal(value)
-		t.fail(err)
-		t.exec(`INSERT INTO action_views (action_id, n, format, data) VALUES ($1, $2, $3, $4)`, file.ID, n, viewFormat, data)
+		var data bytes.Buffer
+		encoder := msgpack.NewEncoder(&data)
+		encoder.SetOmitEmpty(true)
+		t.fail(encoder.Encode(value))
+		t.exec(`INSERT INTO action_views (action_id, n, format, data) VALUES ($1, $2, $3, $4)`, file.ID, n, viewFormat, data.Bytes())
 	}
 	insert(int(Brief), file.BriefOutline())
 	outline := file.Outline()
