@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
@@ -18,12 +19,15 @@ const maxSeal = 1000
 
 // audit stores records with the transaction. Where writers work side by side, they only join a queue, so that none waits for the chain's head.
 func (t *tx) audit(records ...audit.Record) {
-	texts := t.encode(records)
-	if !t.db.queues() {
-		t.chain(texts)
-		return
+	const batch = 200 // a large plan has megabytes of them
+	for some := range slices.Chunk(records, batch) {
+		texts := t.encode(some)
+		if t.db.queues() {
+			t.insert("audit_queue (record)", len(texts), func(i int) []any { return []any{texts[i]} })
+		} else {
+			t.chain(texts)
+		}
 	}
-	t.insert("audit_queue (record)", len(texts), func(i int) []any { return []any{texts[i]} })
 }
 
 func (t *tx) encode(records []audit.Record) (texts []string) {

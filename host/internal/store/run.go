@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -194,8 +195,28 @@ type Snapshot struct {
 }
 
 // Snapshot returns a run with one of its actions: the latest, unless another is
-// named and the latest needs no person.
-func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) (snap Snapshot, err error) {
+// named and the latest needs no person. It may be shared with other callers, so none may change it.
+func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) (Snapshot, error) {
+	// A run that waits for approval changes only with its action, so the polls of one moment can share one reading.
+	var waitingFor string
+	var changes int64
+	err := s.glance(ctx, func(t *tx) {
+		t.get([]any{&waitingFor, &changes}, `SELECT a.id, a.changes FROM runs JOIN actions a ON a.id = runs.action_id
+			WHERE runs.id = $4 AND runs.status = 'awaiting_approval' AND `+inScope, scope.and(id)...)
+	})
+	if err != nil {
+		return Snapshot{}, err
+	}
+	if waitingFor == "" {
+		return s.snapshot(ctx, scope, id, actionID)
+	}
+	shared, err, _ := s.polls.Do(fmt.Sprint(waitingFor, " ", changes, " ", actionID), func() (any, error) {
+		return s.snapshot(ctx, scope, id, actionID)
+	})
+	return shared.(Snapshot), err
+}
+
+func (s *Store) snapshot(ctx context.Context, scope Scope, id, actionID string) (snap Snapshot, err error) {
 	err = s.read(ctx, func(t *tx) {
 		snap.Run, snap.Output = t.run(scope, id), t.output(id)
 		if snap.Run.Thread != "" && snap.Output.Thread == nil {

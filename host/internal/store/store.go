@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/config"
@@ -50,6 +52,7 @@ type Store struct {
 	holder    string
 	leaseTime time.Duration
 	witness   *witness
+	polls     singleflight.Group
 	// newer and restored are what [Store.Check] last found wrong.
 	newer, restored atomic.Pointer[error]
 	// full says that the latest write failed for want of room, and probedAt is when one was last tried to find out.
