@@ -22,9 +22,9 @@ const (
 
 var transitions = map[RowStatus][]RowStatus{
 	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled},
-	Approved:  {Executing, Skipped, Expired, Cancelled, Lapsed}, // Skipped only along with a row that it needs
-	Executing: {Succeeded, Failed, Unknown},
-	Unknown:   {Succeeded, Failed, Executing}, // Executing only for a tool declared idempotent
+	Approved:  {Executing, Skipped, Expired, Cancelled, Lapsed},  // Skipped only along with a row that it needs
+	Executing: {Succeeded, Failed, Unknown, Approved, Cancelled}, // the last two only if the call reached no tool
+	Unknown:   {Succeeded, Failed, Executing},                    // Executing only for a tool declared idempotent
 }
 
 // MayBecome reports whether a row can go from s to next.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,6 +17,10 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
+// ErrReleased matches an error from [Bridge.Execute] which says that the row was claimed, provably reached no tool,
+// and is approved again.
+var ErrReleased = errors.New("the call reached no tool")
+
 // A Ledger keeps the fate of one row, durably.
 type Ledger interface {
 	// Claim takes the row for sending. It succeeds only if the row is approved
@@ -23,6 +28,8 @@ type Ledger interface {
 	Claim(ctx context.Context, call actions.Call) error
 	// Record stores an outcome together with its audit record.
 	Record(ctx context.Context, outcome Outcome, record audit.Record) error
+	// Release undoes this ledger's own claim of an approved row, and stores the audit record of why.
+	Release(ctx context.Context, record audit.Record) error
 }
 
 // An Approval is an approved row, and where to claim it.
@@ -47,6 +54,8 @@ type Outcome struct {
 	// The script gets Err, or else Value.
 	Value tool.Value
 	Err   *tool.Error
+	// Omitted is why a call that succeeded has no Value. That is no Err, which a script would answer with a retry.
+	Omitted string
 }
 
 func (a *Approval) covers(entry *catalog.Entry, verdict policy.Verdict) *tool.Error {
@@ -75,14 +84,20 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	if err != nil {
 		return Outcome{}, err
 	}
+	record := response.Record
+	record.ActionID, record.Rows, record.Digest = approval.ActionID, strconv.Itoa(approval.Number), approval.Digest
 	outcome := Outcome{Value: response.Value, Err: response.Err}
 	switch {
-	case response.Err == nil || response.Err.Fate == tool.Done:
+	case response.Err == nil:
 		outcome.Status = actions.Succeeded
+	case response.Err.Fate == tool.Done:
+		outcome = Outcome{Status: actions.Succeeded, Omitted: response.Err.Message}
 	case approval.Resend: // a failure now says nothing of the first attempt
 		outcome.Status = actions.Unknown
 	case !p.sent:
 		outcome.Status = actions.Lapsed
+	case response.Err.Fate == tool.NotSent:
+		return Outcome{}, release(ctx, approval.Ledger, record)
 	case response.Err.Fate == tool.Uncertain:
 		outcome.Status = actions.Unknown
 	default:
@@ -91,13 +106,21 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	if approval.Resend && !p.sent {
 		return outcome, nil // nothing happened
 	}
-	record := response.Record
 	record.Event, record.Outcome = audit.Execution, string(outcome.Status)
-	record.ActionID, record.Rows, record.Digest = approval.ActionID, strconv.Itoa(approval.Number), approval.Digest
 	if err = approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record); err == nil && response.Err == nil {
 		b.shapes.learn(ctx, p, response.Value)
 	}
 	return outcome, err
+}
+
+// release gives a claimed row its approval back. Its record is of a refused call, since nothing was executed.
+func release(ctx context.Context, ledger Ledger, record audit.Record) error {
+	record.Outcome = audit.Refused
+	if err := ledger.Release(context.WithoutCancel(ctx), record); err != nil {
+		return err
+	}
+	return actions.Errorf(ErrReleased, "%s was not called: %s. Its approval stands until it expires",
+		record.Tool, record.Error)
 }
 
 // Query asks a queryable tool's query whether a write took effect. write is the

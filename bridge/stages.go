@@ -129,7 +129,10 @@ func validate(_ context.Context, p *passage) *tool.Error {
 
 // request is what goes to the source: the arguments as they are, and the effect key where the owner said.
 func (p *passage) request() tool.Request {
-	request := tool.Request{Name: p.entry.Definition.Name, Arguments: p.Arguments, Repeatable: p.approval == nil}
+	request := tool.Request{
+		Name: p.entry.Definition.Name, InputSchema: p.entry.Definition.InputSchema,
+		Arguments: p.Arguments, Repeatable: p.approval == nil,
+	}
 	switch place := p.entry.Rule.Key(); {
 	case place.Meta != "":
 		request.Meta = map[string]any{place.Meta: p.key}
@@ -149,16 +152,23 @@ func send(ctx context.Context, p *passage) (tool.Value, *tool.Error) {
 	defer cancel()
 	p.sent = true
 	value, err := p.entry.Source.Call(ctx, p.request())
-	switch {
-	case err != nil && err.Fate != tool.Declined && errors.Is(context.Cause(ctx), timedOut):
-		return tool.Value{}, tool.Errorf(tool.Timeout, err.Fate, "%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
-	case err != nil:
-		return tool.Value{}, err
-	case int64(len(value.JSON)) > p.MaxResult:
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "%s ran, but its result of %s is over the result limit (%s); ask for less",
+	if err == nil && int64(len(value.JSON)) > p.MaxResult {
+		err = tool.Errorf(tool.Failed, tool.Done, "%s ran, but its result of %s is over the result limit (%s)",
 			p.Tool, humanize.IBytes(uint64(len(value.JSON))), humanize.IBytes(uint64(p.MaxResult)))
+		err.TooLarge = true
 	}
-	return value, nil
+	if err == nil {
+		return value, nil
+	}
+	wasAnswered := err.Fate == tool.Declined || err.Fate == tool.Done
+	switch {
+	case !wasAnswered && errors.Is(context.Cause(ctx), timedOut):
+		err = tool.Errorf(tool.Timeout, err.Fate,
+			"%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
+	case err.TooLarge && p.approval == nil: // a write must not be asked for again
+		err.Message += "; ask for less"
+	}
+	return tool.Value{}, err
 }
 
 // conclude redacts a response, and makes its audit record.

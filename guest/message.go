@@ -100,6 +100,7 @@ const (
 	Placeholder = "placeholder" // a look-ahead's write has become a row
 	Unknown     = "unknown"     // a look-ahead's read depends on those rows
 	Skipped     = "skipped"     // a reviewer has left the call out
+	Omitted     = "omitted"     // a write has succeeded, and Data says why it has no result
 )
 
 // An Answer is the host's reply to one [Call].

@@ -120,7 +120,7 @@ func TestTokensExpire(t *testing.T) {
 	g.approve(report, host.Completed)
 	equal(t, g.tokens.Load(), 3)
 
-	// A write whose token is refused is not sent again.
+	// A 401 that only the write gets may have come from its tool, so it is not sent again.
 	var sends atomic.Int32
 	report = g.runAs("ops", write, host.AwaitingApproval)
 	g.interceptWith(func(w http.ResponseWriter, r *http.Request) bool {

@@ -1,7 +1,6 @@
 package host_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,7 +104,7 @@ func equalsItsRow(f *fixture, actionID string, call mock.Call) error {
 	action, err := f.Action(f.Context(), actionID)
 	f.check(err)
 	results := func(n int) (*actions.Result, error) { return &actions.Result{JSON: action.States[n-1].Result}, nil }
-	sent := actions.Call{Tool: "mcp:m:" + call.Name, Arguments: json.RawMessage(call.Arguments)}
+	sent := actions.Call{Tool: "mcp:m:" + call.Name, Arguments: call.Arguments}
 	for _, row := range action.Rows {
 		filled, err := row.Fill(results, 1<<20)
 		if row.EffectKey == call.Meta["key"] && err == nil && filled.Fingerprint() == sent.Fingerprint() {

@@ -10,6 +10,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/url"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -82,7 +85,7 @@ func valueOf(output []byte) tool.Value {
 // HTTP posts the arguments to a URL.
 func HTTP(client *web.Client, url string, maxReply int64) Caller {
 	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
-		body, err := client.Exchange(ctx, web.Request{URL: url, Body: request.Arguments, Repeatable: request.Repeatable, MaxReply: maxReply})
+		body, err := client.Exchange(ctx, web.Request{URL: url, Body: request.Arguments, MaxReply: maxReply})
 		if err != nil {
 			err.Message = "the endpoint of " + request.Name + " " + err.Message
 			return tool.Value{}, err
@@ -110,14 +113,19 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 			}
 		}()
 		output, _ := io.ReadAll(io.LimitReader(child.Stdout, maxReply+1)) // the exit status tells of any fault
-		if int64(len(output)) > maxReply {
+		isTooLarge := int64(len(output)) > maxReply
+		switch {
+		case isTooLarge && request.Repeatable:
 			child.Kill()
-			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the program of %s was stopped, because its output is over the result limit (%s)",
-				request.Name, humanize.IBytes(uint64(maxReply)))
+			return tool.Value{}, outputTooLarge(request.Name, maxReply)
+		case isTooLarge:
+			_, _ = io.Copy(io.Discard, child.Stdout) // to stop a write half-way would leave its outcome unknown
 		}
 		switch status := child.Wait(ctx); {
-		case status == nil || !status.Exited() || ctx.Err() != nil: // it was cut off, and did not choose to fail
+		case wasCutOff(status) || ctx.Err() != nil:
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the program of %s did not finish%s", request.Name, child.Diagnose())
+		case isTooLarge && status.Success():
+			return tool.Value{}, outputTooLarge(request.Name, maxReply)
 		case !status.Success():
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", strings.TrimSuffix(
 				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.8000s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
@@ -126,8 +134,22 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 	}
 }
 
-// A Func is a tool written in Go. Its result is encoded as JSON. An error says
-// that the call had no effect, unless it is a context's or a [*tool.Error] that says otherwise.
+// wasCutOff reports whether a program was stopped, and did not choose to fail. A shell or another wrapper reports the
+// signal that killed its child as 128 and its number, timeout(1) exits with 124, and ssh with 255.
+func wasCutOff(status *os.ProcessState) bool {
+	const timedOut, signalled = 124, 128
+	return status == nil || !status.Exited() || status.ExitCode() == timedOut || status.ExitCode() > signalled
+}
+
+func outputTooLarge(name string, limit int64) *tool.Error {
+	failure := tool.Errorf(tool.Failed, tool.Done,
+		"the output of the program of %s is over the result limit (%s)", name, humanize.IBytes(uint64(limit)))
+	failure.TooLarge = true
+	return failure
+}
+
+// A Func is a tool written in Go. Its result is encoded as JSON. An error says that the call had no effect, unless
+// it is a context's, a timeout, a lost connection, or a [*tool.Error] that says otherwise.
 type Func func(ctx context.Context, arguments json.RawMessage) (any, error)
 
 // Function calls f. One that panics or overruns its time has an unknown outcome, and does not hold up the host.
@@ -156,9 +178,11 @@ func Function(f Func) Caller {
 
 func outcomeOf(result any, err error) (tool.Value, *tool.Error) {
 	switch own, isOwn := errors.AsType[*tool.Error](err); {
+	case isOwn && own.Fate == tool.NotSent: // the function itself was called, and is never called again
+		return tool.Value{}, tool.Errorf(cmp.Or(own.Kind, tool.Failed), tool.Declined, "%v", err)
 	case isOwn:
 		return tool.Value{}, tool.Errorf(cmp.Or(own.Kind, tool.Failed), own.Fate, "%v", err)
-	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case wasInterrupted(err):
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "%v", err)
 	case err != nil:
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%v", err)
@@ -168,4 +192,15 @@ func outcomeOf(result any, err error) (tool.Value, *tool.Error) {
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "the function ran, but its result is not JSON: %v", err)
 	}
 	return tool.Value{JSON: data}, nil
+}
+
+// wasInterrupted reports whether an error says only that the function stopped waiting, or lost its connection.
+func wasInterrupted(err error) bool {
+	if operation, ok := errors.AsType[*net.OpError](err); ok {
+		return operation.Op != "dial"
+	}
+	_, isUnanswered := errors.AsType[*url.Error](err)
+	timeout, mayTimeOut := errors.AsType[net.Error](err)
+	timedOut := mayTimeOut && timeout.Timeout()
+	return isUnanswered || timedOut || errors.Is(err, context.Canceled) || errors.Is(err, io.ErrUnexpectedEOF)
 }

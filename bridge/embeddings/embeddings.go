@@ -28,7 +28,7 @@ func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error
 	if err != nil {
 		return nil, err
 	}
-	body, failure := e.Client.Exchange(ctx, web.Request{URL: e.URL, Body: request, Repeatable: true, MaxReply: maxReply})
+	body, failure := e.Client.Exchange(ctx, web.Request{URL: e.URL, Body: request, MaxReply: maxReply})
 	if failure != nil {
 		return nil, fmt.Errorf("the embeddings endpoint %.8000s", failure.Message)
 	}

@@ -51,7 +51,7 @@ var validID = regexp.MustCompile(`^[\w.-]{1,100}$`)
 
 // Plugins implements [tool.Provider]. A plugin that cannot be used costs only itself.
 func (g Gateway) Plugins(ctx context.Context, caller tool.Caller) (plugins []tool.Plugin, warnings []string, err error) {
-	body, failure := g.clientFor(caller).Exchange(ctx, web.Request{URL: g.Inventory, Repeatable: true, MaxReply: maxInventory})
+	body, failure := g.clientFor(caller).Exchange(ctx, web.Request{URL: g.Inventory, MaxReply: maxInventory})
 	if failure != nil {
 		return nil, nil, fmt.Errorf("gateway %s %w", g.Name, failure)
 	}

@@ -22,7 +22,7 @@ type Fate int
 // The zero Fate is the one that is safe to assume.
 const (
 	Uncertain Fate = iota // it may have taken effect
-	NotSent               // it never left
+	NotSent               // it never reached a tool, so it may be sent again
 	Declined              // the source answered that it failed
 	Done                  // it succeeded, but its result cannot be passed on
 )
@@ -34,6 +34,8 @@ type Error struct {
 	Message string
 	// Cold says that the source answered that it is not ready yet.
 	Cold bool
+	// TooLarge says that the reply was over the result limit.
+	TooLarge bool
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -27,8 +27,10 @@ type Request struct {
 	Name      string
 	Arguments json.RawMessage
 	Meta      map[string]any
-	// Repeatable says that the call has no effect. A source must deliver any
-	// other request at most once, whatever goes wrong.
+	// InputSchema is the one that the arguments were checked against.
+	InputSchema json.RawMessage
+	// Repeatable says that the call has no effect. A source must let any
+	// other request reach its tool at most once, whatever goes wrong.
 	Repeatable bool
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,9 +19,6 @@ import (
 // "initialize" says so at once.
 const handshakeVersion = "2025-11-25"
 
-// timeoutCodes are what the TypeScript and Python SDKs answer when a proxy gives up on the server behind it.
-var timeoutCodes = []int64{-32001, http.StatusRequestTimeout}
-
 // A transport is one of the ways to reach a server.
 type transport interface {
 	mcp.Transport
@@ -30,10 +26,21 @@ type transport interface {
 	broken() bool
 	// diagnose adds what else is known of a failure, as a clause or "".
 	diagnose() string
-	// cold reports whether the server last answered that it is not ready.
-	cold() bool
+	// refusal returns the server's last refusal of a request of go-sdk's own, such as the handshake, or nil.
+	refusal() *refusal
 	stop()
 }
+
+// A refusal is an HTTP reply that is no success.
+type refusal struct {
+	*tool.Error
+	status int
+}
+
+// A handshakeRefused is the error of a server that answered the handshake with HTTP 400.
+type handshakeRefused struct{ error }
+
+func (e handshakeRefused) Unwrap() error { return e.error }
 
 // A coldError reads as its cause, and matches [tool.ErrCold] alone.
 type coldError struct{ error }
@@ -49,7 +56,10 @@ type connection struct {
 
 func (s *Server) connect(ctx context.Context) (*connection, error) {
 	c, err := s.handshake(ctx, handshakeVersion)
-	if _, answered := errors.AsType[*jsonrpc.Error](err); answered && ctx.Err() == nil {
+	_, answered := errors.AsType[*jsonrpc.Error](err)
+	_, refused := errors.AsType[handshakeRefused](err)
+	mayBeNewer := answered || refused
+	if mayBeNewer && ctx.Err() == nil {
 		if c, retryErr := s.handshake(ctx, ""); retryErr == nil {
 			return c, nil
 		}
@@ -78,7 +88,7 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		// This makes go-sdk subscribe on a newer server. The notices themselves end at the screen.
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
-	client.AddSendingMiddleware(uncached)
+	client.AddSendingMiddleware(paging)
 	err := guarded(func() (err error) {
 		c.session, err = client.Connect(ctx, c.transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 		return err
@@ -89,8 +99,12 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("server %s did not answer within its start_timeout%s", c.name, diagnosis)
 		}
-		if c.transport.cold() {
+		switch refused := c.transport.refusal(); {
+		case refused == nil:
+		case refused.Cold:
 			err = coldError{err}
+		case refused.status == http.StatusBadRequest:
+			err = handshakeRefused{err}
 		}
 		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, err, diagnosis)
 	}
@@ -105,18 +119,6 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		s.closing.Go(func() { t.listen(listening, c.session) })
 	}
 	return c, nil
-}
-
-// uncached stops go-sdk from answering a later tools/list itself, which would
-// hide a tool that changed after its approval.
-func uncached(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		result, err := next(ctx, method, request)
-		if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
-			list.TTLMs = 0
-		}
-		return result, err
-	}
 }
 
 // guarded turns a panic in go-sdk, which recovers none, into an error.
@@ -137,30 +139,38 @@ func (c *connection) close() {
 }
 
 // do sends one request and returns the bytes of its result.
-func (c *connection) do(ctx context.Context, x *exchange, send func(context.Context, *mcp.ClientSession) error) (json.RawMessage, *tool.Error) {
+func (c *connection) do(ctx context.Context, x *exchange) (json.RawMessage, *tool.Error) {
 	callCtx, abort := context.WithCancel(context.WithValue(ctx, exchangeKey{}, x))
 	defer abort()
 	x.abort = abort
-	err := guarded(func() error { return send(callCtx, c.session) })
+	err := guarded(func() error { return x.send(callCtx, c.session) })
 
-	reply, failure, sent := x.finish()
-	if errors.Is(err, mcp.ErrConnectionClosed) || x.staleSession() {
+	x.finish()
+	wasTurnedAway := x.failure != nil && x.failure.Fate == tool.NotSent
+	if errors.Is(err, mcp.ErrConnectionClosed) || endsSession(x.status) || wasTurnedAway {
 		c.spent.Store(true)
 	}
+	failure := x.failure
 	switch {
-	case reply != nil && reply.Error != nil:
-		fate := tool.Declined
-		if e, ok := errors.AsType[*jsonrpc.Error](reply.Error); ok && slices.Contains(timeoutCodes, e.Code) {
-			fate = tool.Uncertain
+	case x.reply != nil && x.reply.Error != nil:
+		fate := fateOfError(x.reply.Error)
+		if x.repeatable {
+			fate = fateOfReadError(x.reply.Error)
 		}
-		return nil, tool.Errorf(tool.Failed, fate, "server %s answered with an error: %v", c.name, reply.Error)
-	case reply != nil: // even if ctx has ended since
-		return reply.Result, nil
+		failure = tool.Errorf(tool.Failed, fate, "answered with an error: %v", x.reply.Error)
+	case x.reply != nil && x.loss != nil:
+		failure = x.loss
+		if isSuccess(x.reply.Result) {
+			failure.Fate = tool.Done
+		}
+	case x.reply != nil: // even if ctx has ended since
+		return x.reply.Result, nil
 	case failure != nil:
-		failure.Message = "server " + c.name + " " + failure.Message
-		return nil, failure
-	case !sent:
-		return nil, tool.Errorf(tool.Failed, tool.NotSent, "server %s could not be reached: %v%s", c.name, err, c.transport.diagnose())
+	case !x.sent:
+		failure = tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v%s", err, c.transport.diagnose())
+	default:
+		failure = tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v%s", err, c.transport.diagnose())
 	}
-	return nil, tool.Errorf(tool.Failed, tool.Uncertain, "server %s did not answer: %v%s", c.name, err, c.transport.diagnose())
+	failure.Message = "server " + c.name + " " + failure.Message
+	return nil, failure
 }

@@ -3,120 +3,129 @@ package upstream
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"strings"
 )
 
-// An event is a server-sent event.
+// maxField bounds an event's name, id or retry time.
+const maxField = 8 << 10
+
+// An event is a server-sent event. A field that it lacks is empty.
 type event struct {
-	name   string
-	resume []byte // its id and retry lines
-	data   []byte
-	// cut says that it was over the limit. Only the two ends of its data are kept.
-	cut bool
+	name, id, retry string
+	data            frame
 }
 
-func readEvent(lines *bufio.Reader, limit int64) (e event, err error) {
-	for err == nil {
-		var line []byte
-		var whole bool
-		line, whole, err = readLine(lines, limit-int64(len(e.resume)+len(e.data)))
-		if line = bytes.TrimRight(line, "\r\n"); len(line) == 0 {
-			break
+// An eventReader parses a stream by the WHATWG rules, in linear time. The libraries that do so hold each event whole,
+// so one that is over the limit would end the stream, and lose the outcome of every call that waits on it.
+type eventReader struct {
+	in      *bufio.Reader
+	started bool
+	afterCR bool
+}
+
+func newEventReader(stream io.Reader) *eventReader {
+	return &eventReader{in: bufio.NewReaderSize(stream, 32<<10)}
+}
+
+// next returns the next event, with its data written to the given frame. One that the stream ends inside is dropped.
+func (r *eventReader) next(data frame) (event, error) {
+	e := event{data: data}
+	for hasData := false; ; {
+		name, hasValue, err := r.fieldName()
+		if err != nil {
+			return event{}, err
 		}
-		switch field, value, _ := bytes.Cut(line, []byte(":")); {
-		case !whole:
-			return event{data: value, cut: true}, err
-		case string(field) == "data":
-			e.data = append(append(e.data, value...), '\n')
-		case string(field) == "event":
-			e.name = string(bytes.TrimSpace(value))
-		case string(field) == "id", string(field) == "retry":
-			e.resume = append(append(e.resume, line...), '\n')
+		if name == "" && !hasValue {
+			return e, nil
 		}
-	}
-	return e, err
-}
-
-// An eventStream passes on the events that answer a POST, each message by way of inspect.
-type eventStream struct {
-	io.Closer
-	lines     *bufio.Reader
-	transport *httpTransport
-	exchange  *exchange
-	ready     bytes.Buffer
-	err       error
-}
-
-func (s *eventStream) Read(p []byte) (int, error) {
-	for s.ready.Len() == 0 {
-		if s.err != nil {
-			return 0, s.err
+		var text shortText
+		var value io.Writer = &text
+		if name == "data" {
+			value = &e.data
+			if hasData {
+				_, err = io.WriteString(value, "\n")
+			}
+			hasData = true
 		}
-		s.err = s.next()
+		if hasValue && err == nil {
+			err = r.copyValue(value)
+		}
+		if err != nil {
+			return event{}, err
+		}
+		e.set(name, string(text))
 	}
-	return s.ready.Read(p)
 }
 
-func (s *eventStream) next() error {
-	limit := s.transport.config.MaxReply
-	e, err := readEvent(s.lines, limit)
-	if e.cut {
-		s.exchange.tooLarge(limit)
-		return errors.New("an event is too large")
+func (e *event) set(field, value string) {
+	switch {
+	case field == "event":
+		e.name = value
+	case field == "id" && !strings.Contains(value, "\x00"):
+		e.id = value
+	case field == "retry" && strings.Trim(value, "0123456789") == "":
+		e.retry = value
 	}
-	shown, isReply, _ := s.transport.inspect(s.exchange, e.data) // what is not MCP is dropped
-	s.ready.Write(e.resume)
-	if shown != nil {
-		fmt.Fprintf(&s.ready, "data: %s\n", shown)
+}
+
+func (r *eventReader) fieldName() (name string, hasValue bool, err error) {
+	var text shortText
+	end, err := r.copyUntil(&text, ":\r\n")
+	name = string(text)
+	if !r.started {
+		name = strings.TrimPrefix(name, "\ufeff")
 	}
-	s.ready.WriteByte('\n')
-	if isReply && err == nil {
-		// Reach the end before the caller cancels, so that the connection is kept.
-		timer := time.AfterFunc(20*time.Millisecond, func() { s.Close() })
-		_, _ = io.CopyN(io.Discard, s.lines, maxErrorBody)
-		timer.Stop()
-		return io.EOF
+	r.started = true
+	return name, end == ':', err
+}
+
+func (r *eventReader) copyValue(to io.Writer) error {
+	first, err := r.in.ReadByte()
+	if err != nil {
+		return err
 	}
+	if first != ' ' {
+		_ = r.in.UnreadByte() // it has just been read
+	}
+	_, err = r.copyUntil(to, "\r\n")
 	return err
 }
 
-// listen follows a session's own stream for notices, until ctx ends or the server
-// refuses it. go-sdk would do so too, but would end the session when the stream fails.
-func (t *httpTransport) listen(ctx context.Context, session *mcp.ClientSession) {
-	server := session.InitializeResult()
-	if session.ID() == "" || server.Capabilities == nil || server.Capabilities.Tools == nil || !server.Capabilities.Tools.ListChanged {
-		return
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.config.URL, nil)
-	if err != nil {
-		return
-	}
-	request.Header = http.Header{"Accept": {"text/event-stream"}, "Mcp-Session-Id": {session.ID()}, "Mcp-Protocol-Version": {server.ProtocolVersion}}
-	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
-		if response, err := t.config.Client.Do(request, true); err == nil {
-			if response.StatusCode == http.StatusOK {
-				t.screen.changed() // a notice may have come while there was no stream
-			}
-			for lines := bufio.NewReader(response.Body); err == nil && response.StatusCode == http.StatusOK; {
-				var e event
-				e, err = readEvent(lines, maxErrorBody)
-				_, _, _ = t.inspect(nil, e.data) // the screen acts on a notice
-			}
-			if response.Body.Close(); response.StatusCode/100 == 4 {
-				return
-			}
+// copyUntil copies up to the first of some bytes, which it consumes and returns. It takes CR LF as one, and never
+// waits to see whether an LF follows.
+func (r *eventReader) copyUntil(to io.Writer, ends string) (end byte, _ error) {
+	for {
+		if _, err := r.in.Peek(1); err != nil {
+			return 0, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
+		piece, _ := r.in.Peek(r.in.Buffered()) // that much is there
+		if r.afterCR && piece[0] == '\n' {
+			piece = piece[1:]
+			_, _ = r.in.Discard(1)
+		}
+		r.afterCR = false
+		length := bytes.IndexAny(piece, ends)
+		found := length >= 0
+		if found {
+			piece, end = piece[:length], piece[length]
+		}
+		if _, err := to.Write(piece); err != nil {
+			return 0, err
+		}
+		_, _ = r.in.Discard(len(piece))
+		if found {
+			_, _ = r.in.Discard(1)
+			r.afterCR = end == '\r'
+			return end, nil
 		}
 	}
+}
+
+// A shortText keeps the first maxField bytes that are written to it.
+type shortText []byte
+
+func (t *shortText) Write(piece []byte) (int, error) {
+	*t = append(*t, piece[:min(len(piece), maxField-len(*t))]...)
+	return len(piece), nil
 }

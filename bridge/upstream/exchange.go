@@ -3,11 +3,10 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"net/http"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"golang.org/x/time/rate"
 
@@ -17,14 +16,16 @@ import (
 // An exchange is what a transport learns of one request. It travels in the
 // request's context, because go-sdk's errors do not say whether a call was sent.
 type exchange struct {
-	abort      func() // ends the wait for the reply
-	repeatable bool
+	operation
+	abort func() // ends the wait for the reply
 
+	// After finish, these no longer change, and may be read without the lock.
 	mu       sync.Mutex
 	request  *jsonrpc.Request
 	sent     bool
 	status   int // of an HTTP refusal
 	reply    *jsonrpc.Response
+	loss     *tool.Error // why the reply is only an outline
 	failure  *tool.Error
 	finished bool
 }
@@ -49,40 +50,47 @@ func (x *exchange) update(change func()) {
 	}
 }
 
-func (x *exchange) finish() (reply *jsonrpc.Response, failure *tool.Error, sent bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.finished = true
-	return x.reply, x.failure, x.sent
+func (x *exchange) finish() {
+	x.update(func() { x.finished = true })
 }
 
-// staleSession reports how servers refuse a session that they have forgotten. Call it after finish.
-func (x *exchange) staleSession() bool {
-	return x.status == http.StatusNotFound || x.status == http.StatusBadRequest
+// depart counts a call as sent, before its first byte is. If it returns false, the exchange has already reported
+// that nothing was sent, and so nothing may be.
+func (x *exchange) depart(call *jsonrpc.Request) (mayLeave bool) {
+	x.update(func() {
+		x.request, x.sent = call, true
+		mayLeave = true
+	})
+	return mayLeave || x == nil
+}
+
+// newFrame returns a frame for the reply. Only a write's is worth reading beyond the limit, to learn its outcome.
+func (x *exchange) newFrame(limit int64) frame {
+	return frame{limit: limit, strict: x == nil || x.repeatable}
 }
 
 // take keeps a reply if it is to this exchange's request, and returns what go-sdk should see.
-func (x *exchange) take(reply *jsonrpc.Response) *jsonrpc.Response {
+func (x *exchange) take(reply *jsonrpc.Response, loss *tool.Error) *jsonrpc.Response {
 	shown := reply
+	if loss != nil {
+		shown = &jsonrpc.Response{ID: reply.ID, Error: errors.New("it " + loss.Message)}
+	}
 	x.update(func() {
 		if x.request == nil || x.request.ID != reply.ID || x.reply != nil {
 			return
 		}
-		x.reply = reply
-		if x.request.Method == "tools/call" {
-			shown = &jsonrpc.Response{ID: reply.ID, Result: json.RawMessage(`{"content":[]}`)}
-		}
+		x.reply, x.loss = reply, loss
+		shown = &jsonrpc.Response{ID: reply.ID, Result: json.RawMessage(`{"content":[]}`)}
 	})
 	return shown
 }
 
-func (x *exchange) tooLarge(limit int64) {
+// fail ends the wait for a reply.
+func (x *exchange) fail(failure *tool.Error) {
 	if x == nil {
 		return
 	}
-	x.update(func() {
-		x.failure = tool.Errorf(tool.Failed, tool.Uncertain, "sent a reply of more than %s, which is over the result limit; ask for less", humanize.IBytes(uint64(limit)))
-	})
+	x.update(func() { x.failure = failure })
 	x.abort()
 }
 
@@ -94,6 +102,21 @@ type screen struct {
 
 func newScreen(changed func()) screen {
 	return screen{rate.NewLimiter(rate.Every(100*time.Millisecond), 100), changed}
+}
+
+// inspect returns what go-sdk should see of a server's messages. awaiting returns the exchange for a reply, or nil.
+func (s screen) inspect(messages []message, awaiting func(jsonrpc.ID) *exchange) (shown []jsonrpc.Message) {
+	for _, m := range messages {
+		switch decoded := m.Message.(type) {
+		case *jsonrpc.Response:
+			shown = append(shown, awaiting(decoded.ID).take(decoded, m.loss))
+		case *jsonrpc.Request:
+			if admitted := s.admit(decoded); admitted != nil {
+				shown = append(shown, admitted)
+			}
+		}
+	}
+	return shown
 }
 
 // admit returns nil for a message to drop. Nothing but ping is offered to a

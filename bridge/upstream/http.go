@@ -1,24 +1,20 @@
 package upstream
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
-	"net/http/httptrace"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/web"
 )
-
-const maxErrorBody = 8 << 10
 
 // An httpTransport is go-sdk's streamable transport, on a RoundTripper that
 // sends each request once, bounds each reply and takes its bytes.
@@ -26,7 +22,9 @@ type httpTransport struct {
 	mcp.StreamableClientTransport
 	config  Config
 	screen  screen
-	refusal atomic.Pointer[tool.Error] // the latest
+	refused atomic.Pointer[refusal] // the latest
+	// opened says that the server has accepted a request.
+	opened atomic.Bool
 }
 
 func newHTTP(config Config, screen screen) *httpTransport {
@@ -39,64 +37,81 @@ func newHTTP(config Config, screen screen) *httpTransport {
 func (t *httpTransport) broken() bool { return false }
 func (t *httpTransport) stop()        { t.config.Client.CloseIdle() }
 
-func (t *httpTransport) cold() bool {
-	refusal := t.refusal.Load()
-	return refusal != nil && refusal.Cold
-}
+func (t *httpTransport) refusal() *refusal { return t.refused.Load() }
 
 func (t *httpTransport) diagnose() string {
-	if refusal := t.refusal.Load(); refusal != nil {
-		return "; it " + refusal.Message
+	refused := t.refusal()
+	switch {
+	case refused == nil:
+		return ""
+	case suggestsOtherTransport(refused.status) && !t.opened.Load():
+		return "; it " + refused.Message + "; if it speaks the legacy HTTP+SSE, add `transport: sse`"
 	}
-	return ""
+	return "; it " + refused.Message
+}
+
+// suggestsOtherTransport reports whether a status is one that a server of the other HTTP transport opens with.
+func suggestsOtherTransport(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 }
 
 // RoundTrip implements [http.RoundTripper].
 func (t *httpTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx := request.Context()
-	x, call := exchangeOf(ctx), callIn(request)
+	x, call := exchangeOf(request.Context()), callIn(request)
+	d := delivery{client: t.config.Client, request: request, inSession: request.Header.Get(sessionHeader) != ""}
+	// A request that resumes the reply's stream has the exchange too, but its fate is not the call's.
 	if x != nil && call != nil {
-		// Count it as sent from when it has a connection: any later is a race with the server.
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
-			x.update(func() { x.request, x.sent = call, true })
-		}})
+		d.exchange = x
+		if request.Header.Get(versionHeader) >= mirroringVersion {
+			d.request = request.Clone(request.Context())
+			maps.Copy(d.request.Header, x.mirrored)
+		}
 	}
-	response, err := t.config.Client.Do(request.WithContext(ctx), x == nil || x.repeatable)
+	response, refused, err := d.send(call)
 	if err != nil {
 		return nil, err
 	}
-
-	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	ok := response.StatusCode/100 == 2
-	if ok && kind == "text/event-stream" {
-		response.Body = &eventStream{Closer: response.Body, lines: bufio.NewReader(response.Body), transport: t, exchange: x}
+	if refused != nil {
+		if d.exchange == nil {
+			t.refused.Store(&refusal{refused, response.StatusCode})
+		}
 		return response, nil
 	}
-	limit := t.config.MaxReply
-	if !ok {
-		limit = maxErrorBody
+	t.opened.Store(true)
+	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	if kind == "text/event-stream" {
+		response.Body = newReplyStream(t, x, response.Body, request.Header.Get("Last-Event-ID"))
+		return response, nil
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	response.Body.Close()
-	switch {
-	case !ok && call != nil && x != nil:
-		x.update(func() { x.status, x.failure = response.StatusCode, web.Refusal(response, body) })
-	case !ok:
-		t.refusal.Store(web.Refusal(response, body))
-	case err != nil:
+	defer response.Body.Close()
+	var body []byte
+	if call != nil {
+		body, err = t.readReply(x, response)
+	}
+	if err != nil {
 		return nil, err
-	case int64(len(body)) > limit:
-		x.tooLarge(limit)
-		return nil, errors.New("the reply is too large")
-	case len(body) > 0:
-		if shown, _, err := t.inspect(x, body); err == nil {
-			body = shown
-		} else if call != nil {
-			return nil, fmt.Errorf("the reply is not MCP (%s)", response.Header.Get("Content-Type"))
-		}
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
+}
+
+// readReply returns what go-sdk should see of a body that answers a call.
+func (t *httpTransport) readReply(x *exchange, response *http.Response) ([]byte, error) {
+	body := x.newFrame(t.config.MaxReply)
+	_, err := io.Copy(&body, response.Body)
+	if errors.Is(err, errTooLarge) {
+		x.fail(tooLarge(body.limit))
+	}
+	if err != nil {
+		return nil, err
+	}
+	messages, _ := body.messages() // none, for an error
+	for _, shown := range t.inspect(x, messages) {
+		if _, isReply := shown.(*jsonrpc.Response); isReply {
+			return jsonrpc.EncodeMessage(shown)
+		}
+	}
+	return nil, fmt.Errorf("the reply is not MCP (%s)", response.Header.Get("Content-Type"))
 }
 
 // callIn returns the id and method of the JSON-RPC call that a request carries, or nil.
@@ -116,18 +131,7 @@ func callIn(request *http.Request) *jsonrpc.Request {
 	return nil
 }
 
-// inspect returns what go-sdk should see of a message from the server (nil for
-// nothing), and whether the message was a reply.
-func (t *httpTransport) inspect(x *exchange, data []byte) (shown []byte, isReply bool, err error) {
-	message, err := jsonrpc.DecodeMessage(data)
-	switch m := message.(type) {
-	case *jsonrpc.Response:
-		message, isReply = x.take(m), true
-	case *jsonrpc.Request:
-		message = t.screen.admit(m)
-	}
-	if message != nil {
-		shown, err = jsonrpc.EncodeMessage(message)
-	}
-	return shown, isReply, err
+// inspect returns what go-sdk should see of messages that came in answer to an exchange, which may be nil.
+func (t *httpTransport) inspect(x *exchange, messages []message) []jsonrpc.Message {
+	return t.screen.inspect(messages, func(jsonrpc.ID) *exchange { return x })
 }

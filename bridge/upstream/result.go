@@ -10,14 +10,30 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-type callResult struct {
-	Content           []json.RawMessage
-	StructuredContent json.RawMessage
-	IsError           bool
+// A verdict is the part of a tool result that says how the call went.
+type verdict struct {
+	IsError bool
 
 	// Signs of a call that has not finished.
 	ResultType                        string
 	Task, InputRequests, RequestState json.RawMessage
+}
+
+func (v verdict) isUnfinished() bool {
+	hasOtherType := v.ResultType != "" && v.ResultType != "complete"
+	return hasOtherType || slices.ContainsFunc([]json.RawMessage{v.Task, v.InputRequests, v.RequestState}, present)
+}
+
+// isSuccess reports whether a result, or its outline, says that the call succeeded, whatever is wrong with the rest.
+func isSuccess(result json.RawMessage) bool {
+	var v *verdict
+	return json.Unmarshal(result, &v) == nil && v != nil && !v.IsError && !v.isUnfinished()
+}
+
+type callResult struct {
+	verdict
+	Content           []json.RawMessage
+	StructuredContent json.RawMessage
 }
 
 type block struct {
@@ -43,16 +59,22 @@ func present(value json.RawMessage) bool { return len(value) > 0 && string(value
 
 // toValue applies the rule that scripts rely on: the structured content if there
 // is any; else the one text block; else a list with an item for each block.
-func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
+func toValue(raw json.RawMessage, isRead bool) (tool.Value, *tool.Error) {
 	var result *callResult
 	if err := json.Unmarshal(raw, &result); err != nil || result == nil {
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "the server's reply is not a tool result: %.8000s", raw)
+		fate := tool.Uncertain
+		if isSuccess(raw) {
+			fate = tool.Done
+		}
+		return tool.Value{}, tool.Errorf(tool.Failed, fate, "the server's reply is not a tool result: %.8000s", raw)
 	}
 	switch {
-	case result.IsError:
+	case result.IsError && isRead:
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", result.errorText())
-	case result.ResultType != "" && result.ResultType != "complete",
-		slices.ContainsFunc([]json.RawMessage{result.Task, result.InputRequests, result.RequestState}, present):
+	case result.IsError:
+		text := result.errorText()
+		return tool.Value{}, tool.Errorf(tool.Failed, fateOfText(text), "%s", text)
+	case result.isUnfinished():
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain,
 			"the server did not finish the call: it asked for more input or started a task, which Drawbridge does not support")
 	case present(result.StructuredContent):

@@ -2,9 +2,6 @@ package upstream
 
 import (
 	"context"
-	"fmt"
-	"regexp"
-	"strconv"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,31 +11,39 @@ import (
 type router struct {
 	maxReply int64
 	screen   screen
+	// unread has the messages that go-sdk has yet to take. Only its one reading goroutine uses it.
+	unread []jsonrpc.Message
 
 	mu      sync.Mutex
 	waiting map[jsonrpc.ID]*exchange
 }
 
-// route returns what go-sdk should see of a message, which may be nil.
-func (r *router) route(data []byte) (jsonrpc.Message, error) {
-	message, err := jsonrpc.DecodeMessage(data)
-	switch m := message.(type) {
-	case *jsonrpc.Response:
-		return r.awaiting(m.ID).take(m), nil
-	case *jsonrpc.Request:
-		return r.screen.admit(m), nil
-	}
-	return nil, err
+// route hands over the replies in a frame. An error says that it is not MCP.
+func (r *router) route(f *frame) error {
+	messages, err := f.messages()
+	r.unread = append(r.unread, r.screen.inspect(messages, r.awaiting)...)
+	return err
 }
 
-// expect registers a request that is about to be written, until its context ends.
-func (r *router) expect(ctx context.Context, message jsonrpc.Message) *exchange {
+// read returns the next message for go-sdk. It calls receive, which must route a frame, until there is one.
+func (r *router) read(receive func() error) (jsonrpc.Message, error) {
+	for len(r.unread) == 0 {
+		if err := receive(); err != nil {
+			return nil, err
+		}
+	}
+	next := r.unread[0]
+	r.unread = r.unread[1:]
+	return next, nil
+}
+
+// expect registers a call that is about to be written, until its context ends. It returns nil for another message.
+func (r *router) expect(ctx context.Context, message jsonrpc.Message) (*exchange, *jsonrpc.Request) {
 	x := exchangeOf(ctx)
 	request, ok := message.(*jsonrpc.Request)
 	if x == nil || !ok || !request.IsCall() {
-		return nil
+		return nil, nil
 	}
-	x.update(func() { x.request, x.sent = request, true })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waiting[request.ID] = x
@@ -47,25 +52,11 @@ func (r *router) expect(ctx context.Context, message jsonrpc.Message) *exchange 
 		defer r.mu.Unlock()
 		delete(r.waiting, request.ID)
 	})
-	return x
+	return x, request
 }
 
 func (r *router) awaiting(id jsonrpc.ID) *exchange {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.waiting[id]
-}
-
-// A reply's id is at its start or its end.
-var replyID = regexp.MustCompile(`^\s*\{\s*(?:"jsonrpc":\s*"2.0",\s*)?"id":\s*(\d+)|"id":\s*(\d+)\s*(?:,\s*"jsonrpc":\s*"2.0"\s*)?\}\s*$`)
-
-// refuseLarge fails the call that an oversized line answers or, if that cannot be told, every call.
-func (r *router) refuseLarge(ends []byte) error {
-	if match := replyID.FindSubmatch(ends); match != nil {
-		number, _ := strconv.ParseFloat(string(match[1])+string(match[2]), 64)
-		id, err := jsonrpc.MakeID(number)
-		r.awaiting(id).tooLarge(r.maxReply)
-		return err
-	}
-	return fmt.Errorf("it sent a line of more than %d bytes, which is over the result limit", r.maxReply)
 }

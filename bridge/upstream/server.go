@@ -10,20 +10,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/web"
-)
-
-// Limits on a server's list of tools.
-const (
-	maxPages     = 1000
-	maxTools     = 20_000
-	maxListBytes = 64 << 20
-	maxNameBytes = 512
 )
 
 // Config says how to reach a server: by Command or by URL.
@@ -100,20 +93,32 @@ func (s *Server) Close() {
 	s.closing.Wait()
 }
 
-// request makes one request. It tries a second, new connection if the first had
-// gone stale and either nothing was sent on it or the request is repeatable.
-func (s *Server) request(ctx context.Context, repeatable bool, send func(context.Context, *mcp.ClientSession) error) (json.RawMessage, *tool.Error) {
+// An operation is a request to make of a server.
+type operation struct {
+	// repeatable says that it has no effect.
+	repeatable bool
+	// mirrored has the headers that repeat its arguments.
+	mirrored http.Header
+	send     func(context.Context, *mcp.ClientSession) error
+}
+
+// request tries a second, new connection if the first had gone stale, and either nothing was sent on it or the
+// operation is repeatable. A write that the server turned away is left to the caller, who must check the tool again.
+func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *tool.Error) {
 	for retried := false; ; retried = true {
 		c, fresh, err := s.connection(ctx)
 		if err != nil {
-			return nil, &tool.Error{Kind: tool.Failed, Fate: tool.NotSent, Message: err.Error(), Cold: errors.Is(err, tool.ErrCold)}
+			failure := tool.Errorf(tool.Failed, tool.NotSent, "%v", err)
+			failure.Cold = errors.Is(err, tool.ErrCold)
+			return nil, failure
 		}
-		x := &exchange{repeatable: repeatable}
-		result, failure := c.do(ctx, x, send)
+		x := &exchange{operation: op}
+		result, failure := c.do(ctx, x)
 		if failure == nil || fresh || retried || ctx.Err() != nil || c.usable() {
 			return result, failure
 		}
-		if failure.Fate != tool.NotSent && (!repeatable || !x.staleSession()) {
+		mayRepeat := !x.sent || op.repeatable && endsSession(x.status)
+		if !mayRepeat {
 			return nil, failure
 		}
 	}
@@ -121,73 +126,17 @@ func (s *Server) request(ctx context.Context, repeatable bool, send func(context
 
 // Call implements [tool.Source].
 func (s *Server) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
-	result, err := s.request(ctx, request.Repeatable, func(ctx context.Context, session *mcp.ClientSession) error {
-		_, err := session.CallTool(ctx, &mcp.CallToolParams{Meta: request.Meta, Name: request.Name, Arguments: request.Arguments})
-		return err
+	result, err := s.request(ctx, operation{
+		repeatable: request.Repeatable,
+		mirrored:   mirroredHeaders(request.InputSchema, request.Arguments),
+		send: func(ctx context.Context, session *mcp.ClientSession) error {
+			params := &mcp.CallToolParams{Meta: request.Meta, Name: request.Name, Arguments: request.Arguments}
+			_, err := session.CallTool(ctx, params)
+			return err
+		},
 	})
 	if err != nil {
 		return tool.Value{}, err
 	}
-	return toValue(result)
-}
-
-// List implements [tool.Source].
-func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []string, err error) {
-	warn := func(format string, args ...any) {
-		if len(warnings) < 20 {
-			warnings = append(warnings, "server "+s.config.Name+" "+fmt.Sprintf(format, args...))
-		}
-	}
-	seen, size := map[string]bool{}, 0
-	for cursor := ""; ; {
-		page, length, err := s.page(ctx, cursor)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, raw := range page.Tools {
-			var def tool.Definition
-			if json.Unmarshal(raw, &def) != nil || def.Name == "" || len(def.Name) > maxNameBytes {
-				warn("lists a tool that cannot be read: %.8000s", raw)
-			} else {
-				tools = append(tools, def)
-			}
-		}
-		seen[cursor], cursor, size = true, page.NextCursor, size+length
-		switch {
-		case cursor == "" && len(tools) <= maxTools:
-		case cursor != "" && seen[cursor]:
-			warn("repeats a page cursor, so its list of tools may be incomplete")
-		case len(seen) >= maxPages || len(tools) > maxTools || size > maxListBytes:
-			warn("lists more than %d pages, %d tools or %d MiB; the rest are left out", maxPages, maxTools, maxListBytes>>20)
-		default:
-			continue
-		}
-		return tools[:min(len(tools), maxTools)], warnings, nil
-	}
-}
-
-type page struct {
-	Tools      []json.RawMessage
-	NextCursor string
-}
-
-func (s *Server) page(ctx context.Context, cursor string) (p page, size int, err error) {
-	list := func(ctx context.Context, session *mcp.ClientSession) error {
-		_, err := session.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
-		return err
-	}
-	result, failure := s.request(ctx, true, list)
-	if failure != nil && failure.Fate == tool.Uncertain && !failure.Cold && ctx.Err() == nil {
-		result, failure = s.request(ctx, true, list) // a kept connection may have died unnoticed
-	}
-	if failure != nil {
-		if failure.Cold {
-			return p, 0, coldError{errors.New(failure.Message)}
-		}
-		return p, 0, errors.New(failure.Message)
-	}
-	if err := json.Unmarshal(result, &p); err != nil {
-		return p, 0, fmt.Errorf("server %s sent a list of tools that cannot be read: %w", s.config.Name, err)
-	}
-	return p, len(result), nil
+	return toValue(result, request.Repeatable)
 }

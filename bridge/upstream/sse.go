@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -24,9 +23,9 @@ type sse struct {
 	config   Config
 	ctx      context.Context
 	cancel   context.CancelFunc
-	lines    *bufio.Reader
+	events   *eventReader
 	endpoint string
-	refusal  *tool.Error // of the stream
+	refused  *refusal // of the stream
 }
 
 func newSSE(config Config, r *router) *sse {
@@ -36,9 +35,17 @@ func newSSE(config Config, r *router) *sse {
 }
 
 func (s *sse) broken() bool      { return s.ctx.Err() != nil }
-func (s *sse) cold() bool        { return s.refusal != nil && s.refusal.Cold }
-func (s *sse) diagnose() string  { return "" }
+func (s *sse) refusal() *refusal { return s.refused }
 func (s *sse) SessionID() string { return "" }
+
+const streamableHint = "; if it speaks streamable HTTP, remove `transport: sse`"
+
+func (s *sse) diagnose() string {
+	if s.refused != nil && suggestsOtherTransport(s.refused.status) {
+		return streamableHint
+	}
+	return ""
+}
 
 func (s *sse) stop() {
 	s.cancel() // which closes the stream's body
@@ -64,54 +71,66 @@ func (s *sse) Connect(ctx context.Context) (mcp.Connection, error) {
 	context.AfterFunc(s.ctx, func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-		s.refusal = web.Refusal(response, body)
-		return nil, fmt.Errorf("it %w", s.refusal)
+		s.refused = &refusal{web.Refusal(response, body), response.StatusCode}
+		return nil, fmt.Errorf("it %w", s.refused.Error)
 	}
-	s.lines = bufio.NewReader(response.Body)
+	s.events = newEventReader(response.Body)
 	for {
-		switch e, err := readEvent(s.lines, maxErrorBody); {
+		switch e, err := s.events.next(frame{limit: maxErrorBody}); {
 		case e.name == "endpoint":
-			s.endpoint, err = web.SameOrigin(s.config.URL, string(bytes.TrimSpace(e.data)))
+			s.endpoint, err = web.SameOrigin(s.config.URL, string(bytes.TrimSpace(e.data.data)))
 			return s, err
 		case err != nil:
-			return nil, errors.New("its stream named no endpoint; if it speaks streamable HTTP, remove `transport: sse`")
+			return nil, errors.New("its stream named no endpoint" + streamableHint)
 		}
 	}
 }
 
 func (s *sse) Read(context.Context) (jsonrpc.Message, error) {
-	for {
-		e, err := readEvent(s.lines, s.maxReply)
-		if err == nil && e.cut {
-			err = s.refuseLarge(e.data)
-		}
-		if err != nil {
-			s.cancel()
-			return nil, err
-		}
-		if message, _ := s.route(e.data); message != nil && !e.cut {
-			return message, nil
-		}
+	message, err := s.read(s.receive)
+	if err != nil {
+		s.cancel()
 	}
+	return message, err
 }
 
-func (s *sse) Write(ctx context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
+func (s *sse) receive() error {
+	e, err := s.events.next(frame{limit: s.maxReply})
 	if err != nil {
 		return err
 	}
-	x := s.expect(ctx, message)
-	_, failure := s.config.Client.Exchange(ctx, web.Request{URL: s.endpoint, Body: data, Repeatable: x == nil || x.repeatable, MaxReply: maxErrorBody})
-	switch {
-	case failure == nil:
-		return nil
-	case x == nil:
-		return failure
-	case failure.Fate == tool.NotSent:
-		s.cancel()
+	err = s.route(&e.data)
+	if e.data.isOversized() {
+		return err // it may have been the reply to any call
 	}
-	// An error from Write would end the connection, and with it other calls.
-	x.update(func() { x.failure = failure })
-	x.abort()
+	return nil // what is not MCP is dropped
+}
+
+func (s *sse) Write(ctx context.Context, message jsonrpc.Message) error {
+	request, err := newPost(ctx, s.endpoint, nil, message)
+	if err != nil {
+		return err
+	}
+	x, call := s.expect(ctx, message)
+	response, refused, err := delivery{s.config.Client, request, x, true}.send(call)
+	if err == nil {
+		// The reply comes on the stream. This body is read only so that the connection is kept.
+		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBody)
+		response.Body.Close()
+	}
+	switch {
+	case err == nil && refused == nil:
+		return nil
+	case x == nil && refused != nil:
+		return fmt.Errorf("it %w", refused)
+	case x == nil, errors.Is(err, errAbandoned):
+		return err
+	case errors.Is(err, web.ErrUnsent):
+		s.cancel()
+		return err
+	case err != nil:
+		refused = tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
+	}
+	x.fail(refused) // an error from Write would end the connection, and with it other calls
 	return nil
 }

@@ -45,9 +45,9 @@ func (s *stdio) Close() error {
 	return nil
 }
 
-func (s *stdio) stop()        { s.child.Stop() }
-func (s *stdio) cold() bool   { return false }
-func (s *stdio) broken() bool { return s.child.Exited() }
+func (s *stdio) stop()             { s.child.Stop() }
+func (s *stdio) refusal() *refusal { return nil }
+func (s *stdio) broken() bool      { return s.child.Exited() }
 
 func (s *stdio) diagnose() string {
 	diagnosis := s.child.Diagnose()
@@ -69,7 +69,11 @@ func (s *stdio) Write(ctx context.Context, message jsonrpc.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	x := s.expect(ctx, message)
+	x, call := s.expect(ctx, message)
+	if !x.depart(call) {
+		<-s.writing
+		return errAbandoned
+	}
 	written := make(chan error, 1)
 	go func() { // it ends when the child reads or is stopped
 		defer func() { <-s.writing }()
@@ -90,23 +94,28 @@ func (s *stdio) Write(ctx context.Context, message jsonrpc.Message) error {
 	}
 }
 
-func (s *stdio) Read(context.Context) (jsonrpc.Message, error) {
+func (s *stdio) Read(context.Context) (jsonrpc.Message, error) { return s.read(s.receive) }
+
+func (s *stdio) receive() error {
+	line := frame{limit: s.maxReply}
+	if err := s.readLine(&line); err != nil {
+		s.noteBanner(line.data)
+		return io.EOF
+	}
+	err := s.route(&line)
+	if err != nil && !line.isOversized() {
+		s.noteBanner(line.data)
+		return nil
+	}
+	return err // an oversized line may have been the reply to any call
+}
+
+func (s *stdio) readLine(line *frame) error {
 	for {
-		line, whole, err := readLine(s.lines, s.maxReply)
-		if err != nil {
-			s.noteBanner(line)
-			return nil, io.EOF
-		}
-		if !whole {
-			if err := s.refuseLarge(line); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		if message, err := s.route(line); err != nil {
-			s.noteBanner(line)
-		} else if message != nil {
-			return message, nil
+		piece, err := s.lines.ReadSlice('\n')
+		_, _ = line.Write(piece) // only a strict frame fails
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
 		}
 	}
 }
@@ -116,20 +125,5 @@ func (s *stdio) noteBanner(line []byte) {
 	defer s.mu.Unlock()
 	if s.banner == "" {
 		s.banner = string(bytes.TrimSpace(line[:min(len(line), maxBanner)]))
-	}
-}
-
-// readLine reads to the end of a line. Of one over the limit it keeps only the two ends.
-func readLine(r *bufio.Reader, limit int64) (line []byte, whole bool, err error) {
-	const end = 128
-	for whole = true; ; {
-		piece, err := r.ReadSlice('\n')
-		line = append(line, piece...)
-		if whole = whole && int64(len(line)) <= limit; !whole && len(line) > 2*end {
-			line = append(line[:end:end], line[len(line)-end:]...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, whole, err
-		}
 	}
 }

@@ -98,7 +98,11 @@ func TestAWriteIsSentOnceWhateverTheReply(t *testing.T) {
 		"task":           {result(`{"resultType":"task"}`), tool.Uncertain},
 		"null":           {result(`null`), tool.Uncertain},
 		"too large":      {result(strconv.Quote(strings.Repeat("x", 2<<20))), tool.Uncertain},
-		"too deep":       {result(strings.Repeat("[", 20_000)), tool.Uncertain},
+		"400 after it ran": {func(w http.ResponseWriter, id string) {
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32602,"message":"Output validation error"}}`, id)
+		}, tool.Uncertain},
+		"too deep": {result(strings.Repeat("[", 20_000)), tool.Uncertain},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var sends atomic.Int32

@@ -5,6 +5,7 @@ package web
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -58,6 +59,16 @@ func (c *Client) With(headers map[string]string) *Client {
 	return more
 }
 
+// Pinned returns a client that sends the very token which got a response, even if that has been refused.
+func (c *Client) Pinned(response *http.Response) *Client {
+	if c.tokens == nil {
+		return c
+	}
+	pinned := c.With(map[string]string{"Authorization": response.Request.Header.Get("Authorization")})
+	pinned.tokens = nil
+	return pinned
+}
+
 // CloseIdle closes the connections that are not in use.
 func (c *Client) CloseIdle() { c.base.CloseIdleConnections() }
 
@@ -67,10 +78,19 @@ func WithoutRedirects(transport http.RoundTripper) *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
-// Do sends a request. Only one that is repeatable is sent again, with a new token, if its token is refused.
-func (c *Client) Do(request *http.Request, repeatable bool) (*http.Response, error) {
+// ErrUnsent matches an error from [Client.Do] which proves that the server has not acted on the request.
+var ErrUnsent = errors.New("the request was not sent")
+
+// An unsentError reads as its cause, and also matches [ErrUnsent].
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() []error { return []error{e.error, ErrUnsent} }
+
+// Do sends a request. With renew, one whose OAuth token is refused with a 401 is sent once more, with a new token.
+// Nothing else is ever sent again.
+func (c *Client) Do(request *http.Request, renew bool) (*http.Response, error) {
 	response, err := c.send(request, request.Body)
-	if err != nil || response.StatusCode != http.StatusUnauthorized || c.tokens == nil || !repeatable {
+	if err != nil || response.StatusCode != http.StatusUnauthorized || c.tokens == nil || !renew {
 		return response, err
 	}
 	response.Body.Close()
@@ -84,8 +104,19 @@ func (c *Client) Do(request *http.Request, repeatable bool) (*http.Response, err
 }
 
 func (c *Client) send(request *http.Request, body io.ReadCloser) (*http.Response, error) {
-	request = request.Clone(request.Context())
+	// Count it as sent from when it has a connection: any later is a race with the server.
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request = request.Clone(httptrace.WithClientTrace(request.Context(), trace))
 	request.Body, request.GetBody = body, nil // without GetBody, net/http cannot replay it
+	response, err := c.sendWithCredentials(request)
+	if err != nil && !connected.Load() {
+		return nil, unsentError{err}
+	}
+	return response, err
+}
+
+func (c *Client) sendWithCredentials(request *http.Request) (*http.Response, error) {
 	if password, ok := request.URL.User.Password(); ok {
 		request.SetBasicAuth(request.URL.User.Username(), password)
 	}
@@ -109,17 +140,13 @@ func (c *Client) send(request *http.Request, body io.ReadCloser) (*http.Response
 
 // A Request is a POST of JSON or, with no body, a GET.
 type Request struct {
-	URL        string
-	Body       []byte
-	Repeatable bool
-	MaxReply   int64
+	URL      string
+	Body     []byte
+	MaxReply int64
 }
 
 // Exchange returns the body of a successful reply. An error's message continues a sentence whose subject is the server.
 func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) {
-	// Count it as sent from when it has a connection: any later is a race with the server.
-	var sent atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }})
 	method := http.MethodPost
 	if r.Body == nil {
 		method = http.MethodGet
@@ -131,9 +158,9 @@ func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) 
 	if request.Header.Set("Accept", "application/json"); r.Body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := c.Do(request, r.Repeatable)
+	response, err := c.Do(request, true)
 	switch {
-	case err != nil && !sent.Load():
+	case errors.Is(err, ErrUnsent):
 		return nil, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v", err)
 	case err != nil:
 		return nil, tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
@@ -148,7 +175,10 @@ func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) 
 	case err != nil:
 		return nil, tool.Errorf(tool.Failed, tool.Done, "accepted the call, but its reply was cut short: %v", err)
 	case int64(len(body)) > r.MaxReply:
-		return nil, tool.Errorf(tool.Failed, tool.Done, "accepted the call, but its reply is over the result limit (%s); ask for less", humanize.IBytes(uint64(r.MaxReply)))
+		failure := tool.Errorf(tool.Failed, tool.Done,
+			"accepted the call, but its reply is over the result limit (%s)", humanize.IBytes(uint64(r.MaxReply)))
+		failure.TooLarge = true
+		return nil, failure
 	}
 	return body, nil
 }
@@ -158,7 +188,7 @@ func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) 
 func Refusal(response *http.Response, body []byte) *tool.Error {
 	code, detail := response.StatusCode, string(bytes.TrimSpace(body))
 	if code/100 == 3 {
-		detail = "redirects are not followed, so put the final URL in the config"
+		detail = redirectAdvice(response)
 	}
 	e := tool.Errorf(tool.Failed, tool.Uncertain, "%s", strings.TrimSuffix("answered HTTP "+response.Status+": "+detail, ": "))
 	if code/100 == 4 && code != http.StatusRequestTimeout && code != 499 || code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect {
@@ -169,6 +199,16 @@ func Refusal(response *http.Response, body []byte) *tool.Error {
 	}
 	e.Cold = code == http.StatusTooEarly || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
 	return e
+}
+
+func redirectAdvice(response *http.Response) string {
+	target, err := response.Location()
+	if err != nil {
+		return "redirects are not followed, so put the final URL in the config"
+	}
+	target.User = nil // a relative address inherits the owner's password
+	return fmt.Sprintf("redirects are not followed; if you trust that address, write `url: %.2000s` in the config "+
+		"(for a gateway, `inventory`)", target)
 }
 
 // SameOrigin resolves an address that a server gave against the URL that the owner

@@ -5,8 +5,11 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -199,4 +202,87 @@ func (c *crashTest) finish(round int, report host.Report, rejected int) {
 		c.Fatalf("the audit log has %v", events)
 	}
 	c.rows += crashRows
+}
+
+// afterEffect has the replies of a server that has acted. None of them proves that it has not.
+var afterEffect = []string{
+	`"error":{"code":-32603,"message":"Internal error"}`,
+	`"error":{"code":-32000,"message":"Connection closed"}`,
+	`"error":{"code":-32001,"message":"Request timed out"}`,
+	`"error":{"code":1,"message":"a code that nobody defined"}`,
+	`"error":{"code":-32602,"message":"Invalid tools/call result: expected string"}`,
+	`"result":{"isError":true,"content":[{"type":"text","text":"Output validation error: no id"}]}`,
+	`"result":{"isError":true,"content":[{"type":"text","text":"MCP error -32000: Connection closed"}]}`,
+	`"result":{"structuredContent":{"mean":NaN}}`,
+	`"result":{"structuredContent":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + `}`,
+	`"result":{"structuredContent":"` + strings.Repeat("x", 2000) + `"}`,
+	`"result":{"structuredContent":"` + strings.Repeat("x", 4<<20) + `"}`,
+	`"result":{"content":[`,
+}
+
+const retryScript = `
+for i in range(%d):
+    for attempt in range(3):
+        try:
+            call_tool("mcp:m:send", {"to": f"0/{i + 1}"})
+            break
+        except Exception:
+            pass`
+
+// TestCrashesWithARetryLoopUnderAnAllowRule has no review to stop a second try, so only the row's status can.
+func TestCrashesWithARetryLoopUnderAnAllowRule(t *testing.T) {
+	rows := 2 * len(afterEffect)
+	c := &crashTest{server: mock.New(), random: rand.New(rand.NewPCG(*killSeed, 0))}
+	c.writes = make(chan struct{}, 3*rows)
+	c.url = c.server.Listen(t)
+	c.site = newSite(t, "servers:\n  m: {url: "+c.url+", allow_addresses: [loopback]}\n"+
+		"limits: {result: 1KiB}\npolicy: [{name: sends, tools: [mcp:m:send], then: allow}]")
+	reply := filepath.Join(t.TempDir(), "reply")
+	c.server.ReplyFrom(reply)
+	c.server.OnCall(func(mock.Call) bool {
+		kind := afterEffect[(len(c.server.Calls("send"))-1)%len(afterEffect)]
+		c.writes <- struct{}{}
+		return os.WriteFile(reply, []byte(`{"jsonrpc":"2.0","id":ID,`+kind+`}`), 0o600) == nil
+	})
+
+	report := c.script(3, fmt.Sprintf(retryScript, rows))
+	for report.Status == host.AwaitingResolution {
+		c.settleByLedger(report.Action.ID)
+		// Each kind of reply is first seen by a host that lives to record it.
+		if len(c.received(0)) >= len(afterEffect) {
+			c.killAfterAWrite(report.RunID)
+		}
+		output, _ := c.command("runs", "resume", report.RunID, "--json").Output() // the report has the status
+		report = host.Report{}
+		c.check(json.Unmarshal(output, &report))
+	}
+	if received := c.received(0); report.Status != host.Completed || len(received) != rows {
+		t.Errorf("the run is %s, and the server has had %v", report.Status, received)
+	}
+}
+
+func (c *crashTest) killAfterAWrite(runID string) {
+	for len(c.writes) > 0 {
+		<-c.writes
+	}
+	c.kill(func(exited <-chan struct{}) {
+		select {
+		case <-c.writes:
+			c.pause(5 * time.Millisecond)
+		case <-exited:
+		}
+	}, "runs", "resume", runID)
+	c.check(c.server.Drain(c.url))
+}
+
+// settleByLedger settles an action's one row as a person would.
+func (c *crashTest) settleByLedger(id string) {
+	arguments := c.show(id).Rows[0].Arguments
+	var asked struct{ To string }
+	c.check(json.Unmarshal(arguments, &asked))
+	verdict := "--failed"
+	if slices.ContainsFunc(c.received(0), func(n int) bool { return asked.To == fmt.Sprint("0/", n) }) {
+		verdict = "--succeeded"
+	}
+	c.run(0, "actions", "resolve", id, "--row", "1", verdict)
 }

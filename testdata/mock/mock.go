@@ -5,8 +5,10 @@ package mock
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +40,8 @@ type Server struct {
 	tools    []string
 	hook     func(Call) (answer bool)
 	answers  func(n int) string
+	script   string
+	shutdown func()
 	sessions int
 	session  string
 	paging   func(cursor string, count int) (from, to int, next string)
@@ -84,6 +88,22 @@ func (s *Server) OnCall(hook func(Call) (answer bool)) { s.locked(func() { s.hoo
 // AnswerWrites sets the whole tool result of the nth send or create. An empty one drops the connection.
 func (s *Server) AnswerWrites(answers func(n int) string) { s.locked(func() { s.answers = answers }) }
 
+// ReplyFrom makes a file's text the whole reply to each send, with the call's id in place of ID.
+func (s *Server) ReplyFrom(path string) { s.locked(func() { s.script = path }) }
+
+// scripted returns the reply that ReplyFrom has set for a call, or "".
+func (s *Server) scripted(r request) string {
+	var call Call
+	var path string
+	_ = json.Unmarshal(r.Params, &call)
+	s.locked(func() { path = s.script })
+	if call.Name != "send" || path == "" {
+		return ""
+	}
+	reply, _ := os.ReadFile(path)
+	return strings.Replace(string(reply), "ID", string(r.ID), 1)
+}
+
 // Paginate sets which tools a cursor gets.
 func (s *Server) Paginate(f func(cursor string, count int) (from, to int, next string)) {
 	s.locked(func() { s.paging = f })
@@ -126,6 +146,9 @@ func (s *Server) handle(r request) (reply string, ok bool) {
 	case "tools/call":
 		if result, ok = s.call(r.Params); !ok {
 			return "", false
+		}
+		if reply := s.scripted(r); reply != "" {
+			return reply, true
 		}
 	}
 	switch {

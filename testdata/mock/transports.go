@@ -25,7 +25,15 @@ func (s *Server) Listen(t testing.TB) string {
 	}
 	server.Start()
 	t.Cleanup(server.Close)
+	s.locked(func() { s.shutdown = server.Close })
 	return server.URL
+}
+
+// Shutdown closes what Listen last opened.
+func (s *Server) Shutdown() {
+	var shutdown func()
+	s.locked(func() { shutdown = s.shutdown })
+	shutdown()
 }
 
 // Drain waits until all that a dead client had sent to url is in the ledger.
@@ -83,10 +91,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 //
 // If Ledger names a file, the server appends its pid and then each call to it. It
 // exits without an answer on a call whose arguments hold "die". If
-// MOCK_WORDING names a file, that is the description of echo.
+// MOCK_WORDING names a file, that is the description of echo. Reply is as for [Server.ReplyFrom].
 const (
 	Mode   = "MOCK_MODE"
 	Ledger = "MOCK_LEDGER"
+	Reply  = "MOCK_REPLY"
 )
 
 // Main is to be called first in TestMain. It returns unless Mode is set.
@@ -101,6 +110,7 @@ func Main() {
 	}
 	fmt.Fprintln(ledger, "pid", os.Getpid())
 	s := New()
+	s.ReplyFrom(os.Getenv(Reply))
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		s.Set("$"+name, value)
@@ -131,6 +141,7 @@ func Main() {
 	if mode == "stubborn" {
 		signal.Ignore(syscall.SIGTERM)
 		time.Sleep(time.Minute)
+		fmt.Fprintln(ledger, "stayed")
 	}
 	os.Exit(0)
 }

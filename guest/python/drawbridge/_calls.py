@@ -10,6 +10,7 @@ from . import (
     _ahead,
     _errors,
     _evidence,
+    _omitted,
     _place,
     _references,
     _retry,
@@ -82,16 +83,18 @@ def _prepare_all(calls: Iterable[tuple[str, Arguments]], reason: str | None) -> 
     return slots
 
 
-def _real_outcome(tool: str, kind: str, data: bytes, binary: list[int] | None) -> Any:
+def _real_outcome(tool: str, kind: str, data: bytes, binary: list[int] | None, row: int) -> Any:
     if kind == "skipped":
         return _skipped.make()
+    if kind == "omitted":
+        return _omitted.make((data or b"").decode("utf-8", "replace"))
     if kind != "value":
         return _errors.make(kind, (data or b"").decode("utf-8", "replace"), tool)
     try:
         return _values.decode_value(data, binary)
     except (ValueError, RecursionError) as error:
         message = f"{tool} ran, but Python cannot read its result: {error}"
-        return _errors.make("ToolError", message, tool)
+        return _omitted.make(message) if row else _errors.make("ToolError", message, tool)
 
 
 def _outcome(request: Request, answer: list[Any]) -> Any:
@@ -100,10 +103,10 @@ def _outcome(request: Request, answer: list[Any]) -> Any:
         # The call at which the real run paused was made before the look-ahead began.
         call = request.ahead or _ahead.Call(request.tool, request.arguments, _place.here())
         return call.planned(row, data) if row else call.unanswered(data)
-    outcome = _real_outcome(request.tool, kind, data, binary)
+    outcome = _real_outcome(request.tool, kind, data, binary, row)
     if request.ahead:
         return request.ahead.answered(outcome)
-    if row and kind == "value" and not isinstance(outcome, _errors.ToolError):
+    if row and kind == "value" and not isinstance(outcome, _omitted.Result):
         _evidence.remember(request.tool, data)
         _retry.has_real_writes = True
     return outcome

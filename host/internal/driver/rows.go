@@ -53,6 +53,8 @@ func answerOf(row store.Row) guest.Answer {
 		return guest.Answer{Kind: guest.Skipped}
 	case row.Status == actions.Rejected:
 		return guest.Answer{Kind: string(tool.Rejected), Data: []byte(row.Note)}
+	case row.Status == actions.Succeeded && row.Result == nil && row.ErrorKind == "":
+		return guest.Answer{Kind: guest.Omitted, Data: []byte(row.Note)}
 	case row.Status != actions.Succeeded || row.Result == nil:
 		return guest.Answer{Kind: string(cmp.Or(row.ErrorKind, tool.Failed)), Data: []byte(row.Note)}
 	}
@@ -95,6 +97,9 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 			return failure{store.Expiry(s.run)}
 		case actions.Approved:
 			err = s.send(ctx, ledger)
+			if errors.Is(err, bridge.ErrReleased) && ledger.Row.Status == actions.Approved {
+				err = s.send(ctx, ledger) // a new session may be all that it takes
+			}
 		case actions.Unknown:
 			err = s.settle(ctx, ledger)
 		default:

@@ -17,7 +17,7 @@ func FromVault(ctx context.Context, client *web.Client, url string) (map[string]
 	ctx, cancel := context.WithTimeout(ctx, vaultTimeout)
 	defer cancel()
 	defer client.CloseIdle()
-	body, failure := client.Exchange(ctx, web.Request{URL: url, Repeatable: true, MaxReply: 4 << 20})
+	body, failure := client.Exchange(ctx, web.Request{URL: url, MaxReply: 4 << 20})
 	if failure != nil {
 		return nil, fmt.Errorf("the Vault server %.500s", failure.Message)
 	}

@@ -131,7 +131,7 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 // Record implements [bridge.Ledger]. The outcome of a claimed row is taken even if its run has been cancelled.
 func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
 	done := Row{State: l.Row.State, Binary: outcome.Value.Binary}
-	done.Status, done.Result = outcome.Status, outcome.Value.JSON
+	done.Status, done.Result, done.Note = outcome.Status, outcome.Value.JSON, outcome.Omitted
 	if outcome.Err != nil {
 		done.ErrorKind, done.Note = outcome.Err.Kind, outcome.Err.Message
 	}
@@ -150,6 +150,23 @@ func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audi
 		_ = l.Lease.store.Audit(ctx, record) // err already says that the store is at fault
 	}
 	return err
+}
+
+// Release implements [bridge.Ledger]. It takes back the attempt too, so that the row's reads are made again.
+func (l *Ledger) Release(ctx context.Context, record audit.Record) error {
+	released := Row{State: l.Row.State}
+	released.Status, released.Attempts, released.StartedAt = actions.Approved, 0, time.Time{}
+	return l.change(ctx, &released, func(t *tx) {
+		// A later claim looks the same as this one, so only the fence shows that the claim is still this host's.
+		isOwn := t.exists(`runs WHERE id = $1 AND fence = $2`, l.Lease.RunID, l.Lease.fence)
+		if !isOwn || l.Row.Attempts != 1 {
+			t.fail(ErrLeaseLost)
+		}
+		if t.run(Scope{}, l.Lease.RunID).Status == Cancelled {
+			released.Status, released.Note = actions.Cancelled, "the run was cancelled"
+		}
+		t.audit(record)
+	})
 }
 
 // Settle stores what a query found out about an unknown row.

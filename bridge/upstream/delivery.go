@@ -1,0 +1,116 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/bridge/web"
+)
+
+const maxErrorBody = 8 << 10
+
+var errAbandoned = errors.New("the call was given up before it was sent")
+
+func newPost(ctx context.Context, url string, header http.Header, message jsonrpc.Message) (*http.Request, error) {
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(request.Header, header)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	return request, nil
+}
+
+// A delivery is one HTTP request, on either transport.
+type delivery struct {
+	client  *web.Client
+	request *http.Request
+	// exchange is nil unless the request carries an exchange's call.
+	exchange *exchange
+	// inSession says that the request names a session.
+	inSession bool
+}
+
+// send tells the exchange whether its call left, and of a refusal. The body of a refusal is in memory.
+func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.Error, _ error) {
+	x := d.exchange
+	if !x.depart(call) {
+		return nil, nil, errAbandoned
+	}
+	isWrite := x != nil && !x.repeatable
+	response, err := d.client.Do(d.request, !isWrite)
+	if errors.Is(err, web.ErrUnsent) {
+		x.update(func() { x.sent = false })
+	}
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, nil, err
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough
+	response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(body))
+
+	status := response.StatusCode
+	refusal = web.Refusal(response, body)
+	if isWrite {
+		switch {
+		case d.wasTurnedAway(response):
+			refusal.Fate = tool.NotSent
+		case status == http.StatusBadRequest && mayHaveRun(call, body):
+			refusal.Fate = tool.Uncertain
+		}
+	}
+	x.update(func() { x.status, x.failure = status, refusal })
+	return response, refusal, nil
+}
+
+// wasTurnedAway reports whether a refusal is about the session or the credentials, so that no tool saw the call. The
+// status alone is no proof, since a gateway may pass on what its backend said half-way through a call. So a ping goes
+// the same way, and must be refused in the same way.
+func (d delivery) wasTurnedAway(refused *http.Response) bool {
+	status := refused.StatusCode
+	mayBeAboutSession := d.inSession && endsSession(status)
+	if status != http.StatusUnauthorized && !mayBeAboutSession {
+		return false
+	}
+	header := http.Header{}
+	for _, name := range []string{sessionHeader, versionHeader} {
+		if value := d.request.Header.Get(name); value != "" {
+			header.Set(name, value)
+		}
+	}
+	id, _ := jsonrpc.MakeID("probe") // any string will do
+	ping, err := newPost(d.request.Context(), d.request.URL.String(), header, &jsonrpc.Request{ID: id, Method: "ping"})
+	if err != nil {
+		return false
+	}
+	response, err := d.client.Pinned(refused).Do(ping, false)
+	if err != nil {
+		return false
+	}
+	response.Body.Close()
+	return response.StatusCode == status
+}
+
+// endsSession reports how servers refuse a session that they have forgotten. The specification says 404.
+func endsSession(status int) bool {
+	return status == http.StatusNotFound || status == http.StatusBadRequest
+}
+
+// mayHaveRun reports whether the body of a refusal is an error, in reply to the call, that proves nothing.
+func mayHaveRun(call *jsonrpc.Request, body []byte) bool {
+	decoded, _ := jsonrpc.DecodeMessage(body) // nil for an error
+	reply, ok := decoded.(*jsonrpc.Response)
+	return ok && reply.ID == call.ID && reply.Error != nil && fateOfError(reply.Error) == tool.Uncertain
+}

@@ -1,0 +1,25 @@
+"""What a write returns when it has succeeded, and its result cannot be passed on.
+
+A script answers an exception, or a false value, by trying the write again. So this is neither.
+"""
+
+from typing import Any, NoReturn
+
+
+class ResultOmitted(BaseException):
+    """The script needs a part of such a result. `except Exception` does not catch this."""
+
+
+ResultOmitted.__module__ = "builtins"  # tracebacks then show its plain name
+
+
+class Result(dict[str, Any]):
+    def __missing__(self, key: object) -> NoReturn:
+        raise ResultOmitted(
+            f"the write succeeded, so do not repeat it, but {key!r} of its result is not known: "
+            f"{self.get('result_omitted')}"
+        )
+
+
+def make(why: str) -> dict[str, Any]:
+    return Result(ok=True, result_omitted=why)
