@@ -19,6 +19,7 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
+	watch(cmd.Process.Pid)
 	return &family{id: cmd.Process.Pid}, nil
 }
 
