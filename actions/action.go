@@ -19,6 +19,8 @@ var (
 	ErrConflict = errors.New("conflict")
 	// ErrDenied is a request that its maker has no right to make.
 	ErrDenied = errors.New("denied")
+	// ErrUnavailable is a request that needs something which is away for now. It may be repeated.
+	ErrUnavailable = errors.New("unavailable for now")
 	// ErrDamaged is a stored Arrow file that is not the one its digest names.
 	ErrDamaged = errors.New("damaged action")
 )

@@ -3,6 +3,7 @@ package actions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,7 +17,7 @@ const ExternalMCP = "external_mcp"
 // A Target is somewhere that approved rows can go.
 type Target interface {
 	// Check returns the row as it should be stored, if its tool exists, is gated,
-	// and would take these arguments from this caller.
+	// and would take these arguments from this caller. An [ErrUnavailable] says that it cannot tell for now.
 	Check(ctx context.Context, caller Caller, row Row) (Row, error)
 	// Continue starts a decided action on its way, unless it already is. The target
 	// checks each row again as it claims it, and sends none twice.
@@ -144,7 +145,11 @@ func (h *Handler) submit(ctx context.Context, request Request) (string, error) {
 	checked := make([]Row, len(request.Rows))
 	for i, given := range request.Rows {
 		row := Row{Call: Call{Tool: given.Tool, Arguments: given.Arguments}, Reason: strings.ToValidUTF8(given.Reason, "\ufffd"), Batch: i + 1}
-		if checked[i], err = target.Check(ctx, request.Caller, row); err != nil {
+		checked[i], err = target.Check(ctx, request.Caller, row)
+		if errors.Is(err, ErrUnavailable) {
+			return "", fmt.Errorf("row %d: %w", i+1, err)
+		}
+		if err != nil {
 			return "", Errorf(ErrInvalid, "row %d: %w", i+1, err)
 		}
 	}

@@ -40,6 +40,8 @@ type Response struct {
 	Held *actions.Row
 	// Unanswered says that a look-ahead's read was not made, because it needs the result of a write.
 	Unanswered bool
+	// Unavailable says that Err is no fault of the call's: its source could not be asked for its tools.
+	Unavailable bool
 	// Record is the call's audit record. For a held call it is not yet stored: the
 	// caller stores it with the row, so that a crash keeps both or neither.
 	Record audit.Record
@@ -79,6 +81,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		case errors.Is(p.unlisted, catalog.ErrPins) && !p.dry:
 			return Response{}, p.unlisted
 		case response.Err != nil:
+			response.Unavailable = p.unlisted != nil
 			return response, nil
 		}
 	}

@@ -76,6 +76,9 @@ func (e *execution) Check(ctx context.Context, _ actions.Caller, row actions.Row
 	if response.Err == nil && row.ToolDigest == "" { // a new row counts as a call does
 		response.Err = e.bridge.Count(e.caller, row.Tool)
 	}
+	if response.Unavailable {
+		return row, actions.Errorf(ErrUnavailable, "%w", response.Err)
+	}
 	if response.Err != nil {
 		return row, response.Err
 	}

@@ -33,7 +33,7 @@ var (
 	ErrNotFound = store.ErrNotFound
 	// ErrDenied is a request that the session's identity may not make.
 	ErrDenied = actions.ErrDenied
-	// ErrUnavailable is a request that needs the database while that is away or full. It may be repeated.
+	// ErrUnavailable is a request that needs the database or a server while that is away or full. It may be repeated.
 	ErrUnavailable = store.ErrUnavailable
 	// ErrClosed is a request to a host that has been closed.
 	ErrClosed = errors.New("the host is stopping")

@@ -94,6 +94,8 @@ func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Acti
 	}
 	checked := h.check(ctx, h.now().people.callerOf(store.Run{Caller: seen.Caller}), row)
 	switch {
+	case checked.Unavailable:
+		return nil, actions.Errorf(ErrUnavailable, "%w", checked.Err)
 	case checked.Err != nil:
 		return nil, actions.Errorf(ErrInvalid, "%w", checked.Err)
 	case checked.Held.ToolDigest != row.ToolDigest:

@@ -62,7 +62,7 @@ func (s *Server) programRoutes() []Route {
 
 		api("GET /v1/search", "Find tools, documents and skills", agents, search),
 		api("GET /v1/tools", "List the tools that scripts can call", agents, listTools),
-		api("GET /v1/documents/{id...}", "Read a document", agents, readDocument),
+		orThread(api("GET /v1/documents/{id...}", "Read a document, or a thread or its file", agents, readDocument)),
 
 		api("POST /v1/runs", "Run a script until it ends or needs approval", agents, startRun),
 		api("GET /v1/runs", "List runs, newest first", everyone, listRuns),

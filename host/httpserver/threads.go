@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/drawbridge/drawbridge/host"
 )
@@ -24,6 +25,25 @@ func getThread(ctx context.Context, s *host.Session, name string, _ none) (*host
 
 func deleteThread(ctx context.Context, s *host.Session, name string, _ none) (none, error) {
 	return none{}, s.DeleteThread(ctx, name)
+}
+
+// orThread makes a route also answer the ids thread:NAME and thread:NAME/PATH, as the routes for threads do.
+func orThread(route Route) Route {
+	others, listing := route.serve, api("", "", nil, getThread).serve
+	route.serve = func(w http.ResponseWriter, r *http.Request, s *host.Session) error {
+		id, isThread := strings.CutPrefix(r.PathValue("id"), "thread:")
+		if !isThread {
+			return others(w, r, s)
+		}
+		name, path, _ := strings.Cut(id, "/")
+		r.SetPathValue("id", name)
+		if path == "" {
+			return listing(w, r, s)
+		}
+		r.SetPathValue("path", path)
+		return getFile(w, r, s)
+	}
+	return route
 }
 
 // getFile never names a type that a browser would show, since a script made the file.

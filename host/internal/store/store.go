@@ -22,7 +22,7 @@ import (
 var (
 	ErrNotFound = errors.New("not found")
 	// ErrUnavailable says that the database is away, full or not to be used for now. Its message is safe to show to a caller.
-	ErrUnavailable = errors.New("the database is unavailable")
+	ErrUnavailable = actions.ErrUnavailable
 	// ErrLeaseLost says that the run was cancelled, or that another host has it.
 	ErrLeaseLost = errors.New("the run is no longer this host's to drive")
 	// ErrRowChanged says that a row is not in the state that its claim expected.
