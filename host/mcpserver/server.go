@@ -5,9 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -44,26 +42,11 @@ func add[In any](server *mcp.Server, definition mcp.Tool, handle func(context.Co
 		ctx, cancel := context.WithTimeout(context.WithValue(ctx, requestKey{}, request), host.MaxWait)
 		defer cancel()
 		var in In
-		if err := decode(request.Params.Arguments, &in); err != nil {
+		if err := decode(request.Params.Arguments, formOf(definition.InputSchema), &in); err != nil {
 			return resultOf(nil, fmt.Errorf("%s: %w", definition.Name, err)), nil
 		}
 		return resultOf(handle(ctx, in)), nil
 	})
-}
-
-func decode(arguments json.RawMessage, into any) error {
-	if len(arguments) == 0 {
-		return nil
-	}
-	dec := json.NewDecoder(bytes.NewReader(arguments))
-	dec.DisallowUnknownFields()
-	err := dec.Decode(into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%q cannot be a JSON %s; see the tool's input schema", wrong.Field, wrong.Value)
-	} else if err != nil {
-		return fmt.Errorf("%s; see the tool's input schema", strings.Replace(err.Error(), "json: unknown field", "there is no argument", 1))
-	}
-	return nil
 }
 
 // resultOf makes every failure a tool result, which the model sees, and never a protocol error.
