@@ -155,7 +155,7 @@ func (s *Source) Best(ctx context.Context, since time.Time, patience Patience) (
 		return s.Fresh(ctx, time.Time{})
 	}
 	a, err := s.feed.best(ctx, since, patience)
-	return s.listingOf(a), err
+	return s.listingOf(s.withForeseenPins(ctx, a)), err
 }
 
 // Current returns what Fresh would if that takes no request, and otherwise nil.

@@ -56,6 +56,7 @@ func Compile(text []byte) (s *Schema, err error) {
 	if err != nil {
 		return nil, err
 	}
+	admitNulls(doc)
 	const location = "tool:///input"
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})

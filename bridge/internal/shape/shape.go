@@ -41,7 +41,7 @@ var (
 // Of returns the shape of a JSON result. A key that the call's arguments hold as a value is taken to be data.
 func Of(result, arguments []byte) *Shape {
 	given := map[string]bool{}
-	for dec := jsontext.NewDecoder(bytes.NewReader(arguments)); ; {
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(arguments)); ; {
 		token, err := dec.ReadToken()
 		if err != nil {
 			break
@@ -50,7 +50,8 @@ func Of(result, arguments []byte) *Shape {
 			given[token.String()] = true
 		}
 	}
-	return read(jsontext.NewDecoder(bytes.NewReader(result), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), given)
+	in := bytes.NewBuffer(result) // which the decoder reads in place
+	return read(jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), given)
 }
 
 func more(dec *jsontext.Decoder) bool { return !strings.ContainsRune("}]\x00", rune(dec.PeekKind())) }

@@ -30,7 +30,8 @@ func (s *stretch) journalLimit() error {
 	return sandbox.SizeLimit("journal", int64(s.limits.Journal), "it holds every result that the script has had; fetch less, or split the work between scripts")
 }
 
-// pass hands the chosen requests to the bridge, a few at a time, until their results have filled room.
+// pass hands the chosen requests to the bridge, a few at a time, until their results have filled room. It then
+// gives up on those that are under way.
 func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bridge.Request, responses []bridge.Response, room int64, chosen func(int) bool) error {
 	callCtx, cancel := context.WithDeadline(ctx, meter.Deadline())
 	defer cancel()
@@ -53,7 +54,10 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		} else {
 			responses[i], err = s.Bridge.Call(callCtx, requests[i])
 		}
-		size.Add(int64(len(responses[i].Value.JSON)))
+		if size.Add(int64(len(responses[i].Value.JSON))) > room && len(requests) > 1 {
+			cancel()
+			return cmp.Or(err, s.journalLimit())
+		}
 		return err
 	}
 	if len(requests) == 1 && chosen(0) {
