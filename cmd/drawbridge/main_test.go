@@ -21,14 +21,16 @@ import (
 	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
-// TestMain puts this binary on the PATH as drawbridge and as mock.
+// TestMain puts this binary on the PATH as drawbridge, as mock and as conformance-client.
 func TestMain(m *testing.M) {
 	if os.Getenv("DRAWBRIDGE_CACHE") == "" { // scripts get no HOME
 		cache, _ := os.UserCacheDir()
 		os.Setenv("DRAWBRIDGE_CACHE", filepath.Join(cache, "drawbridge"))
 	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	testscript.Main(m, map[string]func(){"drawbridge": main, "mock": mock.Main})
+	testscript.Main(m, map[string]func(){
+		"drawbridge": main, "mock": mock.Main, "conformance-client": conformanceClient,
+	})
 }
 
 // TestScripts runs each transcript in testdata/cli. Besides testscript's commands they have:

@@ -3,6 +3,7 @@
 package programs
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"testing"
@@ -35,4 +36,17 @@ func Python(t testing.TB, imports string) string {
 		Missing(t, "python3 cannot run %q", "import "+imports)
 	}
 	return python
+}
+
+// Node returns a Node.js of at least a major version: the one named as in "node22", or else "node".
+func Node(t testing.TB, major int) string {
+	t.Helper()
+	isNewEnough := fmt.Sprintf("process.exit(parseInt(process.versions.node) >= %d ? 0 : 1)", major)
+	for _, name := range []string{fmt.Sprint("node", major), "node"} {
+		if exec.Command(name, "-e", isNewEnough).Run() == nil {
+			return Path(t, name)
+		}
+	}
+	Missing(t, "neither node%d nor node is on the PATH at version %[1]d or later", major)
+	return ""
 }
