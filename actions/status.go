@@ -23,8 +23,8 @@ const (
 var transitions = map[RowStatus][]RowStatus{
 	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled, Lapsed},
 	Approved:  {Executing, Pending, Skipped, Expired, Cancelled, Lapsed}, // Pending if it loses its approval
-	Executing: {Succeeded, Failed, Unknown},
-	Unknown:   {Succeeded, Failed, Executing}, // Executing only for a tool declared idempotent
+	Executing: {Succeeded, Failed, Unknown, Approved, Cancelled},         // the last two only if the call reached no tool
+	Unknown:   {Succeeded, Failed, Executing},                            // Executing only for a tool declared idempotent
 }
 
 // MayBecome reports whether a row can go from s to next.
