@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -246,8 +247,12 @@ func TestCrashesWithARetryLoopUnderAnAllowRule(t *testing.T) {
 	})
 
 	report := c.script(3, fmt.Sprintf(retryScript, rows))
+	state, early := filepath.Join(c.dir, ".drawbridge"), filepath.Join(c.dir, "early")
 	for report.Status == host.AwaitingResolution {
 		c.settleByLedger(report.Action.ID)
+		if _, err := os.Stat(early); err != nil && c.state == ".drawbridge" {
+			c.check(os.CopyFS(early, os.DirFS(state)))
+		}
 		// Each kind of reply is first seen by a host that lives to record it.
 		if len(c.received(0)) >= len(afterEffect) {
 			c.killAfterAWrite(report.RunID)
@@ -258,6 +263,16 @@ func TestCrashesWithARetryLoopUnderAnAllowRule(t *testing.T) {
 	}
 	if received := c.received(0); report.Status != host.Completed || len(received) != rows {
 		t.Errorf("the run is %s, and the server has had %v", report.Status, received)
+	}
+
+	// The state is put back to when nearly all of the writes were still to come.
+	if c.state == ".drawbridge" {
+		c.check(errors.Join(os.RemoveAll(state), os.Rename(early, state)))
+		output, _ := c.command("runs", "resume", report.RunID).CombinedOutput()
+		contains(t, string(output), "drawbridge state restored")
+		if received := c.received(0); len(received) != rows {
+			t.Errorf("after the rollback, the server has had %v", received)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 //go:embed npm
 var npm embed.FS
 
-// Peers returns a folder with client.js, careless.js and the npm packages that tests talk to.
+// Peers returns a folder with the scripts in npm and the packages that tests talk to.
 // It installs them in the user's cache on first use.
 func Peers(t testing.TB) string {
 	t.Helper()
@@ -30,7 +30,7 @@ func Peers(t testing.TB) string {
 	files, err := fs.Sub(npm, "npm")
 	check(err)
 	hash := sha256.New()
-	for _, name := range []string{"package-lock.json", "client.js", "careless.js"} {
+	for _, name := range []string{"package-lock.json", "client.js", "careless.js", "issuer.js"} {
 		data, err := fs.ReadFile(files, name)
 		check(err)
 		hash.Write(data)
