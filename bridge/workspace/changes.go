@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -29,6 +31,14 @@ func (a arguments) bytes() ([]byte, error) {
 		return nil, tool.Errorf(tool.InvalidArguments, tool.Declined, "the content is not base64: %v", err)
 	}
 	return data, nil
+}
+
+// keepBOM gives new text the mark that the file had, since read leaves that out.
+func (a arguments) keepBOM(before, after []byte) []byte {
+	if a.Encoding == "base64" || !bytes.HasPrefix(before, bom) || bytes.HasPrefix(after, bom) {
+		return after
+	}
+	return slices.Concat(bom, after)
 }
 
 // current returns the file, or nil for a new one, if that is what the call expects.
@@ -57,6 +67,9 @@ func (f folder) diff(name string, a arguments) (string, error) {
 		return "", err
 	}
 	before, info, err := f.current(a)
+	if name == "write" {
+		after = a.keepBOM(before, after)
+	}
 	from, to := a.Path, a.Path
 	if info == nil {
 		from = "(no file)"
@@ -70,6 +83,9 @@ func (f folder) diff(name string, a arguments) (string, error) {
 		return fmt.Sprintf("%d bytes take the place of %d. They are too many to compare, or not text.\n", len(after), len(before)), nil
 	case string(before) == string(after) && from == to:
 		return "The content stays the same.\n", nil
+	}
+	if bytes.HasPrefix(before, bom) && bytes.HasPrefix(after, bom) {
+		before, after = before[len(bom):], after[len(bom):]
 	}
 	return udiff.Unified(fmt.Sprintf("%q", from), fmt.Sprintf("%q", to), string(before), string(after)), nil
 }
@@ -87,12 +103,13 @@ func (f folder) change(ctx context.Context, name string, a arguments) (result, e
 	if _, _ = lock.TryLockContext(ctx, 10*time.Millisecond); ctx.Err() != nil { // some systems cannot lock a folder
 		return nil, ctx.Err()
 	}
-	_, info, err := f.current(a)
+	before, info, err := f.current(a)
 	if err != nil {
 		return nil, err
 	} else if name == "delete" {
 		return result{"deleted": a.Path}, f.Remove(a.Path)
 	}
+	data = a.keepBOM(before, data)
 	draft := path.Join(path.Dir(a.Path), ".drawbridge-"+rand.Text())
 	defer f.Remove(draft) //nolint:errcheck // it is gone if all went well
 	if err := f.draft(draft, data, info); err != nil {

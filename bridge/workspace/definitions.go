@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -10,8 +11,13 @@ func object(required, properties string) json.RawMessage {
 	return json.RawMessage(`{"type": "object", "additionalProperties": false, "required": [` + required + `], "properties": {` + properties + `}}`)
 }
 
-func listOf(name, properties string) json.RawMessage {
-	return object(`"`+name+`", "truncated"`, `"`+name+`": {"type": "array", "items": {"type": "object", "properties": {`+properties+`}}}, "truncated": {"type": "boolean"}`)
+func list(name, properties string) string {
+	return `"` + name + `": {"type": "array", "items": {"type": "object", "properties": {` + properties + `}}}`
+}
+
+func listOf(name, properties string, others ...string) json.RawMessage {
+	fields := append([]string{list(name, properties), `"truncated": {"type": "boolean"}`}, others...)
+	return object(`"`+name+`", "truncated"`, strings.Join(fields, ", "))
 }
 
 const (
@@ -30,8 +36,9 @@ var definitions = []tool.Definition{
 		InputSchema:  object(`"path"`, filePath+`, "offset": {"type": "integer", "minimum": 0}, "limit": {"type": "integer", "minimum": 4, "description": "In bytes."}, `+encoding),
 		OutputSchema: object(`"content", "version", "size"`, `"content": {"type": "string"}, "version": {"type": "string"}, "size": {"type": "integer"}, "next_offset": {"type": "integer"}`)},
 	{Name: "search", Description: "Search the text of workspace files for a regular expression, like grep. It finds up to 500 lines.",
-		InputSchema:  object(`"pattern"`, `"pattern": {"type": "string", "maxLength": 500, "description": "RE2 syntax. Start with (?i) to ignore case."}, `+folderPath+`, `+glob),
-		OutputSchema: listOf("matches", `"path": {"type": "string"}, "line": {"type": "integer"}, "text": {"type": "string"}`)},
+		InputSchema: object(`"pattern"`, `"pattern": {"type": "string", "maxLength": 500, "description": "RE2 syntax. Start with (?i) to ignore case."}, `+folderPath+`, `+glob),
+		OutputSchema: listOf("matches", `"path": {"type": "string"}, "line": {"type": "integer"}, "text": {"type": "string"}`,
+			list("unsearched", `"path": {"type": "string"}, "reason": {"type": "string"}`))},
 	{Name: "write", Description: "Create or replace a workspace file. To replace one, give the version that read returned.\n\nIt fails if the file has changed since.",
 		InputSchema:  object(`"path", "content"`, filePath+`, "content": {"type": "string"}, "version": {"type": ["string", "null"], "description": "Leave it out for a new file."}, `+encoding),
 		OutputSchema: object(`"version"`, `"version": {"type": "string"}`)},

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -21,10 +20,12 @@ import (
 const (
 	maxFile, maxRead = 64 << 20, 4 << 20
 	maxEntries       = 2000
-	// A walk ends after maxVisited entries. A search also ends after maxSearched bytes, and passes over a file that is longer than maxRead.
-	maxVisited, maxSearched = 100_000, 256 << 20
-	maxMatches, maxLine     = 500, 500
+	// A walk ends after maxVisited entries.
+	maxVisited = 100_000
 )
+
+// bom is the mark that Excel and Notepad put before UTF-8. It is the file's, and no part of its text.
+var bom = []byte("\ufeff")
 
 type result = map[string]any
 
@@ -54,6 +55,9 @@ func (f folder) read(a arguments) (result, error) {
 		return nil, err
 	}
 	from := int(min(a.Offset, float64(len(data))))
+	if from == 0 && a.Encoding != "base64" && bytes.HasPrefix(data, bom) {
+		from = len(bom)
+	}
 	to := min(from+int(min(cmp.Or(a.Limit, maxRead), maxRead)), len(data))
 	r := result{"version": versionOf(data), "size": len(data)}
 	switch {
@@ -115,47 +119,4 @@ func (f folder) list(ctx context.Context, a arguments) (result, error) {
 		return len(entries) <= maxEntries
 	})
 	return result{"entries": entries[:min(len(entries), maxEntries)], "truncated": truncated}, err
-}
-
-func (f folder) search(ctx context.Context, a arguments) (result, error) {
-	pattern, err := regexp.Compile(a.Pattern)
-	if err != nil {
-		return nil, err
-	}
-	matches, searched, skipped := []result{}, 0, false
-	a.Recursive = true
-	truncated, err := f.walk(ctx, a, func(name string, info fs.FileInfo) bool {
-		var data []byte
-		if info.Size() > maxRead {
-			skipped = true
-		} else if info.Mode().IsRegular() {
-			var err error
-			data, _, err = f.load(name)
-			skipped = skipped || err != nil || bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) // UTF-16 is text too
-		}
-		if searched += len(data); bytes.IndexByte(data, 0) >= 0 {
-			return searched <= maxSearched
-		}
-		n := 0
-		for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
-			if n, line = n+1, bytes.TrimRight(line, "\r\n"); len(matches) <= maxMatches && ctx.Err() == nil && pattern.MatchReader(interruptible{ctx, bytes.NewReader(line)}) {
-				matches = append(matches, result{"path": name, "line": n, "text": strings.ToValidUTF8(string(line[:min(len(line), maxLine)]), "\ufffd")})
-			}
-		}
-		return len(matches) <= maxMatches && searched <= maxSearched
-	})
-	return result{"matches": matches[:min(len(matches), maxMatches)], "truncated": truncated || skipped}, cmp.Or(err, ctx.Err())
-}
-
-// An interruptible ends a match whose call has timed out: a large pattern can take minutes over one long line.
-type interruptible struct {
-	ctx context.Context
-	*bytes.Reader
-}
-
-func (i interruptible) ReadRune() (rune, int, error) {
-	if err := i.ctx.Err(); err != nil {
-		return 0, 0, err
-	}
-	return i.Reader.ReadRune()
 }
