@@ -78,6 +78,9 @@ func (b *Bridge) Redact(text string) string { return cut(b.redactor.Load().Text(
 // RedactJSON redacts a value that is to reach a script by some way other than a call.
 func (b *Bridge) RedactJSON(value []byte) []byte { return b.redactor.Load().JSON(value) }
 
+// Redactions returns how many secrets were replaced in a result or an error.
+func Redactions(text []byte) int { return redact.Count(text) }
+
 func (b *Bridge) warn(text string) { b.log.Warn(b.Redact(text)) }
 
 // cut also removes what a database's text column cannot hold.

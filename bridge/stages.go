@@ -115,7 +115,7 @@ func validate(_ context.Context, p *passage) *tool.Error {
 		marked, unknown = marked || redact.Marked([]byte(ref.String())), append(unknown, ref.At)
 	}
 	if marked {
-		return refusal(tool.InvalidArguments, "the arguments for %s hold a redaction marker, which would replace the real secret. Leave that part as it is, or ask the user to change it", p.Tool)
+		return markerRefusal(p)
 	}
 	if name := p.entry.Rule.Key().Argument; name != "" && actions.Lookup(p.Arguments, []any{name}) != nil {
 		return refusal(tool.InvalidArguments, "%s: leave out %q, which Drawbridge sets", p.Tool, name)
@@ -125,6 +125,18 @@ func validate(_ context.Context, p *passage) *tool.Error {
 		return refusal(tool.InvalidArguments, "%s: %s. It takes %s", p.Tool, cut(faults, maxText/2), schema.Signature(p.entry.Parameters()))
 	}
 	return nil
+}
+
+// markerRefusal names the ways to change a text that holds a secret. keep_patterns is none for a configured secret.
+func markerRefusal(p *passage) *tool.Error {
+	otherwise := "ask the user to make the change, or to set keep_patterns: true for the tool that read the text, " +
+		"and then read it again"
+	if redact.HidesConfigured(p.Arguments) {
+		otherwise = "ask the user to make the change"
+	}
+	return refusal(tool.InvalidArguments, "the arguments for %s hold a redaction marker, which would replace the real "+
+		"secret, so that text cannot be written back whole. Send only the part that changes, to a tool that edits in "+
+		"place. If there is none, %s", p.Tool, otherwise)
 }
 
 // request is what goes to the source: the arguments as they are, and the effect key where the owner said.

@@ -3,6 +3,7 @@ package host
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -56,6 +57,8 @@ type Report struct {
 	Usage        *Usage        `json:"usage,omitempty"`
 	Thread       *ThreadReport `json:"thread,omitempty"`
 	Warning      string        `json:"warning,omitempty"`
+	// Redacted says that the script got markers in the place of secrets, if it did.
+	Redacted string `json:"redacted,omitempty"`
 	// Next tells an agent what to do now.
 	Next string `json:"next"`
 }
@@ -81,6 +84,10 @@ func reportOf(s store.Snapshot, reviewURL string) *Report {
 	if s.Action != nil {
 		r.Action = s.Action.Brief()
 		r.Action.ReviewURL = reviewURL
+	}
+	if s.Usage != nil && s.Usage.Redactions > 0 {
+		r.Redacted = fmt.Sprintf("Secrets in the calls' results were replaced with markers (%d in all), "+
+			"so what the script computed from those parts may be wrong.", s.Usage.Redactions)
 	}
 	if s.Damage != nil {
 		r.Warning = s.Damage.Error()

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -18,9 +19,11 @@ import (
 var (
 	variable  = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
 	reference = regexp.MustCompile(`^\$\{(secret:[\w.-]+|[A-Za-z_]\w*)\}$`)
-	sensitive = regexp.MustCompile(`(?i)secret|token|passw|credential|authorization|cookie|apikey|(^|[_-])(key|pat|pass|pwd|auth)$`)
 	notWord   = regexp.MustCompile(`\W`)
 )
+
+// secretPrefix starts the name of the variable that overrides a stored secret.
+const secretPrefix = "DRAWBRIDGE_SECRET_"
 
 // An expansion fills in the variables of one part of a config.
 type expansion struct {
@@ -49,8 +52,8 @@ func (e *expansion) expandMap(field string, values map[string]string) map[string
 
 // expand fills in one value. key is its name, if it is in env or headers.
 //
-// A value that only might be secret is redacted and still counts toward the
-// destination: ${CRM_HOST} may be all that tells staging from production.
+// A value counts toward the destination unless its name mentions a credential, even if it
+// is redacted: ${CRM_HOST} may be all that tells staging from production.
 func (e *expansion) expand(field, key, text string) string {
 	shown := text
 	expanded := variable.ReplaceAllStringFunc(text, func(match string) string {
@@ -58,7 +61,9 @@ func (e *expansion) expand(field, key, text string) string {
 			return match[1:]
 		}
 		name, value := e.lookup(field, match)
-		if sensitive.MatchString(name) || key != "" && !filepath.IsAbs(value) {
+		isStored := strings.HasPrefix(name, secretPrefix)
+		isPassedOn := key != "" && (isSecret(key, value) || looksSecret(name, value))
+		if isStored || isPassedOn || isSecret(name, value) {
 			e.secrets = append(e.secrets, value)
 		}
 		if !sensitive.MatchString(name) {
@@ -67,11 +72,11 @@ func (e *expansion) expand(field, key, text string) string {
 		return value
 	})
 	if sensitive.MatchString(key) && !filepath.IsAbs(expanded) {
+		shown = ""
+	}
+	if isSecret(key, expanded) {
 		_, credential, _ := strings.Cut(expanded, " ") // after a scheme such as Bearer
-		e.secrets, shown = append(e.secrets, credential), ""
-		if credential == "" {
-			e.secrets = append(e.secrets, expanded)
-		}
+		e.secrets = append(e.secrets, cmp.Or(credential, expanded))
 	}
 	if u, err := url.Parse(expanded); err == nil && u.Host != "" {
 		shown += "\x00" + u.Host + u.Path // even if the whole URL is a secret
@@ -79,7 +84,7 @@ func (e *expansion) expand(field, key, text string) string {
 			e.secrets = append(e.secrets, password)
 		}
 		for name, values := range u.Query() {
-			if sensitive.MatchString(name) {
+			if isSecret(name, values[0]) {
 				e.secrets = append(e.secrets, values...)
 			}
 		}
@@ -95,12 +100,12 @@ func (e *expansion) lookup(field, match string) (name, value string) {
 		return "", ""
 	}
 	name = parts[1]
-	secret, isSecret := strings.CutPrefix(name, "secret:")
-	if isSecret {
+	secret, isStored := strings.CutPrefix(name, "secret:")
+	if isStored {
 		name = secretVariable(secret)
 	}
 	value, ok := os.LookupEnv(name)
-	if !ok && isSecret && e.secret != nil {
+	if !ok && isStored && e.secret != nil {
 		var err error
 		if value, err = e.secret(secret); err != nil {
 			e.missing = e.origin.errorf(e.at+"."+field, "%v", err)
@@ -112,7 +117,7 @@ func (e *expansion) lookup(field, match string) (name, value string) {
 }
 
 func secretVariable(name string) string {
-	return "DRAWBRIDGE_SECRET_" + strings.ToUpper(notWord.ReplaceAllString(name, "_"))
+	return secretPrefix + strings.ToUpper(notWord.ReplaceAllString(name, "_"))
 }
 
 // url and access quote no value in an error, since any may hold a secret.

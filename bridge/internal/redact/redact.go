@@ -17,20 +17,18 @@ import (
 // minSecret is the length below which a secret would match ordinary text.
 const minSecret = 6
 
-const markerWord = "REDACTED-BY-DRAWBRIDGE"
-
-func marker(kind string) string { return "[" + markerWord + ":" + kind + "]" }
-
 // A rule replaces its anchor or, if it has a pattern, what that matches. Every
 // match holds the anchor, which is far cheaper to look for.
 type rule struct {
 	anchor      string
 	pattern     *regexp.Regexp
 	replacement string
+	// isShape says that the pattern is a well-known one, whose group "secret", if it has one, is all that is replaced.
+	isShape bool
 }
 
 func shape(kind, anchor, pattern string) rule {
-	return rule{anchor, regexp.MustCompile(pattern), "${before}" + marker(kind) + "${after}"}
+	return rule{anchor: anchor, pattern: regexp.MustCompile(pattern), replacement: marker(kind), isShape: true}
 }
 
 var shapes = []rule{
@@ -52,8 +50,8 @@ var shapes = []rule{
 	shape("vault-token", "hvs.", `\bhvs\.[\w-]{24,}`),
 	shape("npm-token", "npm_", `\bnpm_[A-Za-z0-9]{36}\b`),
 	shape("jwt", ".eyJ", `\beyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}`),
-	shape("bearer-token", "Bearer ", `(?P<before>\bBearer )[\w.~+/-]{20,}=*`),
-	shape("password", "@", `(?P<before>://[^/\s:@"]*:)[^/\s@"\[]+(?P<after>@)`),
+	shape("bearer-token", "Bearer ", `\bBearer (?P<secret>[\w.~+/-]{20,}=*)`),
+	shape("password", "@", `://[^/\s:@"]*:(?P<secret>[^/\s@"\[]+)@`),
 }
 
 // A Redactor removes configured secrets and well-known credential shapes.
@@ -81,7 +79,7 @@ func New(secrets []string, patterns ...*regexp.Regexp) *Redactor {
 	r.secrets, r.rules = len(r.rules), append(r.rules, shapes...)
 	for _, pattern := range patterns {
 		anchor, _ := pattern.LiteralPrefix()
-		r.rules = append(r.rules, rule{anchor, pattern, marker("pattern")})
+		r.rules = append(r.rules, rule{anchor: anchor, pattern: pattern, replacement: marker("pattern")})
 	}
 	return r
 }
@@ -103,11 +101,30 @@ func apply(rules []rule, text string) string {
 		case !strings.Contains(text, rule.anchor):
 		case rule.pattern == nil:
 			text = strings.ReplaceAll(text, rule.anchor, rule.replacement)
+		case rule.isShape:
+			text = rule.replaceCredentials(text)
 		default:
 			text = rule.pattern.ReplaceAllString(text, rule.replacement)
 		}
 	}
 	return text
+}
+
+// replaceCredentials replaces what has the rule's shape, and is no stand-in.
+func (r rule) replaceCredentials(text string) string {
+	var out strings.Builder
+	group := max(r.pattern.SubexpIndex("secret"), 0)
+	copied := 0
+	for _, match := range r.pattern.FindAllStringSubmatchIndex(text, -1) {
+		from, to := match[2*group], match[2*group+1]
+		if isStandIn(strings.TrimRight(text[from:to], ".")) { // a full stop may end the sentence
+			continue
+		}
+		out.WriteString(text[copied:from])
+		out.WriteString(r.replacement)
+		copied = to
+	}
+	return out.String() + text[copied:]
 }
 
 // JSON redacts each string and number in a JSON text, and leaves every other byte
@@ -139,25 +156,4 @@ func (r *Redactor) JSON(text []byte) []byte {
 			copied = dec.InputOffset()
 		}
 	}
-}
-
-// markerForms is the marker's word, and that word at each alignment in base64,
-// which is how many APIs take a file's content.
-var markerForms = func() []string {
-	forms := []string{markerWord, strings.ToLower(markerWord)}
-	for skip := range 3 {
-		word := markerWord[skip:]
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(word[:len(word)/3*3])))
-	}
-	return forms
-}()
-
-// Marked reports whether a JSON text holds a marker.
-func Marked(text []byte) bool {
-	if bytes.Contains(text, []byte(`\u`)) {
-		if plain, err := jsontext.AppendFormat(nil, text); err == nil { // drops needless escapes
-			text = plain
-		}
-	}
-	return slices.ContainsFunc(markerForms, func(form string) bool { return bytes.Contains(text, []byte(form)) })
 }

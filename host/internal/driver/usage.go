@@ -28,6 +28,7 @@ type usage struct {
 	// live is the part of the meter's processor time that was no replay. replay is from before that meter started.
 	live, replay   time.Duration
 	calls, replays int
+	redactions     int
 	journal        int64
 	direct         []store.Calls
 	peaks          store.Peaks
@@ -106,7 +107,7 @@ func (s *stretch) usage(progress sandbox.Progress) *store.Usage {
 	report := &store.Usage{
 		CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), ToolCalls: u.calls,
 		MemoryBytes: peak.Memory, OutputBytes: peak.Output, FilesBytes: peak.Files, JournalBytes: u.journal,
-		Replays: u.replays, ReplayMS: s.totalReplay(progress).Milliseconds(),
+		Redactions: u.redactions, Replays: u.replays, ReplayMS: s.totalReplay(progress).Milliseconds(),
 	}
 	if s.past.Usage != nil {
 		report.Replays += s.past.Usage.Replays

@@ -179,5 +179,8 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 	if s.used.journal > int64(s.limits.Journal) {
 		return nil, s.journalLimit()
 	}
+	for _, answer := range answers {
+		s.used.redactions += bridge.Redactions(answer.Data)
+	}
 	return answers, nil
 }

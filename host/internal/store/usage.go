@@ -18,6 +18,8 @@ type Usage struct {
 	FilesBytes   int64 `json:"files_bytes,omitempty"`
 	JournalBytes int64 `json:"journal_bytes,omitempty"`
 	ToolCalls    int   `json:"tool_calls,omitempty"`
+	// Redactions counts the secrets that were replaced in what the script's calls gave it.
+	Redactions int `json:"redactions,omitempty"`
 	// Replays counts the times that the script was run again to reach its pause.
 	Replays int `json:"replays,omitempty"`
 	// ReplayMS is the processor time that those took.

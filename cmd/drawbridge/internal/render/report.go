@@ -71,6 +71,9 @@ func Report(w io.Writer, r *host.Report, program string) {
 			fmt.Fprintln(w, display.Line(t.Notice))
 		}
 	}
+	if r.Redacted != "" {
+		fmt.Fprintln(w, r.Redacted)
+	}
 	if r.Warning != "" {
 		fmt.Fprintln(w, "warning:", display.Line(r.Warning))
 	}

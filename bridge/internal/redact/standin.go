@@ -1,0 +1,30 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	// template matches a variable of a shell, a template language or a format string.
+	template = regexp.MustCompile(`^(\$?\{\{?[\w. -]*\}\}?|#\{[\w.]+\}|<[\w -]+>|\$[A-Z_]+|\$\(\w+\)|%[A-Z_]+%|` +
+		`%(\(\w+\))?[sv])$`)
+	blanked = regexp.MustCompile(`^([xX*.•…]*|.{0,13}[xX]{12,}|A[KS]IA\w+EXAMPLE)$`)
+	// plainWords matches words in one case, which no generated credential is.
+	plainWords = regexp.MustCompile(`^([a-z]+([_.-][a-z]+)*|[A-Z]+([_.-][A-Z]+)*)$`)
+	asksReader = regexp.MustCompile(`(?i)(^|[_.-])(your|placeholder|example|replace|insert|paste)[_.-]|[_.-]here$`)
+	onlyNames  = regexp.MustCompile(`(?i)^((my|your|the|db|user|api|access|auth|bearer|personal|secret|token|key|` +
+		`password|passwd|pass|pwd|changeme)[_.-]?)+$`)
+
+	keyFrame    = regexp.MustCompile(`-----(BEGIN|END) [A-Z ]*-----`)
+	keyMaterial = regexp.MustCompile(`[A-Za-z0-9+/]{20}|^\s*[A-Za-z0-9+/]+\s*$`)
+)
+
+// isStandIn reports whether text that has a credential's shape only shows where one would go, as in a guide.
+func isStandIn(text string) bool {
+	if strings.HasPrefix(text, "-----BEGIN ") {
+		return !keyMaterial.MatchString(keyFrame.ReplaceAllString(text, ""))
+	}
+	isInstruction := plainWords.MatchString(text) && asksReader.MatchString(text)
+	return isInstruction || onlyNames.MatchString(text) || template.MatchString(text) || blanked.MatchString(text)
+}
