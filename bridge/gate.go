@@ -27,6 +27,8 @@ type Request struct {
 	LookAhead bool
 	// Repeated says that the host is making a call again on its own account, so no rate limit counts it.
 	Repeated bool
+	// Full keeps the blocks that come with structured data, for [tool.Value.Full]. An approved row always keeps them.
+	Full bool
 
 	Timeout   time.Duration
 	MaxResult int64

@@ -161,14 +161,20 @@ func send(ctx context.Context, p *passage) (tool.Value, *tool.Error) {
 	defer cancel()
 	p.sent = true
 	value, err := p.entry.Source.Call(ctx, p.request())
+	size := len(value.JSON)
+	if p.Full {
+		size += len(value.Envelope.Content)
+	} else if p.approval == nil {
+		value.Envelope.Content, value.Envelope.Binary = nil, nil
+	}
 	switch {
 	case err != nil && err.Fate != tool.Declined && errors.Is(context.Cause(ctx), timedOut):
 		return tool.Value{}, tool.Errorf(tool.Timeout, err.Fate, "%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
 	case err != nil:
 		return tool.Value{}, err
-	case int64(len(value.JSON)) > p.MaxResult:
+	case int64(size) > p.MaxResult:
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "%s ran, but its result of %s is over the result limit (%s); ask for less",
-			p.Tool, humanize.IBytes(uint64(len(value.JSON))), humanize.IBytes(uint64(p.MaxResult)))
+			p.Tool, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(p.MaxResult)))
 	}
 	return value, nil
 }
@@ -196,6 +202,9 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 		record.Outcome = audit.Held
 	case p.sent:
 		response.Value.JSON = b.redactValue(response.Value, p.entry.Rule)
+		if e := &response.Value.Envelope; e.Content != nil {
+			e.Content = b.redactValue(tool.Value{JSON: e.Content, Binary: e.Binary}, p.entry.Rule)
+		}
 		record.Outcome, record.ResultBytes = audit.Succeeded, len(response.Value.JSON)
 	}
 	response.Record = record

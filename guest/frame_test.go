@@ -19,11 +19,11 @@ func frame(payload string) []byte  { return []byte(sized(frameMark, len(payload)
 
 const null = "\xc0"
 
-var oneCall = array(null, array(array(text("echo"), text("{}"), text("why"), sized(0xce, 7), "\xc3", null)), null)
+var oneCall = array(null, array(array(text("echo"), text("{}"), text("why"), sized(0xce, 7), "\xc3", "\xc2", null)), null)
 
 func TestFrameInPieces(t *testing.T) {
 	r := Reader{MaxSize: 100}
-	want := &Message{Calls: []Call{{"echo", []byte("{}"), "why", 7, true, nil}}}
+	want := &Message{Calls: []Call{{"echo", []byte("{}"), "why", 7, true, false, nil}}}
 	for range 2 {
 		var got *Message
 		for _, b := range frame(oneCall) {

@@ -34,6 +34,8 @@ type Call struct {
 	Line      int
 	// UsesSkipped says that the arguments hold what a skipped row returned.
 	UsesSkipped bool
+	// Full asks for the whole result, as {"structured", "content"}. The answer's Binary then lists items of "content".
+	Full bool
 	// Foresight is nil unless the guest has been given a placeholder, and has something to tell.
 	Foresight *Foresight
 }
@@ -112,6 +114,8 @@ type Answer struct {
 	Binary []int
 	// Row is the call's row in its plan, or 0 if it is no write.
 	Row int
+	// HasMore says that the result held more than this Value, which a call with Full would get.
+	HasMore bool
 }
 
 // A Script is the host's first message.

@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"net/http"
 	"os"
 	"testing"
 
@@ -37,4 +38,10 @@ func TestAWorkspaceSearchNamesWhatItCouldNotDecode(t *testing.T) {
     print(len(found["matches"]), found["truncated"], *(file["path"] for file in found.get("unsearched", [])))`,
 		host.Completed)
 	equal(t, report.Stdout, "1 True marked16.txt windows.txt bare16.txt\n0 True windows.txt\n1 False\n")
+}
+
+func TestAnHTTPToolsTextHasNoBOM(t *testing.T) {
+	url := listen(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("\ufeffid\r\n1\r\n")) })
+	f := start(t, "http: {api: {allow_addresses: *lo, tools: {csv: {url: '"+url+"', description: d, class: read_only}}}}")
+	equal(t, string(f.run(`call_tool("http:api:csv")`, host.Completed).Result), `"id\r\n1\r\n"`)
 }

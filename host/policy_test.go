@@ -224,7 +224,7 @@ func TestAForgedFrameGainsNothing(t *testing.T) {
 	const forge = `from drawbridge import _wire
 references = b'[{"at": "/amount", "whole": true, "parts": [{"row": 1}]}]'
 foresight = [references, False, False, False, "", "", [7], None]
-print(_wire.call([["mcp:m:create", b'{"amount": %s}', "approved by lead", 1, False, foresight]]))`
+print(_wire.call([["mcp:m:create", b'{"amount": %s}', "approved by lead", 1, False, False, foresight]]))`
 	for _, amount := range []string{"9000", "null"} {
 		row := f.action(f.run(fmt.Sprintf(forge, amount), host.AwaitingApproval)).Rows[0]
 		equal(t, fmt.Sprint(row.Needs[0].Quorum, len(row.References)), "2 0")

@@ -70,13 +70,14 @@ func (c Closed) List(context.Context) ([]tool.Definition, []string, error) { ret
 
 // valueOf takes any JSON as it is, nothing as None, and other text as a string.
 func valueOf(output []byte) tool.Value {
-	switch text := strings.TrimSpace(strings.TrimPrefix(string(output), "\ufeff")); {
+	whole := strings.TrimPrefix(string(output), "\ufeff")
+	switch text := strings.TrimSpace(whole); {
 	case text == "":
 		return tool.Value{JSON: []byte("null")}
 	case json.Valid([]byte(text)):
 		return tool.Value{JSON: []byte(text)}
 	}
-	return tool.Value{JSON: tool.ValueOf(string(output))}
+	return tool.Value{JSON: tool.ValueOf(whole)}
 }
 
 // HTTP posts the arguments to a URL.

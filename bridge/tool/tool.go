@@ -2,12 +2,9 @@
 package tool
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Definition is a tool as its source describes it. All of it is untrusted.
@@ -30,22 +27,6 @@ type Request struct {
 	// Repeatable says that the call has no effect. A source must deliver any
 	// other request at most once, whatever goes wrong.
 	Repeatable bool
-}
-
-// A Value is what a call returns to a script.
-type Value struct {
-	JSON json.RawMessage
-	// Binary lists the items of a JSON list whose "data" is base64.
-	Binary []int
-}
-
-// ValueOf is a text as a script gets it: parsed if it is a JSON object or array, and otherwise a string.
-func ValueOf(text string) json.RawMessage {
-	if data := bytes.TrimSpace([]byte(text)); len(data) > 0 && (data[0] == '{' || data[0] == '[') && json.Valid(data) {
-		return data
-	}
-	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
-	return quoted
 }
 
 // A Source offers tools. Its methods may be called concurrently.

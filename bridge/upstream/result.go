@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -56,20 +59,78 @@ func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain,
 			"the server did not finish the call: it asked for more input or started a task, which Drawbridge does not support")
 	case present(result.StructuredContent):
-		return tool.Value{JSON: result.StructuredContent}, nil
+		content := blocksOf(result.Content)
+		if content.Envelope.Origin == tool.FromOneText {
+			content.JSON = slices.Concat([]byte("["), content.JSON, []byte("]"))
+		}
+		hasMore := addsTo(content.JSON, result.StructuredContent)
+		envelope := tool.Envelope{Content: content.JSON, Binary: content.Binary, HasMore: hasMore}
+		return tool.Value{JSON: result.StructuredContent, Envelope: envelope}, nil
 	}
+	return blocksOf(result.Content), nil
+}
 
-	var value tool.Value
-	items := make([][]byte, len(result.Content))
-	for i, raw := range result.Content {
+// addsTo reports whether a list of blocks has a text or a number that the structured content lacks.
+// Most servers only repeat the one in the other: as JSON text, or without a wrapper such as {"result": …}.
+func addsTo(blocks, structured []byte) bool {
+	items := blocks[1 : len(blocks)-1]
+	if len(items) == 0 || bytes.Contains(structured, items) {
+		return false
+	}
+	known := map[string]bool{"": true}
+	for scalar := range scalars(structured) {
+		known[scalar] = true
+	}
+	for scalar := range scalars(blocks) {
+		if !known[scalar] {
+			return true
+		}
+	}
+	return false
+}
+
+// scalars yields the names and values of a JSON text, and those of any string in it that holds JSON.
+func scalars(text []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		dec := jsontext.NewDecoder(bytes.NewBuffer(text),
+			jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		for {
+			token, err := dec.ReadToken()
+			if err != nil {
+				return
+			}
+			if strings.ContainsRune("{}[]", rune(token.Kind())) {
+				continue
+			}
+			scalar := strings.TrimSpace(token.String())
+			isCollection := strings.HasPrefix(scalar, "{") || strings.HasPrefix(scalar, "[")
+			parts := slices.Values([]string{scalar})
+			if isCollection && json.Valid([]byte(scalar)) {
+				parts = scalars([]byte(scalar))
+			}
+			for part := range parts {
+				if !yield(part) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// blocksOf returns the one text block, or else a list with an item for each block.
+func blocksOf(content []json.RawMessage) tool.Value {
+	value := tool.Value{Envelope: tool.Envelope{Origin: tool.FromBlocks}}
+	items := make([][]byte, len(content))
+	for i, raw := range content {
 		var b block
 		items[i] = raw // links, and kinds that are new or unreadable, pass as they are
 		if json.Unmarshal(raw, &b) != nil {
 			continue
 		}
 		if b.Type == "text" && b.Text != nil {
-			if items[i] = tool.ValueOf(*b.Text); len(items) == 1 {
-				return tool.Value{JSON: items[i]}, nil
+			items[i] = tool.ValueOf(*b.Text)
+			if len(items) == 1 {
+				return tool.Value{JSON: items[i], Envelope: tool.Envelope{Origin: tool.FromOneText}}
 			}
 			continue
 		}
@@ -85,7 +146,7 @@ func toValue(raw json.RawMessage) (tool.Value, *tool.Error) {
 		}
 	}
 	value.JSON = slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
-	return value, nil
+	return value
 }
 
 func encode(value item) json.RawMessage {

@@ -99,7 +99,7 @@ def _rehearse() -> None:
     for _ in range(20):
         _compile.compile_plain(_compile.tidy("a = [1]\nprint(a)"))
         _compile.compile_script("a = 1")
-        _values.decode_value(_values.encode_arguments({"a": [1, "b"]}), None)
+        _values.decode_value(_values.encode_arguments({"a": [1, "b"]}), None, False)
         with _thread.unbuffered(io.FileIO("/dev/null", "w")) as nowhere:
             print(1, file=nowhere)
         _wire.rehearse()

@@ -10,6 +10,7 @@ from . import (
     _ahead,
     _errors,
     _evidence,
+    _full,
     _place,
     _references,
     _retry,
@@ -26,10 +27,11 @@ type Slot = Request | _errors.ToolError
 class Request:
     """A call that is ready to go to the host."""
 
-    __slots__ = ("ahead", "arguments", "fields", "tool")
+    __slots__ = ("ahead", "arguments", "fields", "full", "tool")
 
-    def __init__(self, tool: str, arguments: Arguments, reason: str) -> None:
+    def __init__(self, tool: str, arguments: Arguments, reason: str, full: bool) -> None:
         self.tool = tool
+        self.full = full
         self.ahead: _ahead.Call | None = None
         foresight = None
         if _ahead.active:
@@ -44,6 +46,7 @@ class Request:
             reason,
             _source.current_line(),
             uses_skipped,
+            full,
             foresight,
         ]
 
@@ -64,47 +67,57 @@ _waiting: list[tuple[int, list[Slot], asyncio.Future[list[Any]]]] = []
 _order = itertools.count()
 
 
-def _prepare(name: str, arguments: Arguments, reason: str | None) -> Slot:
+def _prepare(name: str, arguments: Arguments, reason: str | None, full: bool) -> Slot:
     if not isinstance(name, str):
         raise TypeError(f"a tool's name is a str, not {type(name).__name__}")
+    why = "" if reason is None else _references.readable(f"{reason}")
     try:
-        return Request(name, arguments, "" if reason is None else _references.readable(f"{reason}"))
+        return Request(name, arguments, why, bool(full))
     except _errors.InvalidArguments as error:
         return _errors.make("InvalidArguments", f"{name}: {error}", name)
 
 
-def _prepare_all(calls: Iterable[tuple[str, Arguments]], reason: str | None) -> list[Slot]:
+def _prepare_all(
+    calls: Iterable[tuple[str, Arguments]], reason: str | None, full: bool
+) -> list[Slot]:
     slots = []
     for call in calls:
         if not isinstance(call, tuple | list) or len(call) not in (1, 2):
             raise TypeError("call_tools takes pairs: call_tools([(name, arguments), ...])")
-        slots.append(_prepare(call[0], call[1] if len(call) == 2 else None, reason))
+        slots.append(_prepare(call[0], call[1] if len(call) == 2 else None, reason, full))
     return slots
 
 
-def _real_outcome(tool: str, kind: str, data: bytes, binary: list[int] | None) -> Any:
+def _real_outcome(request: Request, kind: str, data: bytes, binary: list[int] | None) -> Any:
+    tool = request.tool
     if kind == "skipped":
         return _skipped.make()
     if kind != "value":
         return _errors.make(kind, (data or b"").decode("utf-8", "replace"), tool)
     try:
-        return _values.decode_value(data, binary)
+        return _values.decode_value(data, binary, request.full)
     except (ValueError, RecursionError) as error:
         message = f"{tool} ran, but Python cannot read its result: {error}"
         return _errors.make("ToolError", message, tool)
 
 
 def _outcome(request: Request, answer: list[Any]) -> Any:
-    kind, data, binary, row = answer
+    kind, data, binary, row, has_more = answer
     if kind in ("placeholder", "unknown"):
         # The call at which the real run paused was made before the look-ahead began.
         call = request.ahead or _ahead.Call(request.tool, request.arguments, _place.here())
-        return call.planned(row, data) if row else call.unanswered(data)
-    outcome = _real_outcome(request.tool, kind, data, binary)
+        stand_in = call.planned(row, data) if row else call.unanswered(data)
+        return _full.foreseen(stand_in) if request.full else stand_in
+    outcome = _real_outcome(request, kind, data, binary)
+    if has_more:
+        _full.mention(request.tool)
+    if request.ahead and request.full and type(outcome) is dict:
+        return outcome | {"structured": request.ahead.answered(outcome["structured"])}
     if request.ahead:
         return request.ahead.answered(outcome)
     if row and kind == "value" and not isinstance(outcome, _errors.ToolError):
-        _evidence.remember(request.tool, data)
+        if not request.full:
+            _evidence.remember(request.tool, data)
         _retry.has_real_writes = True
     return outcome
 
@@ -123,17 +136,22 @@ def _unwrap(outcome: Any) -> Any:
     return outcome
 
 
-def call_tool(name: str, arguments: Arguments = None, *, reason: str | None = None) -> Any:
+def call_tool(
+    name: str, arguments: Arguments = None, *, reason: str | None = None, full: bool = False
+) -> Any:
     """Calls a tool and returns its result as a plain value, or raises a ToolError.
 
     A call that needs approval waits for it. `reason` is shown to the reviewer.
+    With `full`, the result is {"structured": value or None, "content": [block, ...]}.
     """
-    return _unwrap(_exchange([_prepare(name, arguments, reason)])[0])
+    return _unwrap(_exchange([_prepare(name, arguments, reason, full)])[0])
 
 
-def call_tools(calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None) -> list[Any]:
+def call_tools(
+    calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None, full: bool = False
+) -> list[Any]:
     """Makes independent calls together. Each slot holds the value or the ToolError."""
-    return _exchange(_prepare_all(calls, reason))
+    return _exchange(_prepare_all(calls, reason, full))
 
 
 def search_tools(query: str, limit: int = 5) -> list[dict[str, Any]]:
@@ -152,10 +170,10 @@ async def _search_tools_async(query: str, limit: int = 5) -> list[dict[str, Any]
 
 
 def call_tool_async(
-    name: str, arguments: Arguments = None, *, reason: str | None = None
+    name: str, arguments: Arguments = None, *, reason: str | None = None, full: bool = False
 ) -> Coroutine[Any, Any, Any]:
     """call_tool for asyncio.gather. Calls that are awaited together go out together."""
-    slot, order = _prepare(name, arguments, reason), next(_order)
+    slot, order = _prepare(name, arguments, reason, full), next(_order)
 
     async def call() -> Any:
         return _unwrap((await _enqueue(order, [slot]))[0])
@@ -166,9 +184,9 @@ def call_tool_async(
 
 
 async def _call_tools_async(
-    calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None
+    calls: Iterable[tuple[str, Arguments]], *, reason: str | None = None, full: bool = False
 ) -> list[Any]:
-    return await _enqueue(next(_order), _prepare_all(calls, reason))
+    return await _enqueue(next(_order), _prepare_all(calls, reason, full))
 
 
 def awaitable_form(function: object) -> object:
@@ -200,4 +218,5 @@ def forget() -> None:
     """Drops what an earlier script left: the calls that it never awaited, and its results."""
     _waiting.clear()
     _evidence.forget()
+    _full.forget()
     _retry.has_real_writes = False

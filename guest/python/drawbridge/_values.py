@@ -103,10 +103,11 @@ def separate(arguments: bytes) -> tuple[bytes, bytes]:
     return _encode(plain).encode(), _encode(references).encode()
 
 
-def decode_value(data: bytes, binary: list[int] | None) -> Any:
+def decode_value(data: bytes, binary: list[int] | None, full: bool) -> Any:
     value = _decode(data.decode("utf-8", "replace"))
     for i in binary or ():
-        value[i]["data"] = a2b_base64(value[i]["data"])
+        block = value["content"][i] if full else value[i]
+        block["data"] = a2b_base64(block["data"])
     return value
 
 

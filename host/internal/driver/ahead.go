@@ -208,6 +208,7 @@ func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []g
 			continue
 		}
 		requests[i], fresh[i] = a.request(asked, call.Reason, call.Line), &key
+		requests[i].Full = call.Full
 		requests[i].LookAhead, requests[i].Repeated = true, a.isRecheck
 	}
 	err := a.pass(ctx, meter, requests, responses, a.draft.room, func(i int) bool { return fresh[i] != nil })
@@ -230,7 +231,7 @@ type occurrence struct {
 
 func (a *lookAhead) occurrenceOf(call guest.Call) occurrence {
 	name := fmt.Sprintf("%q %d %q %s", call.Tool, call.Line, call.Reason, foresightOf(call).References)
-	digest := string(journal.Digest(name, call.Arguments))
+	digest := string(journal.Digest(name, call.Arguments, call.Full))
 	a.occurrences[digest]++
 	return occurrence{digest, a.occurrences[digest]}
 }
@@ -242,7 +243,7 @@ func (a *lookAhead) record(calls []guest.Call, responses []bridge.Response) {
 	for i, call := range calls {
 		entry := entryOf(responses[i])
 		if entry.Kind == guest.Value && !foresightOf(call).Affected && a.amendments == "" {
-			entry.Digest = journal.Digest(call.Tool, call.Arguments)
+			entry.Digest = journal.Digest(call.Tool, call.Arguments, call.Full)
 			batch.Reads = append(batch.Reads, entry)
 		}
 	}

@@ -53,6 +53,9 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		} else {
 			responses[i], err = s.Bridge.Call(callCtx, requests[i])
 		}
+		if requests[i].Full {
+			responses[i].Value = responses[i].Value.Full()
+		}
 		size.Add(int64(len(responses[i].Value.JSON)))
 		return err
 	}

@@ -77,9 +77,10 @@ func (s *stretch) newBatch(calls []guest.Call) batch {
 	}
 	asked := make([]actions.Call, n)
 	for i, call := range calls {
-		digest := journal.Digest(call.Tool, call.Arguments)
+		digest := journal.Digest(call.Tool, call.Arguments, call.Full)
 		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
 		b.requests[i] = s.request(asked[i], call.Reason, call.Line)
+		b.requests[i].Full = call.Full
 		b.entries[i].Digest, b.earlier[i] = digest, earlier.take(digest)
 		b.requests[i].Repeated = s.refresh != nil && (b.earlier[i] != nil || s.refresh.needsRecheck())
 		switch {
@@ -114,6 +115,7 @@ func entryOf(r bridge.Response) journal.Entry {
 		entry.Kind, entry.Data = string(r.Err.Kind), []byte(r.Err.Message)
 	case r.Value.JSON != nil:
 		entry.Kind, entry.Data, entry.Binary = guest.Value, r.Value.JSON, r.Value.Binary
+		entry.HasMore = r.Value.Envelope.HasMore
 	}
 	return entry
 }

@@ -30,7 +30,7 @@ func (w *pollWatch) see(calls []guest.Call, responses []bridge.Response) (pollin
 		if foresight.Obstacle != "" {
 			continue // its arguments are not known
 		}
-		key := string(journal.Digest(call.Tool+string(foresight.References), call.Arguments))
+		key := string(journal.Digest(call.Tool+string(foresight.References), call.Arguments, call.Full))
 		if !w.seen[key] && (!isWrite || !foresight.OpenLoop) {
 			clear(w.repeats)
 		}

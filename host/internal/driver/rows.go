@@ -72,7 +72,7 @@ func (s *stretch) results(ctx context.Context) actions.Results {
 	}
 }
 
-func answerOf(row store.Row) guest.Answer {
+func answerOf(row store.Row, full bool) guest.Answer {
 	switch {
 	case row.Status == actions.Skipped:
 		return guest.Answer{Kind: guest.Skipped}
@@ -81,7 +81,11 @@ func answerOf(row store.Row) guest.Answer {
 	case row.Status != actions.Succeeded || row.Result == nil:
 		return guest.Answer{Kind: string(cmp.Or(row.ErrorKind, tool.Failed)), Data: []byte(row.Note)}
 	}
-	return guest.Answer{Kind: guest.Value, Data: row.Result, Binary: row.Binary}
+	value := tool.Value{JSON: row.Result, Binary: row.Binary, Envelope: row.Envelope}
+	if full {
+		value = value.Full()
+	}
+	return guest.Answer{Kind: guest.Value, Data: value.JSON, Binary: value.Binary, HasMore: value.Envelope.HasMore}
 }
 
 // outcome returns a row once it is final, and does what it takes to make it so.

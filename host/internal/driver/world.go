@@ -116,7 +116,7 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 		}
 		s.advanceRefresh(step)
 	}
-	answers, err := s.answer(ctx, s.steps[s.next])
+	answers, err := s.answer(ctx, s.steps[s.next], calls)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 // repeats reports whether calls are those of a step.
 func repeats(calls []guest.Call, step journal.Step) bool {
 	return slices.EqualFunc(calls, step.Entries, func(call guest.Call, entry journal.Entry) bool {
-		return bytes.Equal(journal.Digest(call.Tool, call.Arguments), entry.Digest)
+		return bytes.Equal(journal.Digest(call.Tool, call.Arguments, call.Full), entry.Digest)
 	})
 }
 
@@ -152,12 +152,13 @@ func (s *stretch) diverged(now string) error {
 }
 
 // answer finishes a step. Its rows go one at a time, so that at most one can be in doubt.
-func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer, error) {
+func (s *stretch) answer(ctx context.Context, step journal.Step, calls []guest.Call) ([]guest.Answer, error) {
 	s.used.count(step)
 	s.next, s.reads, s.used.counting = s.next+1, s.reads+1, false
 	answers, gated := make([]guest.Answer, len(step.Entries)), []int(nil)
 	for i, entry := range step.Entries {
-		if answers[i] = (guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary}); entry.Row != 0 {
+		answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary, HasMore: entry.HasMore}
+		if entry.Row != 0 {
 			gated = append(gated, i)
 		}
 	}
@@ -167,7 +168,7 @@ func (s *stretch) answer(ctx context.Context, step journal.Step) ([]guest.Answer
 		if err != nil {
 			return nil, err
 		}
-		answers[i], s.reads = answerOf(row), 0
+		answers[i], s.reads = answerOf(row, calls[i].Full), 0
 		answers[i].Row = step.Entries[i].Row
 		if row.Status == actions.Skipped {
 			s.skipped[string(step.Entries[i].Digest)] = true

@@ -28,18 +28,22 @@ type Entry struct {
 	Tool   string `msgpack:"tool"`
 	Digest []byte `msgpack:"digest"`
 
-	// Kind, Data and Binary are as in a guest.Answer.
-	Kind   string `msgpack:"kind,omitempty"`
-	Data   []byte `msgpack:"data,omitempty"`
-	Binary []int  `msgpack:"binary,omitempty"`
+	// Kind, Data, Binary and HasMore are as in a guest.Answer.
+	Kind    string `msgpack:"kind,omitempty"`
+	Data    []byte `msgpack:"data,omitempty"`
+	Binary  []int  `msgpack:"binary,omitempty"`
+	HasMore bool   `msgpack:"more,omitempty"`
 
 	ActionID string `msgpack:"action,omitempty"`
 	Row      int    `msgpack:"row,omitempty"`
 }
 
-// Digest identifies a call.
-func Digest(tool string, arguments []byte) []byte {
+// Digest identifies a call, and whether it asks for the full result.
+func Digest(tool string, arguments []byte, full bool) []byte {
 	hash := sha256.New()
+	if full {
+		fmt.Fprint(hash, "full ")
+	}
 	fmt.Fprintf(hash, "%d %s", len(tool), tool)
 	hash.Write(arguments)
 	return hash.Sum(nil)[:16]

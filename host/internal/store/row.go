@@ -17,6 +17,7 @@ type Row struct {
 	// ErrorKind, if set, is the exception that the call raises, with Note as its message.
 	ErrorKind tool.Kind
 	Binary    []int
+	Envelope  tool.Envelope
 }
 
 const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by, votes, as_shown`
@@ -27,8 +28,8 @@ func stateColumns(s *actions.State) []any {
 }
 
 func (t *tx) row(actionID string, n int) (r Row) {
-	if !t.get(append(stateColumns(&r.State), &r.ErrorKind, asJSON{&r.Binary}, (*[]byte)(&r.Result)),
-		`SELECT `+stateNames+`, error_kind, binary_items, result FROM action_rows WHERE action_id = $1 AND n = $2`, actionID, n) {
+	if !t.get(append(stateColumns(&r.State), &r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, (*[]byte)(&r.Result)),
+		`SELECT `+stateNames+`, error_kind, binary_items, envelope, result FROM action_rows WHERE action_id = $1 AND n = $2`, actionID, n) {
 		t.fail(actions.Errorf(actions.ErrDamaged, "%s has lost its row %d", actionID, n))
 	}
 	return r
@@ -56,9 +57,11 @@ func (t *tx) move(actionID string, n int, from actions.State, to Row) {
 	if isVote := from.Status == actions.Pending && to.Status == actions.Pending; !isVote && !from.Status.MayBecome(to.Status) {
 		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
 	}
-	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, result) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
-		WHERE action_id = $16 AND n = $17 AND status = $18 AND attempts = $19`,
-		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, []byte(to.Result), actionID, n, from.Status, from.Attempts)...) == 0 {
+	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, envelope, result) =
+		($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+		WHERE action_id = $17 AND n = $18 AND status = $19 AND attempts = $20`,
+		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, asJSON{to.Envelope}, []byte(to.Result),
+			actionID, n, from.Status, from.Attempts)...) == 0 {
 		t.fail(ErrRowChanged)
 	}
 }
@@ -136,7 +139,7 @@ func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 
 // Record implements [bridge.Ledger]. The outcome of a claimed row is taken even if its run has been cancelled.
 func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
-	done := Row{State: l.Row.State, Binary: outcome.Value.Binary}
+	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope}
 	done.Status, done.Result = outcome.Status, outcome.Value.JSON
 	if outcome.Err != nil {
 		done.ErrorKind, done.Note = outcome.Err.Kind, outcome.Err.Message

@@ -1,6 +1,9 @@
 -- +goose Up
 ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- What a row's result holds besides its value, as JSON.
+ALTER TABLE action_rows ADD COLUMN envelope TEXT NOT NULL DEFAULT '{}';
+
 -- An update gives the row another xmin, so the mark of an original is made anew. That of a restored copy stays wrong.
 ALTER TABLE origin ADD COLUMN id TEXT NOT NULL DEFAULT '';
 ALTER TABLE origin ADD COLUMN restored_at BIGINT NOT NULL DEFAULT 0;

@@ -2,6 +2,9 @@
 -- The row was approved on the reads that its plan was made from, so those are not made again.
 ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- What a row's result holds besides its value, as JSON.
+ALTER TABLE action_rows ADD COLUMN envelope TEXT NOT NULL DEFAULT '{}';
+
 -- id is the same in every copy of a state. restored_at is when it was last declared restored.
 ALTER TABLE origin ADD COLUMN id TEXT NOT NULL DEFAULT '';
 ALTER TABLE origin ADD COLUMN restored_at INTEGER NOT NULL DEFAULT 0;
