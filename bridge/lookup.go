@@ -169,7 +169,11 @@ func (s *setup) offered(all survey, caller tool.Caller) (entries []*catalog.Entr
 
 // outlook is what the policy makes of a tool before any arguments are known.
 func (s *setup) outlook(caller tool.Caller, e *catalog.Entry) policy.Verdict {
-	return s.Policy.Decide(policy.Call{Caller: caller, Class: e.Class, Call: actions.Call{Tool: e.Name}})
+	return s.decide(caller, e, actions.Call{Tool: e.Name})
+}
+
+func (s *setup) decide(caller tool.Caller, e *catalog.Entry, call actions.Call) policy.Verdict {
+	return s.Policy.Decide(policy.Call{Caller: caller, Class: e.Class, Changed: e.Changed, Call: call})
 }
 
 // needsApproval is true if any call to the tool may.

@@ -110,14 +110,23 @@ func (b *Bridge) Configure(config Config) {
 }
 
 func (s *setup) mount(m Mount, kept any, settings catalog.Settings) interface{ Stop() } {
+	unreviewed := s.Policy.Allowed()
 	if m.Provider != nil {
+		rulesOf := func(plugin string) tool.Rules {
+			rules := m.PluginRules(plugin)
+			rules.Unreviewed = unreviewed
+			return rules
+		}
 		provider, ok := kept.(*catalog.Provider)
 		if !ok {
-			provider = catalog.NewProvider(m.Provider, settings, m.PluginRules)
+			provider = catalog.NewProvider(m.Provider, settings, rulesOf)
 		}
-		provider.SetRules(m.PluginRules)
+		provider.SetRules(rulesOf)
 		s.providers = append(s.providers, provider)
 		return provider
+	}
+	if !m.Declared {
+		m.Rules.Unreviewed = unreviewed
 	}
 	source, ok := kept.(*catalog.Source)
 	if !ok {

@@ -50,7 +50,7 @@ func (b *Bridge) within(p *passage, bucket, who string, perMinute int) *tool.Err
 
 // rule comes after validation, so that the policy reads only arguments that have one meaning.
 func (b *Bridge) rule(_ context.Context, p *passage) *tool.Error {
-	p.verdict = b.setup.Load().Policy.Decide(policy.Call{Caller: p.Caller, Class: p.entry.Class, Call: p.Call})
+	p.verdict = b.setup.Load().decide(p.Caller, p.entry, p.Call)
 	return ruledOut(p.entry, p.verdict)
 }
 

@@ -75,7 +75,7 @@ func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
 	return inspection, err
 }
 
-// Accept pins a tool's changed definition, which makes it direct again. digest is
+// Accept pins a tool's changed definition, so that it needs no review again. digest is
 // the one that [Session.Inspect] gave. This is the owner's act, so offer it to no agent:
 // the session only says whose plugins are meant.
 func (s *Session) Accept(ctx context.Context, name, digest string) error {

@@ -102,6 +102,8 @@ func Compile(rule Rule) (Compiled, error) {
 type Call struct {
 	Caller tool.Caller
 	Class  tool.Class
+	// Changed says that the tool differs from its pin. A rule that would allow the call then asks for approval.
+	Changed bool
 	// Call has the tool's full name. Nil Arguments are all unknown, as is any place that a reference fills.
 	actions.Call
 }
@@ -123,6 +125,7 @@ func (c Call) fields() map[string]any {
 type Step struct {
 	Rule string `json:"rule"`
 	// Result is "applies", "does not apply", or "may apply: " and why that cannot be told.
+	// An allow rule that applies to a changed tool adds that.
 	Result string `json:"result"`
 }
 
@@ -140,6 +143,20 @@ type Verdict struct {
 
 // A Policy is rules in order. The empty one leaves every call to its class.
 type Policy []Compiled
+
+// Allowed returns patterns for the names of the tools that some rule may allow.
+func (p Policy) Allowed() (patterns []string) {
+	for _, rule := range p {
+		switch {
+		case rule.Then != Allow:
+		case rule.Tools == nil:
+			return []string{"*"}
+		default:
+			patterns = append(patterns, rule.Tools...)
+		}
+	}
+	return patterns
+}
 
 // Decide applies the first rule that matches. A rule that fails, or that needs a value
 // which is not yet known, may or may not apply: the verdict is then as strict as either way.
@@ -161,6 +178,11 @@ func (p Policy) Decide(call Call) Verdict {
 		if rule.filter.Hides(call.Tool) != "" {
 			continue
 		}
+		outcome := "applies"
+		if rule.Then == Allow && call.Changed {
+			rule.Then = Approve
+			outcome = "applies, but the tool has changed since it was pinned"
+		}
 		if variables == nil {
 			variables = call.fields()
 			variables["arguments"] = func() any { return valueOf(call.Call) }
@@ -174,7 +196,7 @@ func (p Policy) Decide(call Call) Verdict {
 				consider(rule.Rule, fmt.Sprintf("%.200v", err))
 			}
 		case applies:
-			v.Steps = append(v.Steps, Step{rule.Name, "applies"})
+			v.Steps = append(v.Steps, Step{rule.Name, outcome})
 			consider(rule.Rule, "")
 			return v
 		default:

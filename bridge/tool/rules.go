@@ -12,6 +12,9 @@ type Rules struct {
 	Deny  []string `yaml:"deny,omitempty"`
 	// Tools holds rules for single tools, by the source's own names.
 	Tools map[string]Rule `yaml:"tools,omitempty"`
+	// Unreviewed has patterns for the full names of the tools that a policy's rule may allow, which are therefore
+	// pinned. The bridge sets it from its policy.
+	Unreviewed []string `yaml:"-"`
 }
 
 // A Rule is what the owner says of one tool.

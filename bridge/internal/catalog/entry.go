@@ -25,7 +25,7 @@ type Entry struct {
 	Class      tool.Class
 	Why        string // it has that class
 	Hidden     string // why it is not offered, or ""
-	// Changed says that the tool would be direct, but for a difference from its pin.
+	// Changed says that the tool would be direct, or allowed by a rule, but for a difference from its pin.
 	Changed bool
 	// Digest covers the definition, the destination and where the effect key goes.
 	Digest string
@@ -43,12 +43,21 @@ func ordered(text []byte) []byte {
 	return text
 }
 
-func (s *Source) entry(def tool.Definition, rules tool.Rules, filter access.Filter, pinned map[string]string) *Entry {
+func (s *Source) entry(def tool.Definition, rules tool.Rules, filter access.Filter, pinned map[string]string,
+	isUnreviewed bool) *Entry {
 	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: rules.Tools[def.Name], Hidden: filter.Hides(def.Name)}
 	own := PinOf(def).Digest
 	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q", e.Name, own, s.Destination, def.Destination, e.Rule.Key()))
-	if e.Class, e.Why = access.Classify(rules, def); !e.Class.Gated() && e.Rule.Class == "" && pinned[def.Name] != own {
-		e.Changed, e.Class, e.Why = true, tool.ControlledWrite, "the server marks it read-only, but its definition has changed since it was pinned"
+	e.Class, e.Why = access.Classify(rules, def)
+	isDirectByAnnotation := !e.Class.Gated() && e.Rule.Class == ""
+	switch {
+	case pinned[def.Name] == own:
+	case isDirectByAnnotation:
+		e.Changed, e.Class = true, tool.ControlledWrite
+		e.Why = "the server marks it read-only, but its definition has changed since it was pinned"
+	case isUnreviewed:
+		e.Changed = true
+		e.Why += "; its definition has changed since it was pinned, so no rule allows it"
 	}
 
 	e.Schema = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(def.InputSchema) })

@@ -58,9 +58,10 @@ func (s *Source) listingOf(a *answer) *Listing {
 func (s *Source) build(a *answer, before *Listing) *Listing {
 	l := &Listing{Warnings: slices.Clone(a.Warnings), answer: a, rules: s.rules}
 	filter, changed := access.NewFilter(*s.rules), 0
+	isUnreviewed := unreviewedBy(*s.rules)
 	var names []string
 	for _, def := range a.Tools {
-		e := s.entry(def, *s.rules, filter, a.Pinned)
+		e := s.entry(def, *s.rules, filter, a.Pinned, isUnreviewed(s.Prefix()+def.Name))
 		if n := len(names); n > 0 && names[n-1] == def.Name {
 			if first := l.Entries[n-1]; first.Digest != e.Digest && first.Hidden == "" {
 				l.Warnings = append(l.Warnings, fmt.Sprintf("server %s lists %q twice, differently; it is not offered", s.Name, def.Name))
@@ -76,7 +77,7 @@ func (s *Source) build(a *answer, before *Listing) *Listing {
 		}
 	}
 	if changed > 0 {
-		l.Warnings = append(l.Warnings, fmt.Sprintf("server %s has changed %d of its read-only tools, which are gated until the owner accepts the difference; see `drawbridge check`", s.Name, changed))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("server %s has changed %d of its read-only or allowed tools, which are gated until the owner accepts the difference; see `drawbridge check`", s.Name, changed))
 	}
 	for _, rule := range filter.Unused(names) {
 		warning := fmt.Sprintf("the rule for %q matches no tool of server %s, so it has no effect", rule, s.Name)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -61,7 +62,7 @@ type Source struct {
 type answer struct {
 	Tools    []tool.Definition `json:"tools"` // by name
 	Warnings []string          `json:"warnings,omitempty"`
-	// Pinned has the digest of each tool's pin, if the source's annotations are trusted.
+	// Pinned has the digest of each tool's pin, if the source needs pins.
 	Pinned map[string]string `json:"pinned,omitempty"`
 }
 
@@ -137,7 +138,8 @@ func (s *Source) SetRules(rules tool.Rules) {
 	if reflect.DeepEqual(rules, *s.rules) {
 		return
 	}
-	if rules.TrustAnnotations && !s.rules.TrustAnnotations {
+	isNewlyTrusted := rules.TrustAnnotations && !s.rules.TrustAnnotations
+	if isNewlyTrusted || !slices.Equal(rules.Unreviewed, s.rules.Unreviewed) {
 		s.Invalidate() // for the pins
 	}
 	s.rules = &rules
@@ -194,7 +196,7 @@ func (s *Source) fetch(ctx context.Context) (*answer, error) {
 	}
 	slices.SortStableFunc(tools, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
 	a := &answer{Tools: tools, Warnings: warnings}
-	if s.Rules().TrustAnnotations && !s.Declared {
+	if s.needsPins(tools) {
 		if a.Pinned, err = s.pin(ctx, tools); err != nil {
 			return nil, fmt.Errorf("%w for server %s: %w", ErrPins, s.Name, err)
 		}
@@ -207,6 +209,22 @@ func (s Settings) redactText(text string) string {
 	quoted, _ := json.Marshal(text) // a string cannot fail, either way
 	_ = json.Unmarshal(s.Redact(quoted), &text)
 	return text
+}
+
+// needsPins reports whether a definition that the source wrote may decide that a call goes without review.
+func (s *Source) needsPins(tools []tool.Definition) bool {
+	rules := s.Rules()
+	isUnreviewed := unreviewedBy(rules)
+	anyUnreviewed := slices.ContainsFunc(tools, func(def tool.Definition) bool {
+		return isUnreviewed(s.Prefix() + def.Name)
+	})
+	return !s.Declared && (rules.TrustAnnotations || anyUnreviewed)
+}
+
+// unreviewedBy returns a test of whether a policy's rule may allow the tool with a given full name.
+func unreviewedBy(rules tool.Rules) func(name string) bool {
+	filter := access.NewFilter(tool.Rules{Allow: rules.Unreviewed})
+	return func(name string) bool { return len(rules.Unreviewed) > 0 && filter.Hides(name) == "" }
 }
 
 // pin covers every tool, so that a write cannot become direct by calling itself read-only later.
