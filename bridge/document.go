@@ -30,7 +30,7 @@ type Document struct {
 	NeedsApproval *bool           `json:"needs_approval,omitempty"`
 	InputSchema   json.RawMessage `json:"input_schema,omitempty"`
 	OutputSchema  json.RawMessage `json:"output_schema,omitempty"`
-	// ResultShape comes from the output schema, or else from the results that the caller's tenant has had.
+	// ResultShape comes from the output schema, or else from the results that the caller has had.
 	ResultShape string `json:"result_shape,omitempty"`
 	Snippet     string `json:"snippet,omitempty"`
 

@@ -21,7 +21,8 @@ const (
 	maxShape     = 64 << 10
 )
 
-// shapes learns what results look like, for each tenant apart. Its errors are ignored: a shape is only a hint.
+// shapes learns what results look like, for each identity apart, since a key may be data.
+// Its errors are ignored: a shape is only a hint.
 type shapes struct {
 	memory tool.Memory
 	mu     sync.Mutex
@@ -31,7 +32,7 @@ type shapes struct {
 }
 
 func shapeKey(caller tool.Caller, e *catalog.Entry) string {
-	return fmt.Sprintf("%q %s", caller.Tenant, e.Digest)
+	return fmt.Sprintf("%q %q %s", caller.Tenant, caller.Name, e.Digest)
 }
 
 func (s *shapes) recall(ctx context.Context, key string) (known *shape.Shape, stored []byte) {
@@ -69,7 +70,7 @@ func (s *shapes) text(ctx context.Context, caller tool.Caller, e *catalog.Entry)
 }
 
 // ResultShape returns what a tool's results look like, as the JSON of a [shape.Shape], or nil if that is not known.
-// It comes from the tool's output schema, or else from the results that the caller's tenant has had.
+// It comes from the tool's output schema, or else from the results that the caller has had.
 func (b *Bridge) ResultShape(ctx context.Context, caller tool.Caller, name string) []byte {
 	entry := b.listed(ctx, caller, name)
 	if entry == nil || denial(caller, entry) != nil {

@@ -57,8 +57,9 @@ create({"found": search_tools("ticket")[0]["id"]})`, host.AwaitingApproval)
 	contains(t, f.run(`search_tools("")`, host.Failed).Error.Message, "InvalidArguments", "the query must say")
 }
 
-func TestShapesAreLearntForEachTenantWithoutValues(t *testing.T) {
-	const yaml = "identities: {agent: {roles: [operator], tenant: a}, lead: {roles: [reviewer], tenant: a}, other: {roles: [operator], tenant: b}}"
+func TestShapesAreLearntForEachIdentityWithoutValues(t *testing.T) {
+	const yaml = "identities: {agent: {roles: [operator], tenant: a}, lead: {roles: [reviewer], tenant: a}, " +
+		"other: {roles: [operator], tenant: b}, colleague: {roles: [operator], tenant: a}}"
 	f := start(t, yaml)
 	equal(t, f.document("mcp:m:get").ResultShape, "")
 	f.server.Set("k", []any{map[string]any{"id": 7, "total": 1.5, "owners": map[string]int{"ops@example.com": 1}}, map[string]any{"id": 8, "total": nil}})
@@ -66,8 +67,10 @@ func TestShapesAreLearntForEachTenantWithoutValues(t *testing.T) {
 	f.restart(yaml)
 	equal(t, f.document("mcp:m:get").ResultShape, `{"value": [{"id": int, "owners"?: {str: int}, "total": float | None}]}`)
 	equal(t, f.document("mcp:m:create").ResultShape, `{"id": int, "tags": [str], "url": str}`)
-	f.Session = f.as("other")
-	equal(t, f.document("mcp:m:get").ResultShape, "")
+	for _, name := range []string{"other", "colleague"} {
+		f.Session = f.as(name)
+		equal(t, f.document("mcp:m:get").ResultShape, "")
+	}
 
 	f.server.Offer(`{"name":"typed","outputSchema":{"required":["n"],"properties":{"n":{"type":"integer"},"tags":{"items":{"type":"string"}}}}}`)
 	f.restart(yaml)
