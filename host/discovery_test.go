@@ -114,7 +114,7 @@ func TestOverlaysAndSkills(t *testing.T) {
 	f.write("skills/close/SKILL.md", "\ufeff---\r\nname: month-end\r\ndescription: Close the books.\r\nallowed-tools: mcp:m:send\r\nmetadata: {version: 1.10}\r\n---\r\n# Steps\r\nReconcile.\r\n")
 	f.write("skills/close/references/accounts.md", "4000 Sales")
 	f.write("skills/close/.env", "hidden")
-	f.write("skills/broken/SKILL.md", "---\ndescription: Use when: never\n---\n")
+	f.write("skills/broken/SKILL.md", "---\nname: broken\ndescription: \"never\n---\n")
 	f.follow(yaml)
 
 	equal(t, f.found("broken printer"), []string{"mcp:m:create"})
@@ -129,7 +129,7 @@ func TestOverlaysAndSkills(t *testing.T) {
 	f.run(`send({"to": "a"})`, host.AwaitingApproval) // allowed-tools grants nothing
 	inspection, err := f.Inspect(t.Context())
 	f.check(err)
-	contains(t, inspection.Warnings, "broken is left out", "line 2", "put quotes", `"mcp:m:gone" matches no tool`)
+	contains(t, inspection.Warnings, "broken is left out", "line 3", "put quotes", `"mcp:m:gone" matches no tool`)
 
 	f.serve()
 	f.write("skills/close/references/accounts.md", "4000 Sales\n5000 Costs")

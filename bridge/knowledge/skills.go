@@ -13,7 +13,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -119,12 +118,9 @@ func (s *Skill) parse(text, folder string) error {
 	if parts == nil {
 		return fmt.Errorf(`%s must be a UTF-8 file of at most %d KiB that starts with YAML between two "---" lines`, skillFile, maxText>>10)
 	}
-	var front struct {
-		Name, Description, Version string
-		Metadata                   struct{ Version string }
-	}
-	if err := yaml.Unmarshal([]byte(parts[1]), &front); err != nil {
-		return fmt.Errorf(`%s: %w; put quotes around a value that holds ": "`, skillFile, err)
+	front, err := readFront(parts[1])
+	if err != nil {
+		return fmt.Errorf("%s: %w", skillFile, err)
 	}
 	s.Name, s.Description, s.Version = cmp.Or(front.Name, folder), strings.TrimSpace(front.Description), cmp.Or(front.Metadata.Version, front.Version)
 	switch s.Body = strings.TrimSpace(parts[2]); {
