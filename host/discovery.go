@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
@@ -42,6 +43,9 @@ func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explan
 	if s.name != "" { // one that may call nothing gets that explained too
 		caller, err = s.inspector()
 	}
+	if now := s.host.now(); now.mounted && errors.Is(err, now.unusable) {
+		err = nil // the tool's own source says so, if it is the one that lacks a secret
+	}
 	if err != nil {
 		return bridge.Explanation{}, err
 	}
@@ -52,11 +56,15 @@ func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explan
 // and the plugins of the identity that it runs scripts as, if there is just one.
 func (s *Session) inspector() (tool.Caller, error) {
 	people := s.people()
+	var err error
+	if now := s.host.now(); !now.mounted { // a source that only lacks a secret says so itself
+		err = now.unusable
+	}
 	if s.name != "" {
-		return people.caller(s.name), s.host.Usable()
+		return people.caller(s.name), err
 	}
 	caller, _ := s.caller()
-	return people.widened(caller), s.host.Usable()
+	return people.widened(caller), err
 }
 
 // Inspect connects to the session's sources, and says how each tool is treated and why.
@@ -66,6 +74,7 @@ func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
 		return bridge.Inspection{}, err
 	}
 	inspection, err := s.host.bridge.Inspect(ctx, caller)
+	inspection.Warnings = append(inspection.Warnings, s.host.now().missingElsewhere...)
 	if !s.SeesWholeHost() {
 		inspection.Warnings = nil // rules, overlays and skills are the owner's, and may be for other tenants
 	}

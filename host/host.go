@@ -96,7 +96,9 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 		h.follower = &follower{latest: cfg, file: cfg.Stamp(), rest: h.stamp(cfg)}
 	}
 	settings, sources := h.settingsOf(cfg)
-	settings.unusable = errors.Join(settings.unusable, settings.missing)
+	if settings.mounted {
+		settings.unusable = settings.missing // which has the unset variables too
+	}
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Cores: opts.Cores, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})

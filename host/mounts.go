@@ -44,7 +44,7 @@ func checkFunctions(functions []Function) error {
 	return nil
 }
 
-// settingsOf makes a config's sources, unconnected. If they are unusable, the bridge still gets the secrets.
+// settingsOf makes a config's sources, unconnected. If it cannot, the bridge still gets the secrets.
 func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	r, resolveErr := cfg.Resolve(h.secretSource(cfg))
 	base, knowledgeErr := cfg.ReadKnowledge()
@@ -55,9 +55,13 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	s.competing = len(agents) > 1 || cfg.Serve.OIDC != nil
 	for _, at := range slices.Sorted(maps.Keys(r.Missing)) {
 		s.missing = errors.Join(s.missing, r.Missing[at])
+		if !isOfSource(at) {
+			s.missingElsewhere = append(s.missingElsewhere, r.Missing[at].Error())
+		}
 	}
+	s.mounted = r.Sound && errors.Join(knowledgeErr, patternErr, policyErr) == nil
 	out := bridge.Config{Secrets: r.Secrets, Patterns: patterns, Policy: rules}
-	if s.unusable != nil {
+	if !s.mounted {
 		return s, out
 	}
 	if o := cfg.Serve.OIDC; o != nil && r.Missing["serve.oidc"] == nil {
@@ -80,6 +84,12 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 	return s, out
 }
 
+// isOfSource reports whether a path in the config is that of a source of tools.
+func isOfSource(at string) bool {
+	section, _, _ := strings.Cut(at, ".")
+	return slices.Contains([]string{"servers", "gateways", "http", "cli", "workspaces"}, section)
+}
+
 type mounter struct {
 	config.Resolved
 	maxResult int64
@@ -97,7 +107,7 @@ func (m mounter) client(at string, a config.Access) *web.Client {
 	return web.New(options)
 }
 
-// closedIfMissing takes a source out of use while it lacks a secret.
+// closedIfMissing takes a source out of use while it lacks a secret or a variable.
 func (m mounter) closedIfMissing(mount bridge.Mount) bridge.Mount {
 	section := mount.Kind
 	if mount.Provider != nil {
@@ -107,10 +117,15 @@ func (m mounter) closedIfMissing(mount bridge.Mount) bridge.Mount {
 	} else if section == "workspace" {
 		section = "workspaces"
 	}
-	for at, err := range m.Missing {
-		if own := section + "." + mount.Name; at == own || strings.HasPrefix(at, own+".tools.") {
-			return bridge.Mount{Kind: mount.Kind, Name: mount.Name, Declared: true, Source: declared.Closed{Why: err}}
+	own := section + "." + mount.Name
+	var why error
+	for _, at := range slices.Sorted(maps.Keys(m.Missing)) {
+		if at == own || strings.HasPrefix(at, own+".tools.") {
+			why = errors.Join(why, m.Missing[at])
 		}
+	}
+	if why != nil {
+		return bridge.Mount{Kind: mount.Kind, Name: mount.Name, Declared: true, Source: declared.Closed{Why: why}}
 	}
 	return mount
 }

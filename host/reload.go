@@ -28,6 +28,10 @@ type settings struct {
 	unusable error
 	// missing names the secrets that could not be had. After a reload, that closes only their sources.
 	missing error
+	// missingElsewhere is the part of missing that no source reports, such as a recipient's secret.
+	missingElsewhere []string
+	// mounted says that the bridge has the sources, with those closed that lack a secret or a variable.
+	mounted bool
 }
 
 // Reload puts another config in force, from the next call on. Sources that have

@@ -41,7 +41,7 @@ servers:
   m: {command: mock, env: {MOCK_MODE: plain, KEY: "${secret:m}", ACCOUNT: ACCT-123456}, trust_annotations: true}
   broken: {command: mock, env: {MOCK_MODE: keyless, KEY: "${secret:m}"}}
   other: {command: mock, env: {MOCK_MODE: plain}, trust_annotations: true}`)
-	contains(t, string(s.run(2, "check", "--json")), "drawbridge secrets set m")
+	contains(t, string(s.run(1, "check", "--json")), "drawbridge secrets set m")
 	s.setSecret("m", canary)
 	v, agent := s.listen(), s.token("agent")
 	seen := v.send(agent, "POST", "/v1/runs", object{"code": `

@@ -103,8 +103,9 @@ func Load(path string) (Config, error) {
 		return Config{}, err
 	}
 	e := &expansion{origin: c.origin}
-	if c.State = e.expand("state", "", c.State); e.err != nil {
-		return Config{}, e.err
+	c.State = e.expand("state", "", c.State)
+	if err := e.fault(); err != nil {
+		return Config{}, err
 	}
 	return c.Checked()
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -18,7 +19,7 @@ import (
 
 var (
 	variable  = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
-	reference = regexp.MustCompile(`^\$\{(secret:[\w.-]+|[A-Za-z_]\w*)\}$`)
+	reference = regexp.MustCompile(`^\$\{(?:(secret:[\w.-]+)|([A-Za-z_]\w*)(:-[^{]*)?)\}$`)
 	notWord   = regexp.MustCompile(`\W`)
 )
 
@@ -33,14 +34,22 @@ type expansion struct {
 	secrets     []string
 	destination []string
 	err         error // the first
-	missing     error // a secret that could not be had
+	missing     error // the secrets that could not be had
+	unset       error // the variables that are not set
 }
 
 func (e *expansion) fail(field, format string, args ...any) {
 	if e.err == nil {
-		e.err = e.origin.errorf(strings.TrimPrefix(e.at+"."+field, "."), format, args...)
+		e.err = e.errorf(field, format, args...)
 	}
 }
+
+func (e *expansion) errorf(field, format string, args ...any) error {
+	return e.origin.errorf(strings.TrimPrefix(e.at+"."+field, "."), format, args...)
+}
+
+// fault returns why the values cannot be used. Any other fault may follow from a variable that is not set.
+func (e *expansion) fault() error { return cmp.Or(e.unset, e.err) }
 
 func (e *expansion) expandMap(field string, values map[string]string) map[string]string {
 	expanded := map[string]string{}
@@ -96,22 +105,28 @@ func (e *expansion) expand(field, key, text string) string {
 func (e *expansion) lookup(field, match string) (name, value string) {
 	parts := reference.FindStringSubmatch(match)
 	if parts == nil {
-		e.fail(field, "%s is neither ${VARIABLE} nor ${secret:name}; write $${ for a literal ${", match)
+		e.fail(field, "%s is neither ${VARIABLE}, ${VARIABLE:-default} nor ${secret:name}; "+
+			"write $${ for a literal ${", match)
 		return "", ""
 	}
-	name = parts[1]
+	name = cmp.Or(parts[1], parts[2])
 	secret, isStored := strings.CutPrefix(name, "secret:")
 	if isStored {
 		name = secretVariable(secret)
 	}
 	value, ok := os.LookupEnv(name)
-	if !ok && isStored && e.secret != nil {
+	fallback, hasFallback := strings.CutPrefix(parts[3], ":-")
+	switch {
+	case hasFallback:
+		value = cmp.Or(value, fallback)
+	case ok:
+	case isStored && e.secret != nil:
 		var err error
 		if value, err = e.secret(secret); err != nil {
-			e.missing = e.origin.errorf(e.at+"."+field, "%v", err)
+			e.missing = errors.Join(e.missing, e.errorf(field, "%v", err))
 		}
-	} else if !ok {
-		e.fail(field, "the environment variable %s is not set", name)
+	default:
+		e.unset = errors.Join(e.unset, e.errorf(field, "the environment variable %s is not set", name))
 	}
 	return name, value
 }

@@ -22,8 +22,10 @@ type Resolved struct {
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
-	// Missing says, by the same paths, which entries need a secret that could not be had.
+	// Missing says, by the same paths, which entries need a secret or a variable that could not be had.
 	Missing map[string]error
+	// Sound says that every other entry can be used, even if there was an error.
+	Sound bool
 	// Secrets are the values to redact.
 	Secrets []string
 }
@@ -52,7 +54,8 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		})
 	}
 	resolved.Destinations, resolved.Missing, resolved.Secrets = r.Destinations, r.Missing, r.Resolved.Secrets
-	return resolved, r.err
+	resolved.Sound = r.err == nil
+	return resolved, errors.Join(r.err, r.unset)
 }
 
 // ResolveVault fills in the variables of the config's Vault, and puts its token among the headers.
@@ -62,7 +65,7 @@ func (c Config) ResolveVault() (Vault, error) {
 	if given.Token != "" {
 		vault.Headers["X-Vault-Token"] = e.expand("token", "", given.Token)
 	}
-	return vault, e.err
+	return vault, e.fault()
 }
 
 type resolver struct {
@@ -70,13 +73,16 @@ type resolver struct {
 	Resolved
 	secret func(name string) (string, error)
 	err    error
+	unset  error
 }
 
 func (r *resolver) within(at string, resolve func(*expansion)) {
 	e := &expansion{origin: r.origin, at: at, secret: r.secret}
-	if resolve(e); e.missing != nil {
-		r.Missing[at], e.err = e.missing, nil // any other fault may follow from it
+	resolve(e)
+	if lack := errors.Join(e.missing, e.unset); lack != nil {
+		r.Missing[at], e.err = lack, nil // any other fault may follow from it
 	}
+	r.unset = errors.Join(r.unset, e.unset)
 	r.Destinations[at], r.Resolved.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Resolved.Secrets, e.secrets...), errors.Join(r.err, e.err)
 }
 
