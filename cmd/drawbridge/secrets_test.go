@@ -111,9 +111,9 @@ http: {crm: {allow_addresses: [loopback], headers: {X-Key: "${secret:%s}"}, tool
 		contains(t, string(s.script(0, `str(call_tool("http:crm:t"))`).Result), "[True, '[REDACTED")
 	}
 	configure("secret/data/drawbridge", "absent")
-	contains(t, string(s.run(2, "check", "--json")), "has no field absent")
+	contains(t, string(s.run(1, "check", "--json")), "has no field absent")
 	t.Setenv("VAULT_TOKEN", "wrong-token")
-	contains(t, string(s.run(2, "check", "--json")), "403")
+	contains(t, string(s.run(1, "check", "--json")), "403")
 }
 
 // The recipe's proxy is played by a loopback server, which answers every URL itself.

@@ -125,7 +125,9 @@ func StampOf(path string) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
-func readFile(path string) ([]byte, error) {
+func readFile(path string) ([]byte, error) { return readUpTo(path, maxFileSize) }
+
+func readUpTo(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, origin{file: path}.errorAt(0, "%w", fs.ErrNotExist)
@@ -133,12 +135,12 @@ func readFile(path string) ([]byte, error) {
 		return nil, origin{}.errorAt(0, "%w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	switch {
 	case err != nil:
 		return nil, origin{}.errorAt(0, "%w", err)
-	case len(data) > maxFileSize:
-		return nil, origin{file: path}.errorAt(0, "the file is over 1 MiB")
+	case len(data) > limit:
+		return nil, origin{file: path}.errorAt(0, "the file is over %d MiB", limit>>20)
 	}
 	return data, nil
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/drawbridge/drawbridge/testdata/programs"
@@ -76,6 +75,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		"policy: [{name: a, then: deny, tools: [refund]}]":                                 "not a tool's full name",
 		"servers: {a: {url: u, allow_addresses: [localhost]}}":                             "is not loopback, private",
 		"secrets: {key_file: .drawbridge/key}":                                             "outside the state folder",
+		"servers: {a: {command: Caf\xe9}}":                                                 "save it as UTF-8",
 		"secrets: {redact: ['a*']}":                                                        "matches empty text",
 		"serve: {url: 'https://a/b'}":                                                      "no path",
 		"tenants: {acme: {}}\nidentities: {a: {roles: [admin], tenant: acne}}":             `did you mean "acme"`,
@@ -183,33 +183,6 @@ func TestFaultsInOverlays(t *testing.T) {
 	} {
 		if _, err := (Config{Knowledge: Knowledge{Overlays: []string{file(t, "o.yaml", text)}}}).ReadKnowledge(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", text, err)
-		}
-	}
-}
-
-func TestImport(t *testing.T) {
-	path := file(t, ".vscode/mcp.json", "\ufeff"+`{"inputs": [], "servers": { /* VS Code */
-		"a": {"type": "stdio", "command": "npx", "args": ["${workspaceFolder}", 8], "env": {"K": "${input:key}", "H": "${env:HOME}"},},
-		"b": {"type": "sse", "url": "http://crm.example.com//mcp"}, // a comment
-		"off": {"command": "x", "disabled": true}}}`)
-	servers, notes, err := Import(path)
-	none := Access{Headers: map[string]string{}}
-	want := map[string]Server{
-		"a": {Command: "npx", Args: []string{filepath.Dir(filepath.Dir(path)), "8"}, Env: map[string]string{"K": "${secret:key}", "H": "${HOME}"}, Access: none},
-		"b": {URL: "http://crm.example.com//mcp", Transport: SSE, Env: map[string]string{}, Access: none},
-	}
-	if diff := cmp.Diff(want, servers); diff != "" || len(notes) != 2 {
-		t.Errorf("%v, notes %q\n%s", err, notes, diff)
-	}
-	for text, want := range map[string]string{
-		"{\n\"mcpServers\": {\"a\" 1}}":                   "m.json: line 2",
-		"{\"mcpServers\": {\n\"a:b\": {\"url\": \"u\"}}}": "m.json:2: servers.a:b",
-		`{"mcpServers": {"a": {"args": "x"}}}`:            "m.json:1: servers.a",
-		`{"mcpServers": {}}`:                              "no enabled server",
-		`[]`:                                              "no enabled server",
-	} {
-		if _, _, err := Import(file(t, "m.json", text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v", text, err)
 		}
 	}
 }

@@ -72,6 +72,8 @@ func (o *origin) decode(data []byte, into any) error {
 	switch {
 	case bytes.HasPrefix(data, []byte("```")):
 		message += "; remove the Markdown fence"
+	case strings.Contains(message, "UTF-8"):
+		message += "; the file may be saved as ANSI or Windows-1252, so save it as UTF-8"
 	case bytes.ContainsRune(data, '\u00a0'):
 		message += "; the file has no-break spaces, as text from a web page does, and YAML needs plain ones"
 	case strings.Contains(message, "cannot start any token") || strings.Contains(message, "tab character"):
