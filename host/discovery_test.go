@@ -113,6 +113,7 @@ func TestOverlaysAndSkills(t *testing.T) {
 - {id: refunds, title: Refund policy, notes: Up to 50 euros., tenants: [a]}`)
 	f.write("skills/close/SKILL.md", "\ufeff---\r\nname: month-end\r\ndescription: Close the books.\r\nallowed-tools: mcp:m:send\r\nmetadata: {version: 1.10}\r\n---\r\n# Steps\r\nReconcile.\r\n")
 	f.write("skills/close/references/accounts.md", "4000 Sales")
+	f.write("skills/close/menu.txt", "Caf\xe9")
 	f.write("skills/close/.env", "hidden")
 	f.write("skills/broken/SKILL.md", "---\nname: broken\ndescription: \"never\n---\n")
 	f.follow(yaml)
@@ -130,6 +131,7 @@ func TestOverlaysAndSkills(t *testing.T) {
 	inspection, err := f.Inspect(t.Context())
 	f.check(err)
 	contains(t, inspection.Warnings, "broken is left out", "line 3", "put quotes", `"mcp:m:gone" matches no tool`)
+	contains(t, inspection.Warnings, "menu.txt is left out", "save it as UTF-8")
 
 	f.serve()
 	f.write("skills/close/references/accounts.md", "4000 Sales\n5000 Costs")

@@ -45,3 +45,9 @@ func TestAnHTTPToolsTextHasNoBOM(t *testing.T) {
 	f := start(t, "http: {api: {allow_addresses: *lo, tools: {csv: {url: '"+url+"', description: d, class: read_only}}}}")
 	equal(t, string(f.run(`call_tool("http:api:csv")`, host.Completed).Result), `"id\r\n1\r\n"`)
 }
+
+func TestAReadThatIsNotUTF8IsRefused(t *testing.T) {
+	url := listen(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("Caf\xe9")) })
+	f := start(t, "http: {api: {allow_addresses: *lo, tools: {csv: {url: '"+url+"', description: d, class: read_only}}}}")
+	contains(t, f.run(`call_tool("http:api:csv")`, host.Failed).Error.Message, "the output of csv is not UTF-8")
+}

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -80,6 +81,16 @@ func valueOf(output []byte) tool.Value {
 	return tool.Value{JSON: tool.ValueOf(whole)}
 }
 
+// resultOf refuses a read's output that is not UTF-8, since a script could not tell that it had been changed.
+// A write has run by then, and an error would invite a second one.
+func resultOf(request tool.Request, output []byte) (tool.Value, *tool.Error) {
+	if request.Repeatable && !utf8.Valid(output) {
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done,
+			"the output of %s is not UTF-8; its owner must have it write UTF-8, or base64 for binary data", request.Name)
+	}
+	return valueOf(output), nil
+}
+
 // HTTP posts the arguments to a URL.
 func HTTP(client *web.Client, url string, maxReply int64) Caller {
 	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
@@ -88,7 +99,7 @@ func HTTP(client *web.Client, url string, maxReply int64) Caller {
 			err.Message = "the endpoint of " + request.Name + " " + err.Message
 			return tool.Value{}, err
 		}
-		return valueOf(body), nil
+		return resultOf(request, body)
 	}
 }
 
@@ -123,7 +134,7 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", strings.TrimSuffix(
 				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.8000s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
 		}
-		return valueOf(output), nil
+		return resultOf(request, output)
 	}
 }
 

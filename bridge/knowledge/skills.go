@@ -50,7 +50,7 @@ func (b *Base) AddSkills(dir, tenant string) {
 		b.Warnings = append(b.Warnings, "no skills were read: "+err.Error())
 	}
 	for _, folder := range folders {
-		skill, err := readSkill(folder)
+		skill, undecoded, err := readSkill(folder)
 		skill.Tenant = tenant
 		if err == nil && slices.ContainsFunc(b.Skills, func(other Skill) bool {
 			return other.Name == skill.Name && (other.Tenant == tenant || other.Tenant == "")
@@ -59,8 +59,11 @@ func (b *Base) AddSkills(dir, tenant string) {
 		}
 		if err != nil {
 			b.Warnings = append(b.Warnings, fmt.Sprintf("the skill in %s is left out: %v", folder, err))
-		} else {
-			b.Skills = append(b.Skills, skill)
+			continue
+		}
+		b.Skills = append(b.Skills, skill)
+		for _, path := range undecoded {
+			b.Warnings = append(b.Warnings, fmt.Sprintf("%s is left out of the skill in %s; save it as UTF-8", path, folder))
 		}
 	}
 }
@@ -88,24 +91,32 @@ func WalkSkill(files fs.FS, visit func(path string, info fs.FileInfo) error) err
 	})
 }
 
-func readSkill(folder string) (Skill, error) {
+// textTypes are those of files that their author meant as text.
+var textTypes = []string{".md", ".txt", ".csv"}
+
+// readSkill also returns the text files that it left out because they are not UTF-8.
+func readSkill(folder string) (_ Skill, undecoded []string, _ error) {
 	skill, hash, files := Skill{Files: map[string]string{}}, sha256.New(), os.DirFS(folder)
 	err := WalkSkill(files, func(path string, _ fs.FileInfo) error {
 		data, err := fs.ReadFile(files, path)
 		fmt.Fprintf(hash, "%x  %s\n", sha256.Sum256(data), path)
 		text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what fails is not text
-		if len(text) <= maxText && utf8.Valid(text) && !slices.Contains(text, 0) {
+		isText := utf8.Valid(text) && !slices.Contains(text, 0)
+		switch {
+		case isText && len(text) <= maxText:
 			skill.Files[path] = string(text)
+		case !isText && slices.Contains(textTypes, strings.ToLower(filepath.Ext(path))):
+			undecoded = append(undecoded, path)
 		}
 		return err
 	})
 	if err != nil {
-		return skill, err
+		return skill, nil, err
 	}
 	skill.Digest = fmt.Sprintf("%x", hash.Sum(nil))
 	err = skill.parse(skill.Files[skillFile], filepath.Base(folder))
 	delete(skill.Files, skillFile)
-	return skill, err
+	return skill, undecoded, err
 }
 
 var (
@@ -114,7 +125,7 @@ var (
 )
 
 func (s *Skill) parse(text, folder string) error {
-	parts := frontMatter.FindStringSubmatch(strings.ReplaceAll(text, "\r\n", "\n"))
+	parts := frontMatter.FindStringSubmatch(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
 	if parts == nil {
 		return fmt.Errorf(`%s must be a UTF-8 file of at most %d KiB that starts with YAML between two "---" lines`, skillFile, maxText>>10)
 	}
