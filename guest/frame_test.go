@@ -19,7 +19,8 @@ func frame(payload string) []byte  { return []byte(sized(frameMark, len(payload)
 
 const null = "\xc0"
 
-var oneCall = array(null, array(array(text("echo"), text("{}"), text("why"), sized(0xce, 7), "\xc3", "\xc2", null)), null)
+var oneCall = array(null,
+	array(array(text("echo"), text("{}"), text("why"), sized(0xce, 7), "\xc3", "\xc2", null)), null)
 
 func TestFrameInPieces(t *testing.T) {
 	r := Reader{MaxSize: 100}

@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"testing"
@@ -40,14 +41,16 @@ func TestAWorkspaceSearchNamesWhatItCouldNotDecode(t *testing.T) {
 	equal(t, report.Stdout, "1 True marked16.txt windows.txt bare16.txt\n0 True windows.txt\n1 False\n")
 }
 
+const csvTool = "http: {api: {allow_addresses: *lo, tools: {csv: {url: %q, description: d, class: read_only}}}}"
+
 func TestAnHTTPToolsTextHasNoBOM(t *testing.T) {
 	url := listen(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("\ufeffid\r\n1\r\n")) })
-	f := start(t, "http: {api: {allow_addresses: *lo, tools: {csv: {url: '"+url+"', description: d, class: read_only}}}}")
+	f := start(t, fmt.Sprintf(csvTool, url))
 	equal(t, string(f.run(`call_tool("http:api:csv")`, host.Completed).Result), `"id\r\n1\r\n"`)
 }
 
 func TestAReadThatIsNotUTF8IsRefused(t *testing.T) {
 	url := listen(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("Caf\xe9")) })
-	f := start(t, "http: {api: {allow_addresses: *lo, tools: {csv: {url: '"+url+"', description: d, class: read_only}}}}")
+	f := start(t, fmt.Sprintf(csvTool, url))
 	contains(t, f.run(`call_tool("http:api:csv")`, host.Failed).Error.Message, "the output of csv is not UTF-8")
 }

@@ -34,12 +34,13 @@ for structured, texts in [
 
 func TestAFullResultIsTheSameAfterApprovalAndReplay(t *testing.T) {
 	f := start(t, "")
+	result := func(text string) string { return `a = {"to": "x", "result": ` + text + `}` }
 	for setup, want := range map[string]string{
 		fileResult: `{'structured': {'name': 'a.txt'}, 'content': ['the body', ` +
 			`{'type': 'image', 'mimeType': 'image/png', 'data': b'\x89PNG'}]}`,
-		`a = {"to": "x", "result": {"content": [{"type": "text", "text": "[1]"}]}}`: `{'structured': None, 'content': [[1]]}`,
-		`a = {"to": "x", "result": {"content": []}}`:                                `{'structured': None, 'content': []}`,
-		`a = {"to": "x", "result": {"structuredContent": [1]}}`:                     `{'structured': [1], 'content': []}`,
+		result(`{"content": [{"type": "text", "text": "[1]"}]}`): `{'structured': None, 'content': [[1]]}`,
+		result(`{"content": []}`):                                `{'structured': None, 'content': []}`,
+		result(`{"structuredContent": [1]}`):                     `{'structured': [1], 'content': []}`,
 	} {
 		report := f.run(setup+`
 print(reply(a, full=True))

@@ -52,7 +52,7 @@ func readFront(text string) (front, error) {
 		case isBareDescription:
 			f.Description = strings.Join(strings.Fields(value), " ")
 		default:
-			return f, fmt.Errorf("line %d: the value of %s is not valid YAML; put quotes around any text in it", line, key)
+			return f, fmt.Errorf("line %d: the value of %s is not YAML; put quotes around its text", line, key)
 		}
 	}
 	return f, nil

@@ -63,7 +63,8 @@ func (b *Base) AddSkills(dir, tenant string) {
 		}
 		b.Skills = append(b.Skills, skill)
 		for _, path := range undecoded {
-			b.Warnings = append(b.Warnings, fmt.Sprintf("%s is left out of the skill in %s; save it as UTF-8", path, folder))
+			warning := fmt.Sprintf("%s is left out of the skill in %s; save it as UTF-8", path, folder)
+			b.Warnings = append(b.Warnings, warning)
 		}
 	}
 }

@@ -42,7 +42,8 @@ func (a *app) toolsCommand() *cobra.Command {
 	})
 
 	var digest string
-	accept := a.command("accept TOOL", "Accept a changed definition, so that its tool needs no review again", func(ctx context.Context, s *host.Session, args []string) error {
+	const summary = "Accept a changed definition, so that its tool needs no review again"
+	accept := a.command("accept TOOL", summary, func(ctx context.Context, s *host.Session, args []string) error {
 		if err := s.Accept(ctx, args[0], digest); err != nil {
 			return err
 		}

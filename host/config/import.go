@@ -170,7 +170,8 @@ func (in *importer) readJSON(data []byte) (entries []listed, err error) {
 		disabled := names(project.Value.Find("/disabledMcpServers"))
 		for _, member := range members(project.Value.Find("/mcpServers")) {
 			name := nameOf(member)
-			entries = append(entries, listed{name, member.Value.Pack(), nameOf(project), slices.Contains(disabled, name)})
+			isOff := slices.Contains(disabled, name)
+			entries = append(entries, listed{name, member.Value.Pack(), nameOf(project), isOff})
 		}
 	}
 	return entries, nil

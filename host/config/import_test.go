@@ -123,7 +123,8 @@ func TestImportTakesOutCredentials(t *testing.T) {
 		"d": {"url": "https://d.example.com/`+generated+`/mcp", "headers": {"Authorization": "Basic value-9"}},
 		"a": {"command": "x", "env": {"API_TOKEN": "value-1", "MAX_TOKENS": "100000", "PASSWORD": "tiny",
 			"DATABASE": "postgres://app:value-2@db/x"}},
-		"b": {"url": "https://b.example.com/mcp?team=ops&api_key=value-3", "headers": {"Authorization": "Bearer value-4"}},
+		"b": {"url": "https://b.example.com/mcp?team=ops&api_key=value-3",
+			"headers": {"Authorization": "Bearer value-4"}},
 		"c": {"command": "x", "env": {"AUTH": "Bearer value-5"}, "args": ["--header", "Authorization:${AUTH}",
 			"--api-key", "value-6", "--token=value-7", "-e", "SECRET=value-8", "--port", "100000"]}}}`, `
   a:

@@ -32,7 +32,8 @@ func TestWhichSettingsAreSecrets(t *testing.T) {
 		{"DSN", "Server=db;Password=open-sesame", true},
 	} {
 		t.Setenv(tt.name, tt.value)
-		c := Config{Servers: map[string]Server{"a": {Command: "x", Env: map[string]string{tt.name: "${" + tt.name + "}"}}}}
+		env := map[string]string{tt.name: "${" + tt.name + "}"}
+		c := Config{Servers: map[string]Server{"a": {Command: "x", Env: env}}}
 		r, err := c.Resolve(nil)
 		if got := slices.Contains(r.Secrets, tt.value); err != nil || got != tt.want {
 			t.Errorf("%s=%s is a secret: %v, %v", tt.name, tt.value, got, err)

@@ -77,7 +77,8 @@ func (s *Source) build(a *answer, before *Listing) *Listing {
 		}
 	}
 	if changed > 0 {
-		l.Warnings = append(l.Warnings, fmt.Sprintf("server %s has changed %d of its read-only or allowed tools, which are gated until the owner accepts the difference; see `drawbridge check`", s.Name, changed))
+		l.Warnings = append(l.Warnings, fmt.Sprintf("server %s has changed %d of its read-only or allowed tools, "+
+			"which are gated until the owner accepts the difference; see `drawbridge check`", s.Name, changed))
 	}
 	for _, rule := range filter.Unused(names) {
 		warning := fmt.Sprintf("the rule for %q matches no tool of server %s, so it has no effect", rule, s.Name)

@@ -29,7 +29,8 @@ func stateColumns(s *actions.State) []any {
 
 func (t *tx) row(actionID string, n int) (r Row) {
 	if !t.get(append(stateColumns(&r.State), &r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, (*[]byte)(&r.Result)),
-		`SELECT `+stateNames+`, error_kind, binary_items, envelope, result FROM action_rows WHERE action_id = $1 AND n = $2`, actionID, n) {
+		`SELECT `+stateNames+`, error_kind, binary_items, envelope, result
+		FROM action_rows WHERE action_id = $1 AND n = $2`, actionID, n) {
 		t.fail(actions.Errorf(actions.ErrDamaged, "%s has lost its row %d", actionID, n))
 	}
 	return r

@@ -136,7 +136,8 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 			if t.Change != nil {
 				fmt.Fprintf(w, "\n  %s has changed:\n", display.Line(t.Tool))
 				display.Block(w, "  ", strings.TrimSpace(t.Change.Diff), display.Line)
-				fmt.Fprintf(w, "  To accept the change: %s %s\n", program, Command("tools", "accept", t.Tool, "--digest", t.Change.Digest))
+				accept := Command("tools", "accept", t.Tool, "--digest", t.Change.Digest)
+				fmt.Fprintf(w, "  To accept the change: %s %s\n", program, accept)
 			}
 		}
 		fmt.Fprintln(w)
