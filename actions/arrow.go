@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -15,12 +16,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// formatVersion is that of the Arrow file. Version 3 is an IPC file with one record batch, and the columns and
-// metadata that the two functions below list. Version 2 lacks the last column, and its references have no steps.
+// formatVersion is that of the Arrow file. Version 3 is an IPC file with the columns and metadata that the two
+// functions below list. Version 2 lacks the last column, has one record batch, and its references have no steps.
 // Version 1 also lacks the column before.
 const (
 	formatVersion  = "3"
 	metadataPrefix = "drawbridge."
+	// recordBatchSize is about how many bytes of rows are encoded at once, so that a large file is never copied whole.
+	recordBatchSize = 1 << 20
 )
 
 // A field ties a name to a variable. A *string or *json.RawMessage is stored as
@@ -80,11 +83,18 @@ func Digest(data []byte) string {
 
 // Encode returns the file in Arrow's IPC file format.
 func (f *File) Encode() ([]byte, error) {
+	var out bytes.Buffer
+	err := f.Write(&out)
+	return out.Bytes(), err
+}
+
+// Write is [File.Encode] to a stream.
+func (f *File) Write(out io.Writer) error {
 	keys, values := []string{metadataPrefix + "format"}, []string{formatVersion}
 	for _, entry := range f.metadata() {
 		text, _, err := entry.text()
 		if err != nil {
-			return nil, err
+			return err
 		}
 		keys, values = append(keys, metadataPrefix+entry.name), append(values, text)
 	}
@@ -98,24 +108,40 @@ func (f *File) Encode() ([]byte, error) {
 	}
 	schema := arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values)))
 
+	if slices.ContainsFunc(f.Rows, func(row Row) bool { return row.Abridged != nil }) {
+		return errors.New("an outline cannot be encoded")
+	}
+	writer, err := ipc.NewFileWriter(out, ipc.WithSchema(schema))
+	if err != nil {
+		return err
+	}
+	start, weight := 0, 0
+	for i := range f.Rows {
+		weight += f.Rows[i].Weight()
+		if weight < recordBatchSize && i+1 < len(f.Rows) {
+			continue
+		}
+		if err := writeRecordBatch(writer, schema, f.Rows[start:i+1]); err != nil {
+			return err
+		}
+		start, weight = i+1, 0
+	}
+	return writer.Close()
+}
+
+func writeRecordBatch(writer *ipc.FileWriter, schema *arrow.Schema, rows []Row) error {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	defer builder.Release()
-	for i := range f.Rows {
-		for j, column := range f.Rows[i].columns() {
+	for i := range rows {
+		for j, column := range rows[i].columns() {
 			if err := appendCell(builder.Field(j), column); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	batch := builder.NewRecordBatch()
 	defer batch.Release()
-	var out bytes.Buffer
-	writer, err := ipc.NewFileWriter(&out, ipc.WithSchema(schema))
-	if err != nil {
-		return nil, err
-	}
-	err = errors.Join(writer.Write(batch), writer.Close())
-	return out.Bytes(), err
+	return writer.Write(batch)
 }
 
 func appendCell(builder array.Builder, cell field) error {
@@ -163,20 +189,31 @@ func Decode(data []byte, digest string) (*File, error) {
 			return nil, fmt.Errorf("the action's %s: %w", entry.name, err)
 		}
 	}
-	batch, err := reader.RecordBatchAt(0)
-	if err != nil {
-		return nil, err
-	}
-	defer batch.Release()
-	f.Rows = make([]Row, batch.NumRows())
-	for i := range f.Rows {
-		for j, cell := range f.Rows[i].columns()[:batch.NumCols()] {
-			if column := batch.Column(j); column.IsValid(i) {
-				if err := cell.set(column.ValueStr(i)); err != nil {
-					return nil, fmt.Errorf("row %d, %s: %w", i+1, cell.name, err)
-				}
-			}
+	for i := range reader.NumRecords() {
+		if err := f.readRecordBatch(reader, i); err != nil {
+			return nil, err
 		}
 	}
 	return &f, nil
+}
+
+func (f *File) readRecordBatch(reader *ipc.FileReader, index int) error {
+	batch, err := reader.RecordBatchAt(index)
+	if err != nil {
+		return err
+	}
+	defer batch.Release()
+	f.Rows = slices.Grow(f.Rows, int(batch.NumRows()))
+	for i := range int(batch.NumRows()) {
+		var row Row
+		for j, cell := range row.columns()[:batch.NumCols()] {
+			if column := batch.Column(j); column.IsValid(i) {
+				if err := cell.set(column.ValueStr(i)); err != nil {
+					return fmt.Errorf("row %d, %s: %w", len(f.Rows)+1, cell.name, err)
+				}
+			}
+		}
+		f.Rows = append(f.Rows, row)
+	}
+	return nil
 }
