@@ -50,7 +50,7 @@ func (b *Bridge) within(p *passage, bucket, who string, perMinute int) *tool.Err
 
 // rule comes after validation, so that the policy reads only arguments that have one meaning.
 func (b *Bridge) rule(_ context.Context, p *passage) *tool.Error {
-	p.verdict = b.setup.Load().Policy.Decide(policy.Call{Caller: p.Caller, Class: p.entry.Class, Call: p.Call})
+	p.verdict = b.setup.Load().decide(p.Caller, p.entry, p.Call)
 	return ruledOut(p.entry, p.verdict)
 }
 
@@ -115,7 +115,7 @@ func validate(_ context.Context, p *passage) *tool.Error {
 		marked, unknown = marked || redact.Marked([]byte(ref.String())), append(unknown, ref.At)
 	}
 	if marked {
-		return refusal(tool.InvalidArguments, "the arguments for %s hold a redaction marker, which would replace the real secret. Leave that part as it is, or ask the user to change it", p.Tool)
+		return markerRefusal(p)
 	}
 	if name := p.entry.Rule.Key().Argument; name != "" && actions.Lookup(p.Arguments, []any{name}) != nil {
 		return refusal(tool.InvalidArguments, "%s: leave out %q, which Drawbridge sets", p.Tool, name)
@@ -125,6 +125,18 @@ func validate(_ context.Context, p *passage) *tool.Error {
 		return refusal(tool.InvalidArguments, "%s: %s. It takes %s", p.Tool, cut(faults, maxText/2), schema.Signature(p.entry.Parameters()))
 	}
 	return nil
+}
+
+// markerRefusal names the ways to change a text that holds a secret. keep_patterns is none for a configured secret.
+func markerRefusal(p *passage) *tool.Error {
+	otherwise := "ask the user to make the change, or to set keep_patterns: true for the tool that read the text, " +
+		"and then read it again"
+	if redact.HidesConfigured(p.Arguments) {
+		otherwise = "ask the user to make the change"
+	}
+	return refusal(tool.InvalidArguments, "the arguments for %s hold a redaction marker, which would replace the real "+
+		"secret, so that text cannot be written back whole. Send only the part that changes, to a tool that edits in "+
+		"place. If there is none, %s", p.Tool, otherwise)
 }
 
 // request is what goes to the source: the arguments as they are, and the effect key where the owner said.
@@ -152,9 +164,15 @@ func send(ctx context.Context, p *passage) (tool.Value, *tool.Error) {
 	defer cancel()
 	p.sent = true
 	value, err := p.entry.Source.Call(ctx, p.request())
-	if err == nil && int64(len(value.JSON)) > p.MaxResult {
+	size := len(value.JSON)
+	if p.Full {
+		size += len(value.Envelope.Content)
+	} else if p.approval == nil {
+		value.Envelope.Content, value.Envelope.Binary = nil, nil
+	}
+	if err == nil && int64(size) > p.MaxResult {
 		err = tool.Errorf(tool.Failed, tool.Done, "%s ran, but its result of %s is over the result limit (%s)",
-			p.Tool, humanize.IBytes(uint64(len(value.JSON))), humanize.IBytes(uint64(p.MaxResult)))
+			p.Tool, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(p.MaxResult)))
 		err.TooLarge = true
 	}
 	if err == nil {
@@ -194,6 +212,9 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 		record.Outcome = audit.Held
 	case p.sent:
 		response.Value.JSON = b.redactValue(response.Value, p.entry.Rule)
+		if e := &response.Value.Envelope; e.Content != nil {
+			e.Content = b.redactValue(tool.Value{JSON: e.Content, Binary: e.Binary}, p.entry.Rule)
+		}
 		record.Outcome, record.ResultBytes = audit.Succeeded, len(response.Value.JSON)
 	}
 	response.Record = record

@@ -57,8 +57,9 @@ create({"found": search_tools("ticket")[0]["id"]})`, host.AwaitingApproval)
 	contains(t, f.run(`search_tools("")`, host.Failed).Error.Message, "InvalidArguments", "the query must say")
 }
 
-func TestShapesAreLearntForEachTenantWithoutValues(t *testing.T) {
-	const yaml = "identities: {agent: {roles: [operator], tenant: a}, lead: {roles: [reviewer], tenant: a}, other: {roles: [operator], tenant: b}}"
+func TestShapesAreLearntForEachIdentityWithoutValues(t *testing.T) {
+	const yaml = "identities: {agent: {roles: [operator], tenant: a}, lead: {roles: [reviewer], tenant: a}, " +
+		"other: {roles: [operator], tenant: b}, colleague: {roles: [operator], tenant: a}}"
 	f := start(t, yaml)
 	equal(t, f.document("mcp:m:get").ResultShape, "")
 	f.server.Set("k", []any{map[string]any{"id": 7, "total": 1.5, "owners": map[string]int{"ops@example.com": 1}}, map[string]any{"id": 8, "total": nil}})
@@ -66,8 +67,10 @@ func TestShapesAreLearntForEachTenantWithoutValues(t *testing.T) {
 	f.restart(yaml)
 	equal(t, f.document("mcp:m:get").ResultShape, `{"value": [{"id": int, "owners"?: {str: int}, "total": float | None}]}`)
 	equal(t, f.document("mcp:m:create").ResultShape, `{"id": int, "tags": [str], "url": str}`)
-	f.Session = f.as("other")
-	equal(t, f.document("mcp:m:get").ResultShape, "")
+	for _, name := range []string{"other", "colleague"} {
+		f.Session = f.as(name)
+		equal(t, f.document("mcp:m:get").ResultShape, "")
+	}
 
 	f.server.Offer(`{"name":"typed","outputSchema":{"required":["n"],"properties":{"n":{"type":"integer"},"tags":{"items":{"type":"string"}}}}}`)
 	f.restart(yaml)
@@ -110,8 +113,9 @@ func TestOverlaysAndSkills(t *testing.T) {
 - {id: refunds, title: Refund policy, notes: Up to 50 euros., tenants: [a]}`)
 	f.write("skills/close/SKILL.md", "\ufeff---\r\nname: month-end\r\ndescription: Close the books.\r\nallowed-tools: mcp:m:send\r\nmetadata: {version: 1.10}\r\n---\r\n# Steps\r\nReconcile.\r\n")
 	f.write("skills/close/references/accounts.md", "4000 Sales")
+	f.write("skills/close/menu.txt", "Caf\xe9")
 	f.write("skills/close/.env", "hidden")
-	f.write("skills/broken/SKILL.md", "---\ndescription: Use when: never\n---\n")
+	f.write("skills/broken/SKILL.md", "---\nname: broken\ndescription: \"never\n---\n")
 	f.follow(yaml)
 
 	equal(t, f.found("broken printer"), []string{"mcp:m:create"})
@@ -126,7 +130,8 @@ func TestOverlaysAndSkills(t *testing.T) {
 	f.run(`send({"to": "a"})`, host.AwaitingApproval) // allowed-tools grants nothing
 	inspection, err := f.Inspect(t.Context())
 	f.check(err)
-	contains(t, inspection.Warnings, "broken is left out", "line 2", "put quotes", `"mcp:m:gone" matches no tool`)
+	contains(t, inspection.Warnings, "broken is left out", "line 3", "put quotes", `"mcp:m:gone" matches no tool`)
+	contains(t, inspection.Warnings, "menu.txt is left out", "save it as UTF-8")
 
 	f.serve()
 	f.write("skills/close/references/accounts.md", "4000 Sales\n5000 Costs")

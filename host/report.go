@@ -57,6 +57,8 @@ type Report struct {
 	Usage        *Usage        `json:"usage,omitempty"`
 	Thread       *ThreadReport `json:"thread,omitempty"`
 	Warning      string        `json:"warning,omitempty"`
+	// Redacted says that the script got markers in the place of secrets, if it did.
+	Redacted string `json:"redacted,omitempty"`
 	// Next tells an agent what to do now.
 	Next string `json:"next"`
 }
@@ -87,6 +89,10 @@ func reportOf(s store.Snapshot, address string) *Report {
 	if s.Usage != nil && s.Usage.OutputBytes > int64(s.Limits.Output) && s.Run.Thread == "" {
 		r.Warning = fmt.Sprintf("What was printed, or the result, is over the output limit (%s), so its middle is left out. "+
 			"Return a summary, or use a thread, which keeps all of it in a file.", s.Limits.Output)
+	}
+	if s.Usage != nil && s.Usage.Redactions > 0 {
+		r.Redacted = fmt.Sprintf("Secrets in the calls' results were replaced with markers (%d in all), "+
+			"so what the script computed from those parts may be wrong.", s.Usage.Redactions)
 	}
 	if s.Damage != nil {
 		r.Warning = s.Damage.Error()

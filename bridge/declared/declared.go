@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -73,13 +74,24 @@ func (c Closed) List(context.Context) ([]tool.Definition, []string, error) { ret
 
 // valueOf takes any JSON as it is, nothing as None, and other text as a string.
 func valueOf(output []byte) tool.Value {
-	switch text := strings.TrimSpace(strings.TrimPrefix(string(output), "\ufeff")); {
+	whole := strings.TrimPrefix(string(output), "\ufeff")
+	switch text := strings.TrimSpace(whole); {
 	case text == "":
 		return tool.Value{JSON: []byte("null")}
 	case json.Valid([]byte(text)):
 		return tool.Value{JSON: []byte(text)}
 	}
-	return tool.Value{JSON: tool.ValueOf(string(output))}
+	return tool.Value{JSON: tool.ValueOf(whole)}
+}
+
+// resultOf refuses a read's output that is not UTF-8, since a script could not tell that it had been changed.
+// A write has run by then, and an error would invite a second one.
+func resultOf(request tool.Request, output []byte) (tool.Value, *tool.Error) {
+	if request.Repeatable && !utf8.Valid(output) {
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done,
+			"the output of %s is not UTF-8; its owner must have it write UTF-8, or base64 for binary data", request.Name)
+	}
+	return valueOf(output), nil
 }
 
 // HTTP posts the arguments to a URL.
@@ -90,7 +102,7 @@ func HTTP(client *web.Client, url string, maxReply int64) Caller {
 			err.Message = "the endpoint of " + request.Name + " " + err.Message
 			return tool.Value{}, err
 		}
-		return valueOf(body), nil
+		return resultOf(request, body)
 	}
 }
 
@@ -130,7 +142,7 @@ func Command(argv []string, dir string, env map[string]string, maxReply int64) C
 			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", strings.TrimSuffix(
 				fmt.Sprintf("the program of %s failed%s; its stdout starts: %.8000s", request.Name, child.Diagnose(), output), "; its stdout starts: "))
 		}
-		return valueOf(output), nil
+		return resultOf(request, output)
 	}
 }
 

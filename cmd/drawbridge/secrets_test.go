@@ -41,7 +41,7 @@ servers:
   m: {command: mock, env: {MOCK_MODE: plain, KEY: "${secret:m}", ACCOUNT: ACCT-123456}, trust_annotations: true}
   broken: {command: mock, env: {MOCK_MODE: keyless, KEY: "${secret:m}"}}
   other: {command: mock, env: {MOCK_MODE: plain}, trust_annotations: true}`)
-	contains(t, string(s.run(2, "check", "--json")), "drawbridge secrets set m")
+	contains(t, string(s.run(1, "check", "--json")), "drawbridge secrets set m")
 	s.setSecret("m", canary)
 	v, agent := s.listen(), s.token("agent")
 	seen := v.send(agent, "POST", "/v1/runs", object{"code": `
@@ -111,9 +111,9 @@ http: {crm: {allow_addresses: [loopback], headers: {X-Key: "${secret:%s}"}, tool
 		contains(t, string(s.script(0, `str(call_tool("http:crm:t"))`).Result), "[True, '[REDACTED")
 	}
 	configure("secret/data/drawbridge", "absent")
-	contains(t, string(s.run(2, "check", "--json")), "has no field absent")
+	contains(t, string(s.run(1, "check", "--json")), "has no field absent")
 	t.Setenv("VAULT_TOKEN", "wrong-token")
-	contains(t, string(s.run(2, "check", "--json")), "403")
+	contains(t, string(s.run(1, "check", "--json")), "403")
 }
 
 // The recipe's proxy is played by a loopback server, which answers every URL itself.

@@ -1,7 +1,10 @@
 package inbox
 
 import (
+	"errors"
+
 	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/host/config"
 )
 
 type serverView struct {
@@ -17,13 +20,13 @@ func (v *visit) servers() error {
 		Warnings []string
 		Owner    bool
 	}
-	var inspection bridge.Inspection
-	err := v.host.Usable()
-	if err != nil && !v.SeesWholeHost() {
-		inspection.Warnings = []string{"The config has a fault, which its owner can see."}
-	} else if err != nil {
+	inspection, err := v.Inspect(v.ctx)
+	switch isConfigFault := errors.Is(err, config.ErrInvalid); {
+	case isConfigFault && v.SeesWholeHost():
 		inspection.Warnings = []string{v.host.Redact(err.Error())}
-	} else if inspection, err = v.Inspect(v.ctx); err != nil {
+	case isConfigFault:
+		inspection.Warnings = []string{"The config has a fault, which its owner can see."}
+	case err != nil:
 		return err
 	}
 	view.Warnings, view.Owner = inspection.Warnings, v.Name() == ""

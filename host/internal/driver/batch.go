@@ -54,6 +54,9 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		} else {
 			responses[i], err = s.Bridge.Call(callCtx, requests[i])
 		}
+		if requests[i].Full {
+			responses[i].Value = responses[i].Value.Full()
+		}
 		if size.Add(int64(len(responses[i].Value.JSON))) > room && len(requests) > 1 {
 			cancel()
 			return cmp.Or(err, s.journalLimit())

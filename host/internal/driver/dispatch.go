@@ -85,9 +85,10 @@ func (s *stretch) newBatch(calls []guest.Call) batch {
 	}
 	asked, settled := make([]actions.Call, n), s.refresh.takeSettled(calls)
 	for i, call := range calls {
-		digest := journal.Digest(call.Tool, call.Arguments)
+		digest := journal.Digest(call.Tool, call.Arguments, call.Full)
 		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
 		b.requests[i] = s.request(asked[i], call.Reason, call.Line)
+		b.requests[i].Full = call.Full
 		b.entries[i].Digest, b.earlier[i] = digest, earlier.take(digest)
 		b.requests[i].Repeated = s.refresh != nil && b.earlier[i] != nil || s.refresh.excuses()
 		skipped, isSkipped := s.skips.outcomeOf(call)
@@ -125,6 +126,7 @@ func entryOf(r bridge.Response) journal.Entry {
 		entry.Kind, entry.Data = string(r.Err.Kind), []byte(r.Err.Message)
 	case r.Value.JSON != nil:
 		entry.Kind, entry.Data, entry.Binary = guest.Value, r.Value.JSON, r.Value.Binary
+		entry.HasMore = r.Value.Envelope.HasMore
 	}
 	return entry
 }

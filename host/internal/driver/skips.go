@@ -22,7 +22,7 @@ type recentSkip struct {
 }
 
 func skipKey(call guest.Call) string {
-	return string(journal.Digest(fmt.Sprint(call.Line, call.Tool), call.Arguments))
+	return string(journal.Digest(fmt.Sprint(call.Line, call.Tool), call.Arguments, call.Full))
 }
 
 // note takes a call whose row has had its outcome.

@@ -127,7 +127,7 @@ func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []g
 // repeats reports whether calls are those of a step.
 func repeats(calls []guest.Call, step journal.Step) bool {
 	return slices.EqualFunc(calls, step.Entries, func(call guest.Call, entry journal.Entry) bool {
-		return bytes.Equal(journal.Digest(call.Tool, call.Arguments), entry.Digest)
+		return bytes.Equal(journal.Digest(call.Tool, call.Arguments, call.Full), entry.Digest)
 	})
 }
 
@@ -153,7 +153,8 @@ func (s *stretch) answer(ctx context.Context, calls []guest.Call, step journal.S
 	s.next, s.reads, s.used.counting = s.next+1, s.reads+1, false
 	answers, gated := make([]guest.Answer, len(step.Entries)), []int(nil)
 	for i, entry := range step.Entries {
-		if answers[i] = (guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary}); entry.Row != 0 {
+		answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary, HasMore: entry.HasMore}
+		if entry.Row != 0 {
 			gated = append(gated, i)
 		}
 	}
@@ -164,7 +165,7 @@ func (s *stretch) answer(ctx context.Context, calls []guest.Call, step journal.S
 		if err != nil {
 			return nil, err
 		}
-		answers[i], s.reads = answerOf(row), 0
+		answers[i], s.reads = answerOf(row, calls[i].Full), 0
 		answers[i].Row = step.Entries[i].Row
 		anySent = anySent || row.Attempts > 0
 		s.skips.note(calls[i], row.State)
@@ -174,6 +175,9 @@ func (s *stretch) answer(ctx context.Context, calls []guest.Call, step journal.S
 	}
 	if s.used.journal > int64(s.limits.Journal) {
 		return nil, s.journalLimit()
+	}
+	for _, answer := range answers {
+		s.used.redactions += bridge.Redactions(answer.Data)
 	}
 	s.readLines.note(calls, step, anySent)
 	return answers, nil
