@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/host/config"
 )
 
 type serverView struct {
@@ -21,7 +20,7 @@ func (v *visit) servers() error {
 		Owner    bool
 	}
 	inspection, err := v.Inspect(v.ctx)
-	switch isConfigFault := errors.Is(err, config.ErrInvalid); {
+	switch isConfigFault := err != nil && errors.Is(err, v.host.Usable()); {
 	case isConfigFault && v.SeesWholeHost():
 		inspection.Warnings = []string{v.host.Redact(err.Error())}
 	case isConfigFault:
