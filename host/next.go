@@ -8,7 +8,8 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
-const thenWait = "then call get_run with wait_seconds; the script goes on by itself once they decide, so do not send it again."
+const thenWait = "then call get_run with wait_seconds; " +
+	"the script goes on by itself once they decide, so do not send it again."
 
 // next tells an agent what to do about a run. linked says that its action has a page.
 func next(s store.Snapshot, linked bool) string {

@@ -23,22 +23,22 @@ type lookAhead struct {
 	draft       draft
 	assumptions assumptions
 
-	clock journal.Clock
+	ownClock journal.Clock
 	// expected are the readings of an earlier look-ahead, which this one repeats so that its calls can be the same.
 	expected map[journal.Position][]journal.Tick
-	forecast journal.Forecast
-	planned  int // the batches of the forecast after these lead to no row
-	position journal.Position
+	seen     journal.Forecast
+	planned  int // the batches that it has seen after these lead to no row
+	at       journal.Position
 	line     int // of the latest call
 
-	calls, reads int
-	occurrences  map[string]int  // of each call so far
-	shapeSent    map[string]bool // by tool
-	sleepLeft    time.Duration
-	polls        pollWatch
+	callCount, readCount int
+	occurrences          map[string]int  // of each call so far
+	shapeSent            map[string]bool // by tool
+	sleepLeft            time.Duration
+	polls                pollWatch
 
 	// These are set when it has ended.
-	plan      actions.Plan
+	newPlan   actions.Plan
 	proposals []string
 }
 
@@ -58,7 +58,7 @@ var errUnshowable = halt{
 
 // begin answers the calls at which the real run paused. The script then goes on as a look-ahead.
 func (a *lookAhead) begin(ctx context.Context, meter *sandbox.Meter) ([]guest.Answer, error) {
-	answers, err := a.add(ctx, a.pause.calls, a.responses, a.limits.ActionRows)
+	answers, err := a.add(ctx, a.calls, a.responses, a.limits.ActionRows)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,9 @@ func (a *lookAhead) begin(ctx context.Context, meter *sandbox.Meter) ([]guest.An
 }
 
 // add makes a row of each held call in a batch, or of none, and answers the calls.
-func (a *lookAhead) add(ctx context.Context, calls []guest.Call, responses []bridge.Response, maxRows int) ([]guest.Answer, error) {
+func (a *lookAhead) add(
+	ctx context.Context, calls []guest.Call, responses []bridge.Response, maxRows int,
+) ([]guest.Answer, error) {
 	numbers, err := a.draft.add(calls, responses, maxRows)
 	if err != nil {
 		return nil, err
@@ -88,11 +90,11 @@ func (a *lookAhead) add(ctx context.Context, calls []guest.Call, responses []bri
 		}
 	}
 	if slices.Max(numbers) > 0 {
-		a.position, a.planned = journal.Position{Row: len(a.draft.rows) + 1}, len(a.forecast)
+		a.at, a.planned = journal.Position{Row: len(a.draft.rows) + 1}, len(a.seen)
 	} else {
-		a.position.Reads++
+		a.at.Reads++
 	}
-	a.clock.Follow(a.expected[a.position])
+	a.ownClock.Follow(a.expected[a.at])
 	return answers, nil
 }
 
@@ -110,7 +112,7 @@ func (a *lookAhead) sleep(d time.Duration) error {
 	if a.sleepLeft < 0 || d > a.limits.Wall {
 		return halt{"the script would sleep past its wall limit", "Sleep less"}
 	}
-	a.clock.Skip(d)
+	a.ownClock.Skip(d)
 	return nil
 }
 
@@ -130,8 +132,8 @@ func (a *lookAhead) call(ctx context.Context, meter *sandbox.Meter, calls []gues
 	for _, call := range calls {
 		a.takeGuesses(foresightOf(call).Guesses)
 	}
-	a.calls += len(calls)
-	if a.calls > a.limits.ToolCalls {
+	a.callCount += len(calls)
+	if a.callCount > a.limits.ToolCalls {
 		return nil, countLimit("tool_calls", a.limits.ToolCalls, "")
 	}
 	responses, err := a.respond(ctx, meter, calls)
@@ -172,8 +174,8 @@ func (a *lookAhead) takeGuesses(guesses *guest.Guesses) {
 	}
 	a.draft.room -= int64(len(guesses.New) + 4*len(guesses.Uses))
 	a.assumptions.addGuesses(*guesses, len(a.draft.rows))
-	for i := a.planned; guesses.Overruled && i < len(a.forecast); i++ {
-		a.forecast[i].Reads = nil
+	for i := a.planned; guesses.Overruled && i < len(a.seen); i++ {
+		a.seen[i].Reads = nil
 	}
 }
 
@@ -186,10 +188,10 @@ func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []g
 		foresight := foresightOf(call)
 		isWrite := a.isWrite(ctx, call.Tool, foresight.Obstacle != "" || foresight.Unwanted)
 		if !isWrite {
-			a.reads++
+			a.readCount++
 		}
 		switch {
-		case a.reads > a.own.Reads:
+		case a.readCount > a.own.Reads:
 			return nil, halt{fmt.Sprintf("the look_ahead reads limit (%d) was reached", a.own.Reads), adviceOnSize}
 		case call.UsesSkipped:
 			continue
@@ -249,7 +251,7 @@ func (a *lookAhead) occurrenceOf(call guest.Call) occurrence {
 
 // record adds a batch to the forecast. It leaves out the reads whose answers the planned writes may change.
 func (a *lookAhead) record(calls []guest.Call, responses []bridge.Response) {
-	batch := journal.Batch{At: a.position, Ticks: a.clock.Take()}
+	batch := journal.Batch{At: a.at, Ticks: a.ownClock.Take()}
 	for i, call := range calls {
 		entry := entryOf(responses[i])
 		if entry.Kind == guest.Value && !foresightOf(call).Affected {
@@ -258,7 +260,7 @@ func (a *lookAhead) record(calls []guest.Call, responses []bridge.Response) {
 		}
 	}
 	if batch.Ticks != nil || batch.Reads != nil {
-		a.forecast = append(a.forecast, batch)
+		a.seen = append(a.seen, batch)
 		a.draft.room -= int64(len(batch.Ticks)) * journal.TickSize
 	}
 }
@@ -292,12 +294,12 @@ func (a *lookAhead) finish(exit *guest.Exit, err error) error {
 	case exit.How != guest.Returned:
 		a.line, stop = exit.Line, halt{"the script raised " + exit.Message, adviceOnError}
 	}
-	a.plan = actions.Plan{Reason: a.fit(stop.reason), Advice: a.fit(stop.advice)}
-	a.plan.Assumptions, a.plan.AssumptionsOmitted = a.assumptions.list(a.code, a.fit)
-	if a.plan.Stopped() {
-		a.plan.Line = a.line
+	a.newPlan = actions.Plan{Reason: a.fit(stop.reason), Advice: a.fit(stop.advice)}
+	a.newPlan.Assumptions, a.newPlan.AssumptionsOmitted = a.assumptions.list(a.code, a.fit)
+	if a.newPlan.Stopped() {
+		a.newPlan.Line = a.line
 	} else {
-		a.plan.Complete = a.plan.Assumptions == nil
+		a.newPlan.Complete = a.newPlan.Assumptions == nil
 	}
 	a.proposals = outlook.Amendments
 	return nil

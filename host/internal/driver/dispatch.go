@@ -14,7 +14,9 @@ import (
 
 // dispatch gives each new call an outcome or a row of the plan. If any call needs an approval that the plan does not
 // hold, it also returns a response for each call, in which all that are gated are held: a batch is reviewed whole.
-func (s *stretch) dispatch(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (_ []journal.Entry, _ []bridge.Response, err error) {
+func (s *stretch) dispatch(
+	ctx context.Context, meter *sandbox.Meter, calls []guest.Call,
+) (_ []journal.Entry, _ []bridge.Response, err error) {
 	if s.rights, err = s.Rights(s.run, nil); err != nil {
 		return nil, nil, err
 	}

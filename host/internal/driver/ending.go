@@ -25,8 +25,13 @@ func isHostFault(err error) bool {
 	_, isFailure := errors.AsType[failure](err)
 	_, isLimit := errors.AsType[*sandbox.LimitError](err)
 	_, isCrash := errors.AsType[*sandbox.CrashError](err)
-	return err != nil && !isFailure && !isLimit && !isCrash &&
-		!slices.ContainsFunc([]error{errUnsettled, errReopened, store.ErrLeaseLost, store.ErrRowChanged, actions.ErrDamaged, journal.ErrDamaged}, func(kind error) bool { return errors.Is(err, kind) })
+	isOfRun := slices.ContainsFunc(runErrors, func(kind error) bool { return errors.Is(err, kind) })
+	return err != nil && !isFailure && !isLimit && !isCrash && !isOfRun
+}
+
+// runErrors are about the state of one run, and will not pass by themselves.
+var runErrors = []error{
+	errUnsettled, errReopened, store.ErrLeaseLost, store.ErrRowChanged, actions.ErrDamaged, journal.ErrDamaged,
 }
 
 func failureOf(err error) *store.Failure {
@@ -64,8 +69,12 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 	case result.Exit.How == guest.Returned:
 		stop.Status = store.Completed
 	default:
-		stop.Status, stop.Failure = store.Failed,
-			&store.Failure{Kind: "exception", Message: actions.Clip(result.Exit.Message, maxMessage), Traceback: actions.Clip(result.Exit.Traceback, maxMessage)}
+		stop.Status = store.Failed
+		stop.Failure = &store.Failure{
+			Kind:      "exception",
+			Message:   actions.Clip(result.Exit.Message, maxMessage),
+			Traceback: actions.Clip(result.Exit.Traceback, maxMessage),
+		}
 	}
 	if !stop.Status.Ended() {
 		if stop.Journal, err = s.unsaved(); err != nil {

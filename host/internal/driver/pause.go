@@ -37,7 +37,9 @@ type pause struct {
 }
 
 // pauseAt stops the real run at a step with held calls, and lets its interpreter go on as a look-ahead.
-func (s *stretch) pauseAt(ctx context.Context, progress sandbox.Progress, step journal.Step, calls []guest.Call, responses []bridge.Response) ([]guest.Answer, error) {
+func (s *stretch) pauseAt(
+	ctx context.Context, progress sandbox.Progress, step journal.Step, calls []guest.Call, responses []bridge.Response,
+) ([]guest.Answer, error) {
 	s.used.count(step)
 	p := &pause{
 		stretch: s, own: s.Config().LookAhead, progress: progress, step: step, calls: calls, responses: responses,
@@ -51,7 +53,7 @@ func (s *stretch) pauseAt(ctx context.Context, progress sandbox.Progress, step j
 	}
 	p.deadline = time.Now().Add(p.own.Time)
 	p.best = p.newAttempt(p.approvedReadings())
-	p.best.clock = s.clock
+	p.best.ownClock = s.clock
 	answers, err := p.best.begin(ctx, progress.Meter)
 	if err != nil {
 		return nil, s.refuseHeld(ctx, responses, err)
@@ -66,7 +68,7 @@ func (s *stretch) pauseAt(ctx context.Context, progress sandbox.Progress, step j
 func (p *pause) newAttempt(expected map[journal.Position][]journal.Tick) *lookAhead {
 	a := &lookAhead{
 		pause: p, draft: p.newDraft(), expected: expected,
-		calls: p.used.calls, sleepLeft: p.limits.Wall - p.used.wall,
+		callCount: p.used.calls, sleepLeft: p.limits.Wall - p.used.wall,
 		occurrences: map[string]int{}, shapeSent: map[string]bool{},
 	}
 	a.draft.isLate = func() error {
@@ -100,7 +102,7 @@ func (p *pause) retry(ctx context.Context, python *sandbox.Sandbox, job sandbox.
 			break
 		}
 		expected := map[journal.Position][]journal.Tick{}
-		for _, batch := range p.best.forecast {
+		for _, batch := range p.best.seen {
 			expected[batch.At] = batch.Ticks
 		}
 		attempt := p.newAttempt(expected)
@@ -125,21 +127,21 @@ func (p *pause) retry(ctx context.Context, python *sandbox.Sandbox, job sandbox.
 // one has passed checks that the other failed.
 func (a *lookAhead) improvesOn(earlier *lookAhead) bool {
 	rows, earlierRows := len(a.draft.rows), len(earlier.draft.rows)
-	if earlier.plan.Stopped() {
+	if earlier.newPlan.Stopped() {
 		return rows >= earlierRows
 	}
-	return rows > earlierRows || rows > 0 && !a.plan.Stopped()
+	return rows > earlierRows || rows > 0 && !a.newPlan.Stopped()
 }
 
 // confirmsPlan reports whether a recheck has found the approved plan's writes again.
 func (p *pause) confirmsPlan() bool {
-	return p.isRecheck && p.plan.Confirms(p.best.draft.rows, &p.best.plan)
+	return p.isRecheck && p.plan.Confirms(p.best.draft.rows, &p.best.newPlan)
 }
 
 // newAction returns the best attempt as the run's next action.
 func (p *pause) newAction() (*store.NewAction, error) {
-	p.best.plan.OldReads = p.readLines.beforeLastWrite()
-	action := p.best.draft.action(p.best.plan, p.step, p.responses)
+	p.best.newPlan.OldReads = p.readLines.beforeLastWrite()
+	action := p.best.draft.action(p.best.newPlan, p.step, p.responses)
 	if previous := p.plan; previous != nil {
 		action.File.Replaces = previous.Replace(action.File.Rows)
 	}
@@ -150,7 +152,7 @@ func (p *pause) newAction() (*store.NewAction, error) {
 		}
 	}
 	var err error
-	action.Forecast, err = journal.Encode(slices.Clip(p.best.forecast[:p.best.planned]))
+	action.Forecast, err = journal.Encode(slices.Clip(p.best.seen[:p.best.planned]))
 	return action, err
 }
 
@@ -180,15 +182,15 @@ func (r *replica) start(meter *sandbox.Meter) {
 func (r *replica) replayClock() {
 	a := r.attempt
 	if r.next < len(a.history) {
-		a.clock.Replay(a.history[r.next].ticks)
+		a.ownClock.Replay(a.history[r.next].ticks)
 	} else {
-		a.clock.Replay(a.step.Ticks)
+		a.ownClock.Replay(a.step.Ticks)
 	}
 }
 
 // Now implements [sandbox.World].
 func (r *replica) Now() (wall, monotonic int64, err error) {
-	wall, monotonic = r.attempt.clock.Now()
+	wall, monotonic = r.attempt.ownClock.Now()
 	return wall, monotonic, nil
 }
 
@@ -206,7 +208,7 @@ func (r *replica) Call(ctx context.Context, progress sandbox.Progress, calls []g
 	if r.isAhead() {
 		return a.call(ctx, progress.Meter, calls)
 	}
-	a.clock.Take()
+	a.ownClock.Take()
 	step := r.next
 	r.next++
 	switch {

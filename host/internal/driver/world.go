@@ -54,7 +54,7 @@ func (s *stretch) position() journal.Position {
 func (s *stretch) Now() (wall, monotonic int64, err error) {
 	clock := &s.clock
 	if s.paused != nil {
-		clock = &s.paused.best.clock
+		clock = &s.paused.best.ownClock
 	}
 	wall, monotonic = clock.Now()
 	return wall, monotonic, nil
@@ -132,7 +132,9 @@ func repeats(calls []guest.Call, step journal.Step) bool {
 }
 
 // newStep makes calls that the journal does not have. held is as from dispatch.
-func (s *stretch) newStep(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) (step journal.Step, held []bridge.Response, err error) {
+func (s *stretch) newStep(
+	ctx context.Context, meter *sandbox.Meter, calls []guest.Call,
+) (step journal.Step, held []bridge.Response, err error) {
 	if step.Entries, held, err = s.dispatch(ctx, meter, calls); err != nil {
 		return step, nil, err
 	}

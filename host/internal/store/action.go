@@ -52,7 +52,8 @@ func initialStates(file actions.File, digest string, now time.Time) []actions.St
 
 func (t *tx) insertAction(run Run, a *NewAction) {
 	id := a.File.ID
-	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled) VALUES ($1, $2, $3, '', 'pending', $4, $5, $6)`,
+	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled)
+		VALUES ($1, $2, $3, '', 'pending', $4, $5, $6)`,
 		id, run.ID, a.File.Revision, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
 	digest := t.insertFile(&a.File, a.File.Write)
 	t.exec(`UPDATE actions SET digest = $2 WHERE id = $1`, id, digest)
@@ -248,7 +249,8 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 				_, err := w.Write(change.File)
 				return err
 			})
-			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE, as_shown = FALSE WHERE action_id = $1 AND status = 'pending'`, id)
+			t.exec(`UPDATE action_rows SET votes = 'null', keep_going = FALSE, as_shown = FALSE
+				WHERE action_id = $1 AND status = 'pending'`, id)
 			t.exec(`UPDATE actions SET revision = $2, digest = $3, ruled = $4 WHERE id = $1`, id, a.Revision, a.Digest, isRuled(a.File))
 		}
 		record := change.Record

@@ -97,7 +97,8 @@ const viewFormat = 1
 
 func (t *tx) view(actionID string, n int, into any) (found bool) {
 	var data []byte
-	found = t.get([]any{&data}, `SELECT data FROM action_views WHERE action_id = $1 AND n = $2 AND format = $3`, actionID, n, viewFormat)
+	found = t.get([]any{&data}, `SELECT data FROM action_views WHERE action_id = $1 AND n = $2 AND format = $3`,
+		actionID, n, viewFormat)
 	return found && msgpack.Unmarshal(data, into) == nil
 }
 

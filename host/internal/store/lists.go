@@ -116,7 +116,8 @@ func (t *tx) count(a *ActionSummary) {
 	}, `SELECT tool, status, count(*) FROM action_rows WHERE action_id = $1 GROUP BY tool, status`, a.ID)
 }
 
-// A Sieve chooses actions. whole is nil if any reviewer of the caller may decide every row, and otherwise loads the action's outline.
+// A Sieve chooses actions. whole is nil if any reviewer of the caller may decide every row,
+// and otherwise loads the action's outline.
 type Sieve func(a ActionSummary, whole func() (*actions.Action, error)) bool
 
 // Actions lists actions, newest first. sieve may be nil.

@@ -20,7 +20,8 @@ type Row struct {
 	Envelope  tool.Envelope
 }
 
-const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts, started_at, finished_at, settled_by, votes, as_shown`
+const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts,
+	started_at, finished_at, settled_by, votes, as_shown`
 
 func stateColumns(s *actions.State) []any {
 	return []any{&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing,
