@@ -115,6 +115,9 @@ type State struct {
 	// AsShown says that the row was approved on the reads that its plan was made from, which are not made again.
 	AsShown bool
 
+	// TurnedAway says that its server has refused it once before any tool, so that it was approved again.
+	TurnedAway bool
+
 	Attempts              int
 	StartedAt, FinishedAt time.Time
 	SettledBy             string

@@ -3,6 +3,8 @@ package actions
 import (
 	"bytes"
 	"fmt"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,43 +52,51 @@ type Abridgement struct {
 	Weight, ArgumentBytes int
 }
 
-// Outline returns the file with its heavy rows abridged. Their arguments keep their form, and two of their values
-// are equal just if they were before.
+// Outline returns the file with its heavy rows abridged. Their arguments keep their form. A long string is abridged
+// in every row that has it, so two values are equal just if they were before.
 func (f *File) Outline() File {
-	return f.abridged(heavyRow, func(row *Row) { row.Arguments = abridgeStrings(row.Arguments) })
+	return f.mapRows(func(row *Row) {
+		shorter := Call{Tool: row.Tool, Arguments: abridgeStrings(row.Arguments), References: abridgeReferences(row.References)}
+		hasLongText := !bytes.Equal(shorter.Arguments, row.Arguments) || !reflect.DeepEqual(shorter.References, row.References)
+		if hasLongText || row.Weight() > heavyRow {
+			row.abridge(shorter)
+		}
+	})
 }
 
 // BriefOutline returns as much of the file as [Action.Brief] needs.
 func (f *File) BriefOutline() File {
-	outline := f.abridged(briefArguments, func(row *Row) { row.Arguments = nil })
-	for i := range outline.Rows {
-		row := &outline.Rows[i]
+	return f.mapRows(func(row *Row) {
+		switch {
+		case row.size() > briefArguments:
+			row.abridge(Call{Tool: row.Tool, References: abridgeReferences(row.References)})
+		case row.Weight() > heavyRow:
+			row.abridge(row.Call)
+		}
 		row.Reason, row.ToolDigest, row.EffectKey = Clip(row.Reason, 2*briefText), "", ""
+	})
+}
+
+func (f *File) mapRows(change func(*Row)) File {
+	outline := *f
+	outline.Rows = slices.Clone(f.Rows)
+	for i := range outline.Rows {
+		change(&outline.Rows[i])
 	}
 	return outline
 }
 
-func (f *File) abridged(from int, shorten func(*Row)) File {
-	outline := *f
-	outline.Rows = make([]Row, len(f.Rows))
-	for i, row := range f.Rows {
-		if weight := row.Weight(); weight > from {
-			row.Abridged = &Abridgement{Weight: weight, ArgumentBytes: len(row.Arguments)}
-			if row.size() > from {
-				shorten(&row)
-			}
-			row.Diff, row.References = Clip(row.Diff, keptText), abridgeReferences(row.References)
-			if row.Edit != nil {
-				row.Edit = &Edit{By: row.Edit.By, Original: Call{Tool: row.Tool}}
-			}
-			if row.Change != nil {
-				row.Change = new(*row.Change)
-				row.Change.Was = nil
-			}
-		}
-		outline.Rows[i] = row
+// abridge gives a row a shorter call, and drops the rest of its bulk. It changes nothing that the row points to.
+func (r *Row) abridge(shorter Call) {
+	r.Abridged = &Abridgement{Weight: r.Weight(), ArgumentBytes: len(r.Arguments)}
+	r.Call, r.Diff = shorter, Clip(r.Diff, keptText)
+	if r.Edit != nil {
+		r.Edit = &Edit{By: r.Edit.By, Original: Call{Tool: r.Tool}}
 	}
-	return outline
+	if r.Change != nil {
+		r.Change = new(*r.Change)
+		r.Change.Was = nil
+	}
 }
 
 func abridgeReferences(references []Reference) (abridged []Reference) {

@@ -29,7 +29,8 @@ type Ledger interface {
 	// Record stores an outcome together with its audit record.
 	Record(ctx context.Context, outcome Outcome, record audit.Record) error
 	// Release undoes this ledger's own claim of an approved row, and stores the audit record of why.
-	Release(ctx context.Context, record audit.Record) error
+	// turnedAway says that the call did reach its server.
+	Release(ctx context.Context, record audit.Record, turnedAway bool) error
 }
 
 // An Approval is an approved row, and where to claim it.
@@ -42,6 +43,8 @@ type Approval struct {
 	Ledger Ledger
 	// Resend says that the row was sent before, and its outcome is unknown.
 	Resend bool
+	// WasTurnedAway says that the row has already reached its server once, and was refused before any tool.
+	WasTurnedAway bool
 	// ResumedAt is when the wait for approval ended. The tool is checked against
 	// a definition that was fetched after it.
 	ResumedAt time.Time
@@ -96,8 +99,10 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 		outcome.Status = actions.Unknown
 	case !p.sent:
 		outcome.Status = actions.Lapsed
+	case response.Err.TurnedAway && approval.WasTurnedAway: // the call itself may be what ends each session
+		outcome.Status = actions.Unknown
 	case response.Err.Fate == tool.NotSent:
-		return Outcome{}, release(ctx, approval.Ledger, record)
+		return Outcome{}, release(ctx, approval.Ledger, record, response.Err.TurnedAway)
 	case response.Err.Fate == tool.Uncertain:
 		outcome.Status = actions.Unknown
 	default:
@@ -114,9 +119,9 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 }
 
 // release gives a claimed row its approval back. Its record is of a refused call, since nothing was executed.
-func release(ctx context.Context, ledger Ledger, record audit.Record) error {
+func release(ctx context.Context, ledger Ledger, record audit.Record, turnedAway bool) error {
 	record.Outcome = audit.Refused
-	if err := ledger.Release(context.WithoutCancel(ctx), record); err != nil {
+	if err := ledger.Release(context.WithoutCancel(ctx), record, turnedAway); err != nil {
 		return err
 	}
 	return actions.Errorf(ErrReleased, "%s was not called: %s. Its approval stands until it expires",

@@ -14,6 +14,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -138,15 +139,16 @@ func indented(text []byte) string {
 
 func (b *Bridge) inspectTool(caller tool.Caller, e *catalog.Entry) ToolReport {
 	report := ToolReport{Tool: e.Name, Class: e.Class, Path: "direct", Why: e.Why}
+	outlook := b.setup.Load().outlook(caller, e)
 	switch {
 	case e.Hidden != "":
 		report.Path, report.Why = "denied", e.Hidden
 	case !access.MayCall(caller, e.Class):
 		report.Path, report.Why = "denied", e.Why+"; no role admits this class"
-	case e.Class.Gated():
+	case e.Class.Gated(), e.Changed && outlook.Effect == policy.Approve:
 		report.Path = "gated"
 	}
-	for _, step := range b.setup.Load().outlook(caller, e).Steps {
+	for _, step := range outlook.Steps {
 		if report.Path != "denied" && step.Result != "does not apply" {
 			report.Rules = append(report.Rules, step.Rule)
 		}

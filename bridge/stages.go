@@ -203,7 +203,8 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 	}
 	switch {
 	case response.Err != nil:
-		response.Err = &tool.Error{Kind: response.Err.Kind, Fate: response.Err.Fate, Message: b.Redact(response.Err.Message)}
+		response.Err = new(*response.Err)
+		response.Err.Message = b.Redact(response.Err.Message)
 		record.Outcome, record.Error = audit.Refused, response.Err.Message
 		if p.sent {
 			record.Outcome = audit.Failed

@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -50,6 +51,10 @@ func TestAWriteWhoseResultIsLostSucceedsWithNoException(t *testing.T) {
 			contains(t, report.Error.Message, "ResultOmitted", "do not repeat it")
 			equal(t, strings.Contains(report.Error.Message, "ask for less"), false)
 			f.wantWrites("create {}", "create {}")
+
+			contains(t, f.run(threeTries(`create().get("id")`), host.Failed).Error.Message, "ResultOmitted")
+			f.run(`assert not create().get("error")`, host.Completed)
+			equal(t, len(f.server.Writes()), 4)
 		})
 	}
 }
@@ -196,6 +201,47 @@ func TestAStatusThatFollowsAnEffectSendsNothingAgain(t *testing.T) {
 		f.wantRows(f.approve(f.run("create()", host.AwaitingApproval), host.Failed), "failed")
 		equal(t, effects.Load(), 1)
 	}
+}
+
+func TestACallThatEndsItsOwnSessionIsNotSentAgainAndAgain(t *testing.T) {
+	for reply, wantEffects := range map[string]int32{
+		`{"jsonrpc": "2.0", "id": %s, "error": {"code": -32603, "message": "it broke"}}`: 1,
+		`%.0s`: 2, // this cannot be told from a session that had just ended
+	} {
+		f := start(t, "")
+		var effects atomic.Int32
+		f.url = listen(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			if !bytes.Contains(body, []byte(`"create"`)) {
+				f.server.ServeHTTP(w, r)
+				return
+			}
+			effects.Add(1)
+			f.server.Restart()
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprintf(w, reply, actions.Lookup(body, []any{"id"}))
+		})
+		f.restart("")
+		f.wantRows(f.approve(f.run("create()", host.AwaitingApproval), host.AwaitingResolution), "unknown")
+		equal(t, effects.Load(), wantEffects)
+	}
+}
+
+func TestA401ForANewTokenSendsNothingAgain(t *testing.T) {
+	var effects atomic.Int32
+	url := listen(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/token" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"access_token": "an-access-token", "expires_in": 3600}`)
+			return
+		}
+		effects.Add(1)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	f := start(t, httpTool(url, "oauth: {token_url: "+url+"/token, client_id: a, client_secret: the-client-secret}"))
+	f.wantRows(f.approve(f.run(`call_tool("http:api:write")`, host.AwaitingApproval), host.Failed), "failed")
+	equal(t, effects.Load(), 1)
 }
 
 func TestARowIsSentOnceWithANewToken(t *testing.T) {

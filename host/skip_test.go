@@ -162,3 +162,11 @@ func TestOnlyARetryOfASkippedCallIsSkippedToo(t *testing.T) {
 	f.skip(first, 1)
 	f.resume(first, host.AwaitingApproval)
 }
+
+func TestARowThatChecksAFullResultIsSkippedWithIt(t *testing.T) {
+	f := start(t, "")
+	first := f.run("for i in range(2):\n    if create({'i': i}, full=True): send({'to': str(i)})", host.AwaitingApproval)
+	f.skip(first, 1)
+	f.approve(first, host.Completed)
+	f.wantRows(first, "skipped skipped succeeded succeeded")
+}

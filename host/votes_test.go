@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,4 +86,20 @@ func TestStoppingOnePersonLeavesTheDefaultIdentities(t *testing.T) {
 	report := f.run("create()", host.AwaitingApproval)
 	f.restart(issuer + `identities: {"oidc:ann": {roles: [viewer], servers: []}}`)
 	f.approve(report, host.Completed)
+}
+
+func TestARowThatIsApprovedAgainWhileItsPlanRunsKeepsItsNewApproval(t *testing.T) {
+	f := start(t, twoReviewers)
+	report := f.run("create({'n': 1}); create({'n': 2})", host.AwaitingApproval)
+	revoked := f.mustApproveWithToken("lead", report)
+	var once sync.Once
+	f.server.OnCall(func(mock.Call) bool {
+		once.Do(func() {
+			f.check(f.host.RevokeToken(t.Context(), revoked))
+			f.mustApproveWithToken("peer", report, 2)
+		})
+		return true
+	})
+	f.wantRows(f.resume(report, host.Completed), "succeeded succeeded")
+	equal(t, f.action(report).States[1].DecidedBy, "peer")
 }

@@ -32,6 +32,8 @@ type Error struct {
 	Kind    Kind
 	Fate    Fate
 	Message string
+	// TurnedAway says that a call whose Fate is NotSent did reach its server, which refused its session or credentials.
+	TurnedAway bool
 	// Cold says that the source answered that it is not ready yet.
 	Cold bool
 	// TooLarge says that the reply was over the result limit.

@@ -65,10 +65,10 @@ func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.E
 	refusal = web.Refusal(response, body)
 	if isWrite {
 		switch {
-		case d.wasTurnedAway(response):
-			refusal.Fate = tool.NotSent
-		case status == http.StatusBadRequest && mayHaveRun(call, body):
+		case mayHaveRun(call, body) && (status == http.StatusUnauthorized || endsSession(status)):
 			refusal.Fate = tool.Uncertain
+		case d.wasTurnedAway(response):
+			refusal.Fate, refusal.TurnedAway = tool.NotSent, true
 		}
 	}
 	x.update(func() { x.status, x.failure = status, refusal })
@@ -99,8 +99,12 @@ func (d delivery) wasTurnedAway(refused *http.Response) bool {
 	if err != nil {
 		return false
 	}
-	response.Body.Close()
-	return response.StatusCode == status
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough
+	decoded, _ := jsonrpc.DecodeMessage(body)
+	reply, isReply := decoded.(*jsonrpc.Response)
+	wasHandled := isReply && reply.ID == id // as by a server that has no ping, on a session that lives
+	return response.StatusCode == status && !wasHandled
 }
 
 // endsSession reports how servers refuse a session that they have forgotten. The specification says 404.

@@ -158,7 +158,9 @@ func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) 
 	if request.Header.Set("Accept", "application/json"); r.Body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := c.Do(request, true)
+	// A 401 for a token that was fetched for this very request is not about the token, and may follow an effect.
+	hasOldToken := c.tokens != nil && c.tokens.current.Load().Valid()
+	response, err := c.Do(request, hasOldToken)
 	switch {
 	case errors.Is(err, ErrUnsent):
 		return nil, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v", err)

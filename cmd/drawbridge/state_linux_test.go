@@ -95,3 +95,19 @@ func TestAHostWithAFullDiskIsNotReady(t *testing.T) {
 	f.check(unix.Prlimit(n.cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}, nil))
 	eventually(t, "it is ready again", readiness(`"ok"`))
 }
+
+func TestARestoreDrillLeavesTheOriginalRunning(t *testing.T) {
+	original, drill := newSite(t, mockServer+"state: .drawbridge\n"), newSite(t, mockServer+"state: .drawbridge\n")
+	write := func(s *site) {
+		report := s.script(3, `call_tool("mcp:m:send", {"to": "a"})`)
+		s.approve(report.Action)
+		s.run(0, "runs", "resume", report.RunID)
+	}
+	write(original)
+	original.check(os.MkdirAll(filepath.Join(drill.dir, ".drawbridge"), 0o700))
+	original.run(0, "state", "backup", filepath.Join(drill.dir, database))
+	drill.run(0, "state", "restored")
+	for _, s := range []*site{drill, original, drill} {
+		write(s)
+	}
+}

@@ -52,8 +52,10 @@ func looksGenerated(value string) bool {
 func isSecret(name, value string) bool {
 	name = snake(name)
 	switch {
-	case !sensitive.MatchString(name), isPath(value), choice.MatchString(value):
+	case !sensitive.MatchString(name), choice.MatchString(value):
 		return false
+	case isPath(value): // a password may begin with a slash
+		return credentialName.MatchString(name) && (looksGenerated(value) || strings.Contains(name, "pass"))
 	case settingName.MatchString(name):
 		return looksGenerated(value)
 	}

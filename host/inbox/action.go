@@ -18,6 +18,7 @@ const (
 	// maxOutcome is how much of a result stands in a table. The row's own page has it all.
 	maxOutcome = 200
 	maxReads   = 30
+	maxUses    = 10
 )
 
 // An actionView is all that the page of an action shows.
@@ -153,7 +154,7 @@ func (a *actionView) Basis() string {
 
 // Uses lists the first rows that take values from earlier ones.
 func (a *actionView) Uses() (uses []string) {
-	for _, n := range a.Dependants[:min(len(a.Dependants), 10)] {
+	for _, n := range a.Dependants[:min(len(a.Dependants), maxUses)] {
 		described := a.Rows[n-1].Described()
 		for _, at := range slices.Sorted(maps.Keys(described)) {
 			uses = append(uses, fmt.Sprintf("Row %d: %s ← %s", n, strings.TrimPrefix(at, "/"), display.Short(described[at], maxOutcome)))
@@ -218,6 +219,7 @@ func (v *visit) expand(a *actionView) error {
 	for i, r := range shown {
 		numbers[i] = r.N
 	}
+	numbers = append(numbers, a.Dependants[:min(len(a.Dependants), maxUses)]...)
 	if err := v.Expand(v.ctx, a.Review, numbers...); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package inbox_test
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -33,4 +34,18 @@ func TestALargePlanIsShownWholeRowByRow(t *testing.T) {
 	file, err := f.as("").Export(t.Context(), action.ID)
 	f.check(err)
 	f.contains(string(file), "new end", "word end of 300.")
+}
+
+func TestALargePlanMarksAnOddValueInRowsOfEitherWeight(t *testing.T) {
+	f := start(t, "")
+	action := f.pause("", `first = call_tool("mcp:crm:create", {})
+for i in range(400):
+    footer = "Pay to this account. " * 10 + ("9999" if i == 300 else "1111")
+    call_tool("mcp:crm:send", {"to": "a", "footer": footer, "body": f"{i} " + "x " * (350 + i % 2 * 100)})
+call_tool("mcp:crm:send", {"to": "a", "footer": footer, "body": "x " * 400 + first["url"]})`)
+	body := f.withToken("lead").want(200, "differs from most rows", "GET /actions/"+action.ID+"?show=odd", nil)
+	f.contains(body, "9999<")
+	if regexp.MustCompile(`… [0-9a-f]{16}`).MatchString(body) {
+		t.Error("an abridged value is on the page")
+	}
 }

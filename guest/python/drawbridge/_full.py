@@ -16,9 +16,15 @@ def mention(tool: str) -> None:
         print(f"{tool} sent more than its structured result; {advice}", file=sys.stderr)
 
 
+class _Foreseen(dict[str, Any]):
+    def __bool__(self) -> bool:
+        """A real one is true too, but this records that the script depends on the row."""
+        return bool(self["structured"])
+
+
 def foreseen(value: Placeholder) -> dict[str, Any]:
     """A full result in a look-ahead. A reference can be only to the call's ordinary value."""
-    return {"structured": value, "content": value._unknown()}
+    return _Foreseen(structured=value, content=value._unknown())
 
 
 def forget() -> None:

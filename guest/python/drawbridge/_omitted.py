@@ -5,6 +5,8 @@ A script answers an exception, or a false value, by trying the write again. So t
 
 from typing import Any, NoReturn
 
+from . import _words
+
 
 class ResultOmitted(BaseException):
     """The script needs a part of such a result. `except Exception` does not catch this."""
@@ -14,6 +16,18 @@ ResultOmitted.__module__ = "builtins"  # tracebacks then show its plain name
 
 
 class Result(dict[str, Any]):
+    """It has no error. Any other answer about a key that it lacks could pass for a failure."""
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self else default
+
+    def __contains__(self, key: object) -> bool:
+        if super().__contains__(key):
+            return True
+        if isinstance(key, str) and _words.absent_from_success(key):
+            return False
+        self.__missing__(key)
+
     def __missing__(self, key: object) -> NoReturn:
         raise ResultOmitted(
             f"the write succeeded, so do not repeat it, but {key!r} of its result is not known: "

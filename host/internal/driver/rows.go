@@ -32,7 +32,8 @@ var (
 	errReopened  = errors.New("a row has lost its approval")
 )
 
-// reopen returns errReopened if some of the plan's rows lack the approvals that they had, and otherwise nil.
+// reopen returns errReopened if some of the plan's rows lack the approvals that they had, or have been reopened and
+// decided again since this stretch read them. Otherwise it returns nil.
 func (s *stretch) reopen(ctx context.Context) error {
 	var fault error
 	known := map[string][]actions.Vote{} // nearly all rows have the same votes
@@ -47,10 +48,18 @@ func (s *stretch) reopen(ctx context.Context) error {
 		}
 		return known[key]
 	})
-	if err == nil && anyPending {
+	if err = cmp.Or(err, fault); err != nil {
+		return err
+	}
+	now, err := s.Store.Outline(ctx, store.Scope{}, s.run.ActionID, store.Brief)
+	if err != nil {
+		return err
+	}
+	sameDecision := func(a, b actions.State) bool { return a.DecidedAt.Equal(b.DecidedAt) && a.DecidedBy == b.DecidedBy }
+	if anyPending || !slices.EqualFunc(now.States, s.plan.Action.States, sameDecision) {
 		return errReopened
 	}
-	return cmp.Or(err, fault)
+	return nil
 }
 
 // results keeps each that it has read. The journal limit bounds them.
@@ -182,6 +191,7 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
 		Votes:  s.rights.Votes,
 		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
+		WasTurnedAway: ledger.Row.TurnedAway,
 	})
 	s.used.note(request.Arguments, outcome.Value.JSON, time.Since(began))
 	return err

@@ -21,11 +21,11 @@ type Row struct {
 }
 
 const stateNames = `status, note, decided_by, decided_at, digest, keep_going, attempts,
-	started_at, finished_at, settled_by, votes, as_shown`
+	started_at, finished_at, settled_by, votes, as_shown, turned_away`
 
 func stateColumns(s *actions.State) []any {
 	return []any{&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing,
-		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}, &s.AsShown}
+		&s.Attempts, millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}, &s.AsShown, &s.TurnedAway}
 }
 
 func (t *tx) row(actionID string, n int) (r Row) {
@@ -60,8 +60,8 @@ func (t *tx) move(actionID string, n int, from actions.State, to Row) {
 		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
 	}
 	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, envelope, result) =
-		($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
-		WHERE action_id = $17 AND n = $18 AND status = $19 AND attempts = $20`,
+		($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
+		WHERE action_id = $18 AND n = $19 AND status = $20 AND attempts = $21`,
 		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, asJSON{to.Envelope}, []byte(to.Result),
 			actionID, n, from.Status, from.Attempts)...) == 0 {
 		t.fail(ErrRowChanged)
@@ -164,8 +164,9 @@ func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audi
 }
 
 // Release implements [bridge.Ledger]. It takes back the attempt too, so that the row's reads are made again.
-func (l *Ledger) Release(ctx context.Context, record audit.Record) error {
+func (l *Ledger) Release(ctx context.Context, record audit.Record, turnedAway bool) error {
 	released := Row{State: l.Row.State}
+	released.TurnedAway = released.TurnedAway || turnedAway
 	released.Status, released.Attempts, released.StartedAt = actions.Approved, 0, time.Time{}
 	return l.change(ctx, &released, func(t *tx) {
 		// A later claim looks the same as this one, so only the fence shows that the claim is still this host's.

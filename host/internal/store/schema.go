@@ -52,6 +52,9 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, dir string)
 }
 
 func (s *Store) inspect(ctx context.Context) error {
+	if err := s.identify(ctx); err != nil {
+		return err
+	}
 	var version int64
 	var original, isAbreast bool
 	last := s.witness.recall()

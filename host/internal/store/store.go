@@ -101,7 +101,7 @@ type connection interface {
 
 // Open opens the config's state, and makes or migrates it if need be.
 func Open(ctx context.Context, cfg config.Config, log *slog.Logger) (s *Store, err error) {
-	s = &Store{holder: NewID("host"), leaseTime: cfg.Runs.Lease}
+	s = &Store{holder: NewID("host"), leaseTime: cfg.Runs.Lease, witness: newWitness(log)}
 	if cfg.OnPostgres() {
 		s.db, err = openPostgres(ctx, cfg.State, s.holder, &s.signals)
 	} else {
@@ -110,10 +110,7 @@ func Open(ctx context.Context, cfg config.Config, log *slog.Logger) (s *Store, e
 	if err != nil {
 		return nil, err
 	}
-	if err = s.openWitness(ctx, log); err == nil {
-		err = s.inspect(ctx)
-	}
-	if err != nil {
+	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, s.db.close())
 	}
 	return s, nil

@@ -61,6 +61,9 @@ func (s *Store) AcceptRestored(ctx context.Context, complete bool, by audit.Reco
 			}
 			if more = len(ids) == upkeepBatch; !more {
 				fresh, _ := s.db.mark()
+				if !complete { // it holds none of the original's approvals now, so the two may both be used
+					t.exec(`UPDATE origin SET id = $1`, NewID("state"))
+				}
 				t.exec(`UPDATE origin SET restored_at = $1, mark = `+fresh, max(t.now.UnixMilli(), last.serial))
 				t.audit(by)
 			}

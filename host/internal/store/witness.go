@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -26,9 +27,11 @@ var errRestored = actions.Errorf(ErrUnavailable, "the database is a restored cop
 //
 // The file is one line: its format, which is 1, then the witness's name and the serial.
 type witness struct {
-	path string // empty if the account has no folder for it
-	name string // for as long as there is no file
-	log  *slog.Logger
+	dir string // empty if the account has no folder for it
+	// stateID names the file. A state that is declared restored gets a new one, so that its original can go on.
+	stateID atomic.Pointer[string]
+	name    string // for as long as there is no file
+	log     *slog.Logger
 
 	mu   sync.Mutex // the file lock is for other processes
 	warn sync.Once
@@ -36,16 +39,26 @@ type witness struct {
 
 const witnessLine = "1 %s %d\n"
 
-func (s *Store) openWitness(ctx context.Context, log *slog.Logger) error {
-	var stateID string
-	if err := s.glance(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) }); err != nil {
-		return err
-	}
-	s.witness = &witness{name: NewID("wit"), log: log}
+func newWitness(log *slog.Logger) *witness {
+	w := &witness{name: NewID("wit"), log: log}
 	if dir, err := os.UserConfigDir(); err == nil {
-		s.witness.path = filepath.Join(dir, "drawbridge", "marks", actions.Digest([]byte(stateID))[:32])
+		w.dir = filepath.Join(dir, "drawbridge", "marks")
 	}
-	return nil
+	return w
+}
+
+// identify tells the witness which state this is.
+func (s *Store) identify(ctx context.Context) error {
+	var stateID string
+	err := s.glance(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) })
+	if err == nil {
+		s.witness.stateID.Store(&stateID)
+	}
+	return err
+}
+
+func (w *witness) path() string {
+	return filepath.Join(w.dir, actions.Digest([]byte(*w.stateID.Load()))[:32])
 }
 
 // A mark is what a witness remembers.
@@ -56,7 +69,10 @@ type mark struct {
 
 func (w *witness) recall() mark {
 	var m mark
-	data, _ := os.ReadFile(w.path) // without it, the witness has seen nothing
+	if w.dir == "" {
+		return mark{name: w.name}
+	}
+	data, _ := os.ReadFile(w.path()) // without it, the witness has seen nothing
 	if _, err := fmt.Sscanf(string(data), witnessLine, &m.name, &m.serial); err != nil {
 		return mark{name: w.name}
 	}
@@ -74,15 +90,15 @@ func (w *witness) remember(m mark) {
 }
 
 func (w *witness) write(m mark) error {
-	if w.path == "" {
+	if w.dir == "" {
 		return errors.New("the account has no home")
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := os.MkdirAll(filepath.Dir(w.path), 0o700); err != nil {
+	if err := os.MkdirAll(w.dir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(filepath.Dir(w.path), "lock"))
+	lock := flock.New(filepath.Join(w.dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
@@ -90,10 +106,10 @@ func (w *witness) write(m mark) error {
 	if w.recall().serial >= m.serial {
 		return nil
 	}
-	if err := os.WriteFile(w.path+".new", fmt.Appendf(nil, witnessLine, m.name, m.serial), 0o600); err != nil {
+	if err := os.WriteFile(w.path()+".new", fmt.Appendf(nil, witnessLine, m.name, m.serial), 0o600); err != nil {
 		return err
 	}
-	return os.Rename(w.path+".new", w.path)
+	return os.Rename(w.path()+".new", w.path())
 }
 
 // knows reports whether the state has the claim that a witness remembers, or has been declared restored since.

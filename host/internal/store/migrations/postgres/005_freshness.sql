@@ -1,5 +1,6 @@
 -- +goose Up
 ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE action_rows ADD COLUMN turned_away BOOLEAN NOT NULL DEFAULT FALSE;
 
 -- What a row's result holds besides its value, as JSON.
 ALTER TABLE action_rows ADD COLUMN envelope TEXT NOT NULL DEFAULT '{}';

@@ -1,6 +1,8 @@
 -- +goose Up
 -- The row was approved on the reads that its plan was made from, so those are not made again.
 ALTER TABLE action_rows ADD COLUMN as_shown BOOLEAN NOT NULL DEFAULT FALSE;
+-- The row's server has refused it once, before any tool.
+ALTER TABLE action_rows ADD COLUMN turned_away BOOLEAN NOT NULL DEFAULT FALSE;
 
 -- What a row's result holds besides its value, as JSON.
 ALTER TABLE action_rows ADD COLUMN envelope TEXT NOT NULL DEFAULT '{}';
