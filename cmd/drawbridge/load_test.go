@@ -123,7 +123,7 @@ func TestSoak(t *testing.T) {
 				f.approveAt(n, paused.Action)
 				f.report(n, host.Completed, wait(paused), nil)
 			case 1:
-				f.report(n, host.Failed, "POST /v1/runs", object{"code": "print('x' * 100000)"})
+				f.report(n, host.Failed, "POST /v1/runs", object{"code": "print('x' * 100000); 1 / 0"})
 			case 2:
 				f.report(n, host.Completed, "POST /v1/runs", object{"code": "open('f', 'w').write('x')", "thread": fmt.Sprint("t", i/50%20)})
 			default:

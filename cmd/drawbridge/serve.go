@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if err := a.host.Usable(); err != nil {
 			return err
 		}
+		tuneCollector()
 		var serve func(context.Context) error
 		if address == "" {
 			server, err := mcpserver.New(s, version())
@@ -91,6 +93,14 @@ func (a *app) serveCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// tuneCollector lets the heap grow by half between collections, where Go's default lets it double. A host's heap is
+// mostly rows and results, which hold no pointers, so a collection is cheap. An owner's own GOGC is left as it is.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 func structuredLogger(level, format string) (*slog.Logger, error) {
