@@ -10,6 +10,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -87,11 +88,11 @@ func (e *execution) Check(ctx context.Context, _ actions.Caller, row actions.Row
 }
 
 func (e *execution) Continue(ctx context.Context, action *actions.Action) error {
-	run, err := e.store.Run(ctx, store.Scope{}, action.RunID)
-	if err != nil || run.Status != store.Running || run.Deaths >= store.MaxDeaths {
+	r, err := e.store.Run(ctx, store.Scope{}, action.RunID)
+	if err != nil || r.Status != Running || r.Deaths >= run.MaxDeaths {
 		return err
 	}
-	_ = e.queue.resume(run.ID, run.Caller.Name) // the wait that follows reports any failure
+	_ = e.queue.resume(r.ID, r.Caller.Name) // the wait that follows reports any failure
 	return nil
 }
 

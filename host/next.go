@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
@@ -25,7 +26,7 @@ func next(s store.Snapshot, linked bool) string {
 	case s.Status == AwaitingResolution, s.Status.Ended() && anyRow(s, actions.Unknown, actions.Executing):
 		return fmt.Sprintf("The outcome of a write in %s is unknown: do not repeat it, and tell the user that a person "+
 			"must check whether it happened and settle that row.", s.ActionID)
-	case s.Status == Running && !s.Held && s.Deaths >= store.MaxDeaths:
+	case s.Phase() == run.Stalled:
 		return "Several hosts in a row have stopped while they had this run, so tell the user that the owner must " +
 			"resume or cancel it."
 	case s.Status == Running:

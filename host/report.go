@@ -6,13 +6,14 @@ import (
 	"fmt"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
 type (
 	// A Status is the state of a run.
-	Status = store.Status
+	Status = run.Status
 	// A Failure says why a run failed.
 	Failure = store.Failure
 	// Usage is what a run has used.
@@ -23,12 +24,12 @@ type (
 
 // The states of a run. One that is Running may be waiting for a host to continue it.
 const (
-	Running            = store.Running
-	AwaitingApproval   = store.AwaitingApproval
-	AwaitingResolution = store.AwaitingResolution
-	Completed          = store.Completed
-	Failed             = store.Failed
-	Cancelled          = store.Cancelled
+	Running            = run.Running
+	AwaitingApproval   = run.AwaitingApproval
+	AwaitingResolution = run.AwaitingResolution
+	Completed          = run.Completed
+	Failed             = run.Failed
+	Cancelled          = run.Cancelled
 )
 
 const (

@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -65,34 +66,34 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 		}
 		request = "thread " + script.Thread + " " + request
 	}
-	run, err := h.newRun(caller, script.IdempotencyKey, []byte(request))
+	r, err := h.newRun(caller, script.IdempotencyKey, []byte(request))
 	if err != nil {
 		return nil, err
 	}
-	run.Reason, run.Thread = h.bridge.Redact(script.Reason), script.Thread
-	switch run.Limits, err = run.Limits.Lowered(script.Limits); {
+	r.Reason, r.Thread = h.bridge.Redact(script.Reason), script.Thread
+	switch r.Limits, err = r.Limits.Lowered(script.Limits); {
 	case err != nil:
 		return nil, actions.Errorf(ErrInvalid, "%v", err)
-	case len(script.Code) > int(run.Limits.Script):
-		return nil, sandbox.SizeLimit("script", int64(run.Limits.Script), "fetch data with a tool, and do not paste it into the code")
+	case len(script.Code) > int(r.Limits.Script):
+		return nil, sandbox.SizeLimit("script", int64(r.Limits.Script), "fetch data with a tool, and do not paste it into the code")
 	case !utf8.ValidString(script.Code):
 		return nil, actions.Errorf(ErrInvalid, "the script is not valid UTF-8; save it in that encoding")
 	}
-	id, err := h.store.Original(ctx, run)
+	id, err := h.store.Original(ctx, r)
 	if id == "" && err == nil {
 		err = h.queue.add(&h.queue.started, caller.Name, func() (lease *store.Lease, err error) {
 			stored := store.Script{Code: script.Code}
 			rand.Read(stored.Seed[:])
-			id, lease, err = h.store.Start(ctx, run, stored, h.now().Threads)
+			id, lease, err = h.store.Start(ctx, r, stored, h.now().Threads)
 			return lease, err
 		})
 	}
 	if err != nil {
 		return nil, err
 	}
-	report, err := s.await(ctx, id, waiting{swept: id == run.ID, until: stopped})
+	report, err := s.await(ctx, id, waiting{swept: id == r.ID, until: stopped})
 	if store.IsUnavailable(err) { // the run is stored, and must not be sent again
-		return reportOf(store.Snapshot{Run: store.Run{ID: id, Status: Running}, Damage: err}, ""), nil
+		return reportOf(store.Snapshot{Run: store.Run{ID: id, State: run.New}, Damage: err}, ""), nil
 	}
 	return report, err
 }
@@ -108,8 +109,8 @@ func (s *Session) Await(ctx context.Context, runID string) (*Report, error) {
 	return s.await(ctx, runID, waiting{patient: true, until: func(run store.Run) bool {
 		if first == nil {
 			first = &run
-		} else if run.Status == store.Running {
-			first.Status = store.Running
+		} else if run.Status == Running {
+			first.Status = Running
 		}
 		return stopped(run) && (run.Status.Ended() || run.Status != first.Status || run.ActionID != first.ActionID)
 	}})
@@ -145,7 +146,7 @@ func (s *Session) cancel(ctx context.Context, scope store.Scope, runID string) (
 	return s.await(ctx, runID, waiting{until: stopped})
 }
 
-func stopped(run store.Run) bool { return run.Status != store.Running && !run.Held }
+func stopped(run store.Run) bool { return run.Status != Running && !run.Held }
 
 // waiting says how to wait for a run.
 type waiting struct {
@@ -167,15 +168,16 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 				return nil, err
 			}
 		}
-		run, err := h.store.Run(ctx, s.scope(), runID)
+		r, err := h.store.Run(ctx, s.scope(), runID)
 		if err != nil {
 			return nil, err
 		}
-		if w.until(run) {
+		if w.until(r) {
 			break
 		}
-		if run.Status == store.Running && !run.Held && h.Usable() == nil && (w.insist || run.Deaths < store.MaxDeaths) {
-			if stalled = h.queue.resume(runID, run.Caller.Name); stalled != nil && !w.patient {
+		shouldResume := r.Phase() == run.Ready || r.Phase() == run.Stalled && w.insist
+		if shouldResume && h.Usable() == nil {
+			if stalled = h.queue.resume(runID, r.Caller.Name); stalled != nil && !w.patient {
 				break
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -46,7 +47,7 @@ type Rights struct {
 type Stretch struct {
 	RunID, Caller, Tenant, ActionID string
 	Began                           time.Time
-	Status                          store.Status
+	Status                          run.Status
 	ErrorKind                       string
 }
 

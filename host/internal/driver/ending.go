@@ -8,6 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -49,7 +50,7 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 	stop := store.Stop{Output: s.output(result), Turn: s.turn, Left: result.Thread}
 	switch {
 	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
-		stop.Status = store.Running
+		stop.Status = run.Running
 		if stop.Output.Usage != nil && s.past.Usage != nil { // a server that is down must not use up the replay limit
 			stop.Output.Usage.ReplayMS = s.past.Usage.ReplayMS
 		}
@@ -58,18 +59,18 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 			return stop
 		}
 	case errors.Is(err, errReopened):
-		stop.Status = store.AwaitingApproval
+		stop.Status = run.AwaitingApproval
 	case errors.Is(err, errUnsettled):
-		stop.Status = store.AwaitingResolution
+		stop.Status = run.AwaitingResolution
 	case err != nil:
-		stop.Status, stop.Failure = store.Failed, failureOf(err)
+		stop.Status, stop.Failure = run.Failed, failureOf(err)
 	case s.paused != nil:
-		stop.Status, stop.Action = store.AwaitingApproval, s.action
+		stop.Status, stop.Action = run.AwaitingApproval, s.action
 		s.steps = append(s.steps, s.paused.step)
 	case result.Exit.How == guest.Returned:
-		stop.Status = store.Completed
+		stop.Status = run.Completed
 	default:
-		stop.Status = store.Failed
+		stop.Status = run.Failed
 		stop.Failure = &store.Failure{
 			Kind:      "exception",
 			Message:   actions.Clip(result.Exit.Message, maxMessage),
@@ -78,7 +79,7 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 	}
 	if !stop.Status.Ended() {
 		if stop.Journal, err = s.unsaved(); err != nil {
-			stop = store.Stop{Status: store.Failed, Failure: failureOf(err), Output: stop.Output}
+			stop = store.Stop{Status: run.Failed, Failure: failureOf(err), Output: stop.Output}
 		}
 	}
 	stop.Unreached = s.unreached(stop)
@@ -110,7 +111,7 @@ func (s *stretch) overLimit(ctx context.Context, stop store.Stop, limit error) (
 	if stop.Output.Result = nil; s.thread != nil {
 		s.thread.Files, s.thread.FilesOmitted, s.thread.Notice = nil, 0, unchanged
 	}
-	stop = store.Stop{Status: store.Failed, Failure: failureOf(limit), Output: stop.Output}
+	stop = store.Stop{Status: run.Failed, Failure: failureOf(limit), Output: stop.Output}
 	stop.Unreached = s.unreached(stop)
 	return stop, s.lease.Stop(ctx, stop)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
@@ -50,29 +51,30 @@ func initialStates(file actions.File, digest string, now time.Time) []actions.St
 	return action.States
 }
 
-func (t *tx) insertAction(run Run, a *NewAction) {
+// insertAction stores an action as its run's latest, in the database and in r. It leaves the run's state as it is.
+func (t *tx) insertAction(r *Run, a *NewAction) {
 	id := a.File.ID
 	t.exec(`INSERT INTO actions (id, run_id, revision, digest, status, created_at, expires_at, ruled)
 		VALUES ($1, $2, $3, '', 'pending', $4, $5, $6)`,
-		id, run.ID, a.File.Revision, millis{&t.now}, t.now.Add(run.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
+		id, r.ID, a.File.Revision, millis{&t.now}, t.now.Add(r.Limits.ApprovalTTL).UnixMilli(), isRuled(a.File))
 	digest := t.insertFile(&a.File, a.File.Write)
 	t.exec(`UPDATE actions SET digest = $2 WHERE id = $1`, id, digest)
 	states := initialStates(a.File, digest, t.now)
 	waits := slices.ContainsFunc(states, func(s actions.State) bool { return s.Status == actions.Pending })
 	var pending int
 	if waits {
-		t.lock("caller", run.Caller.Name)
-		t.get([]any{&pending}, `SELECT count(*) FROM runs WHERE status = 'awaiting_approval' AND caller = $1`, run.Caller.Name)
+		t.lock("caller", r.Caller.Name)
+		t.get([]any{&pending}, `SELECT count(*) FROM runs WHERE status = 'awaiting_approval' AND caller = $1`, r.Caller.Name)
 		t.signal(TopicInbox)
 	}
 	if waits && pending >= a.MaxPending {
 		t.fail(&sandbox.LimitError{Limit: "pending_actions", Value: strconv.Itoa(a.MaxPending),
 			Advice: "nothing was put up for review; wait until earlier actions are decided"})
 	}
-	t.exec(`DELETE FROM forecasts WHERE action_id = $1`, run.ActionID)
+	t.exec(`DELETE FROM forecasts WHERE action_id = $1`, r.ActionID)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
 	t.insert("action_rows (action_id, n, tool, fingerprint, status)", len(a.File.Rows), func(i int) []any {
-		return []any{id, i + 1, a.File.Rows[i].Tool, fingerprint(run.Caller.Tenant, a.File.Rows[i].Call), string(actions.Pending)}
+		return []any{id, i + 1, a.File.Rows[i].Tool, fingerprint(r.Caller.Tenant, a.File.Rows[i].Call), string(actions.Pending)}
 	})
 	records := slices.Clone(a.Records)
 	decided := map[actions.RowStatus]actions.RowSet{}
@@ -81,23 +83,24 @@ func (t *tx) insertAction(run Run, a *NewAction) {
 			decided[state.Status] = append(decided[state.Status], i+1)
 			t.move(id, i+1, actions.State{Status: actions.Pending}, Row{State: state})
 		}
-		records[i].RunID, records[i].ActionID, records[i].Rows = run.ID, id, strconv.Itoa(i+1)
+		records[i].RunID, records[i].ActionID, records[i].Rows = r.ID, id, strconv.Itoa(i+1)
 	}
-	decision := audit.Record{Event: audit.Decision, Tenant: run.Caller.Tenant, RunID: run.ID, ActionID: id, Digest: digest}
+	decision := audit.Record{Event: audit.Decision, Tenant: r.Caller.Tenant, RunID: r.ID, ActionID: id, Digest: digest}
 	if rows := decided[actions.Approved]; rows != nil {
 		decision.Outcome, decision.Actor, decision.Rows = "allowed", "policy", rows.String()
 		records = append(records, decision)
 	}
 	if rows := decided[actions.Skipped]; rows != nil {
 		decision.Outcome, decision.Actor, decision.Rows = string(actions.Skipped), "drawbridge", rows.String()
-		decision.Reason = "a reviewer had skipped the same rows of " + run.ActionID
+		decision.Reason = "a reviewer had skipped the same rows of " + r.ActionID
 		records = append(records, decision)
 	}
 	t.audit(records...)
 	if len(decided) > 0 {
 		t.refresh(id)
 	}
-	t.exec(`UPDATE runs SET status = CASE WHEN $3 THEN 'awaiting_approval' ELSE 'running' END, action_id = $2 WHERE id = $1`, run.ID, id, waits)
+	t.exec(`UPDATE runs SET action_id = $2 WHERE id = $1`, r.ID, id)
+	r.ActionID = id
 }
 
 // Extend stores an action whose rows are all allowed, with the journal that leads to it, and keeps the lease.
@@ -105,7 +108,8 @@ func (l *Lease) Extend(ctx context.Context, a *NewAction, journal Chunk) (action
 	err = l.store.write(ctx, false, func(t *tx) {
 		t.lock("run", l.RunID)
 		l.append(t, journal)
-		t.insertAction(t.run(Scope{}, l.RunID), a)
+		r := t.run(Scope{}, l.RunID)
+		t.insertAction(&r, a)
 		action = t.action(Scope{}, a.File.ID, false)
 	})
 	return action, err
@@ -120,9 +124,12 @@ func (s *Store) Submit(ctx context.Context, r Run, a *NewAction) (actionID strin
 			actionID = t.run(Scope{}, id).ActionID
 			return
 		}
-		t.insertRun(r)
-		t.insertAction(r, a)
-		actionID = a.File.ID
+		t.insertRun(&r)
+		t.insertAction(&r, a)
+		actionID = r.ActionID
+		if t.hasRow(actionID, actions.Pending) {
+			t.transition(&r, run.RequireApproval)
+		}
 	})
 	return actionID, err
 }
@@ -257,8 +264,9 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 		record.Tenant, record.RunID, record.ActionID, record.Rows, record.Digest = a.Caller.Tenant, a.RunID, id, change.Rows.String(), a.Digest
 		t.audit(record)
 		t.refresh(id)
-		if !t.hasRow(id, actions.Pending) && !t.hasRow(id, actions.Unknown) {
-			t.exec(`UPDATE runs SET status = 'running' WHERE id = $1 AND action_id = $2 AND status IN ('awaiting_approval', 'awaiting_resolution')`, a.RunID, id)
+		needsPerson := t.hasRow(id, actions.Pending) || t.hasRow(id, actions.Unknown)
+		if r := t.run(Scope{}, runID); !needsPerson && r.ActionID == id && r.Allows(run.Decide) {
+			t.transition(&r, run.Decide)
 		}
 	})
 	if errors.Is(err, ErrRowChanged) {

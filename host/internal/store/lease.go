@@ -2,15 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/audit"
-	"github.com/drawbridge/drawbridge/sandbox"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
-
-// MaxDeaths is how many hosts may die with a run before it is continued only on request.
-const MaxDeaths = 3
 
 // A Lease is the right to drive a run. Every write that it allows checks its
 // fencing number, so a host that stalls and wakes can do no harm.
@@ -22,25 +18,27 @@ type Lease struct {
 	hasRows bool
 }
 
-func (s *Store) take(t *tx, runID string) *Lease {
+// take leases a run to this host, or returns nil if it waits for none. The caller holds the run's lock.
+func (s *Store) take(t *tx, r Run) *Lease {
 	if restored := s.restored.Load(); restored != nil {
 		t.fail(*restored)
 	}
-	l := &Lease{store: s, RunID: runID}
-	if !t.get([]any{&l.fence}, `UPDATE runs SET holder = $2, fence = fence + 1, lease_until = $3
-		WHERE id = $1 AND status = 'running' AND holder = '' RETURNING fence`, runID, s.holder, t.now.Add(s.leaseTime).UnixMilli()) {
+	if !r.Allows(run.Take) {
 		return nil
 	}
-	return l
+	return &Lease{store: s, RunID: r.ID, fence: t.transition(&r, run.Take)}
 }
 
-// Take leases a run that is ready to go on. It returns nil for any other.
+// Take leases a run that is ready or stalled. It returns nil for any other.
 func (s *Store) Take(ctx context.Context, runID string) (lease *Lease, err error) {
 	err = s.write(ctx, false, func(t *tx) {
 		if t.tryLock("run", runID) {
-			lease = s.take(t, runID)
+			lease = s.take(t, t.run(Scope{}, runID))
 		}
 	})
+	if errors.Is(err, ErrNotFound) { // retention has removed it
+		return nil, nil
+	}
 	return lease, err
 }
 
@@ -57,7 +55,7 @@ func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
 		var r ReadyRun
 		t.each([]any{&r.ID, &r.Caller, &r.NextTool}, func() { runs = append(runs, r) },
 			`SELECT id, caller, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
-			FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at`, MaxDeaths)
+			FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at`, run.MaxDeaths)
 	})
 	return runs, err
 }
@@ -107,6 +105,7 @@ func (l *Lease) append(t *tx, chunk Chunk) {
 	l.renew(t)
 	if chunk.Data != nil {
 		t.addChunk(l.RunID, chunk)
+		// The run has got further, so it is not what killed its earlier hosts.
 		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)
 	}
 }
@@ -127,106 +126,4 @@ func (l *Lease) Past(ctx context.Context) (past Past, err error) {
 		t.get([]any{&past.Forecast}, `SELECT data FROM forecasts JOIN runs USING (action_id) WHERE id = $1`, l.RunID)
 	})
 	return past, err
-}
-
-// A Stop is how a stretch of a run ends.
-type Stop struct {
-	// Status is Running if the run is only being put down.
-	Status  Status
-	Failure *Failure
-	Output  Output
-	Journal Chunk
-	// Action is the new one. If Status is AwaitingApproval without one, the latest has been reopened.
-	Action *NewAction
-	// Unreached is why approved rows lapse, if the run ends or has a new action.
-	Unreached string
-	// Left, if not nil, is what the script has made of Turn.
-	Turn *Turn
-	Left *sandbox.Thread
-}
-
-// Stop stores how a stretch ended, and gives up the lease. A run that was
-// cancelled meanwhile stays so, and gains only its output.
-func (l *Lease) Stop(ctx context.Context, stop Stop) error {
-	return l.store.insist(context.WithoutCancel(ctx), stop.Action != nil || l.hasRows, func(t *tx) {
-		if t.lock("run", l.RunID); !stop.Status.Ended() && stop.Action == nil {
-			t.signal(TopicReady)
-		}
-		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
-			t.fail(ErrLeaseLost)
-		}
-		run, o := t.run(Scope{}, l.RunID), stop.Output
-		if run.Status != Running {
-			o.Thread = nil // it keeps nothing
-		}
-		t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks, thread) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-			ON CONFLICT (run_id) DO UPDATE SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7, thread = $8`,
-			l.RunID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks}, asJSON{o.Thread})
-		t.abandon(run, "its outcome could not be recorded")
-		if run.Status != Running {
-			return
-		}
-		if !stop.Status.Ended() && stop.Journal.Data != nil {
-			t.addChunk(l.RunID, stop.Journal)
-		}
-		switch {
-		case stop.Action != nil:
-			t.closeRows(run.ActionID, actions.Lapsed, stop.Unreached)
-			t.insertAction(run, stop.Action)
-		case stop.Status.Ended():
-			t.closeRows(run.ActionID, actions.Lapsed, stop.Unreached)
-			if t.end(l.RunID, stop.Status, stop.Failure); stop.Left != nil {
-				t.keep(stop.Turn, stop.Left)
-			}
-		case stop.Status == AwaitingApproval && t.hasRow(run.ActionID, actions.Pending), // it may just have been approved
-			stop.Status == AwaitingResolution && t.hasRow(run.ActionID, actions.Unknown): // it may just have been settled
-			t.exec(`UPDATE runs SET status = $2 WHERE id = $1`, l.RunID, stop.Status)
-		}
-		t.exec(`UPDATE runs SET deaths = 0 WHERE id = $1 AND deaths > 0`, l.RunID)
-	})
-}
-
-// end drops the journal and the forecast, which only a run that can go on has a use for.
-func (t *tx) end(runID string, status Status, failure *Failure) {
-	t.exec(`UPDATE runs SET status = $2, failure = $3, ended_at = $4 WHERE id = $1`, runID, status, asJSON{failure}, millis{&t.now})
-	t.signal(runID)
-	t.exec(`DELETE FROM journal WHERE run_id = $1`, runID)
-	t.exec(`DELETE FROM forecasts WHERE action_id = (SELECT action_id FROM runs WHERE id = $1)`, runID)
-}
-
-// abandon ends a run's lease. A row that was being sent under it has an unknown outcome.
-func (t *tx) abandon(run Run, why string) {
-	t.exec(`UPDATE runs SET holder = '', fence = fence + 1 WHERE id = $1`, run.ID)
-	t.signal(run.ID)
-	if run.ActionID == "" {
-		return
-	}
-	why = "the call may have been sent, but " + why
-	record := audit.Record{Event: audit.Execution, Outcome: string(actions.Unknown), Error: why,
-		Actor: run.Caller.Name, Tenant: run.Caller.Tenant, OSUser: run.OSUser, RunID: run.ID, ActionID: run.ActionID}
-	var records []audit.Record
-	t.each([]any{&record.Rows, &record.Tool, &record.Digest}, func() { records = append(records, record) },
-		`UPDATE action_rows SET status = 'unknown', note = $2, finished_at = $3 WHERE action_id = $1 AND status = 'executing' RETURNING n, tool, digest`,
-		run.ActionID, why, millis{&t.now})
-	if t.audit(records...); records != nil {
-		t.refresh(run.ActionID)
-	}
-}
-
-// Cancel ends a run and its open rows. A row that is being sent still gets its outcome.
-func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Record) error {
-	return s.write(ctx, true, func(t *tx) {
-		t.lock("run", id)
-		t.signal(TopicCancel + id)
-		switch run := t.run(scope, id); run.Status {
-		case Cancelled:
-		case Completed, Failed:
-			t.fail(actions.Errorf(actions.ErrConflict, "%s has already %s", id, run.Status))
-		default:
-			by.Event, by.Outcome, by.Tenant, by.RunID, by.ActionID = audit.Decision, string(Cancelled), run.Caller.Tenant, id, run.ActionID
-			t.closeRows(run.ActionID, actions.Cancelled, by.Actor+" cancelled the run")
-			t.end(id, Cancelled, nil)
-			t.audit(by)
-		}
-	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
 // Standing returns those of a row's votes that still count.
@@ -57,8 +58,12 @@ func (t *tx) withdrawVotes(tokenID string) {
 		runID := t.runOf(id)
 		t.lock("run", runID)
 		a, _ := t.tryAction(Scope{}, id, Brief, false) // nothing in a damaged one runs
-		if a != nil && t.reopen(a, standing, "an approval was given with a token that has been revoked") != nil {
-			t.exec(`UPDATE runs SET status = 'awaiting_approval' WHERE id = $1 AND status = 'running' AND holder = ''`, runID)
+		if a == nil {
+			continue
+		}
+		reopened := t.reopen(a, standing, "an approval was given with a token that has been revoked")
+		if r := t.run(Scope{}, runID); reopened != nil && r.Allows(run.RequireApproval) {
+			t.transition(&r, run.RequireApproval)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
 // A Row is a row's state, with the rest of what its call gives a script.
@@ -174,7 +175,7 @@ func (l *Ledger) Release(ctx context.Context, record audit.Record, turnedAway bo
 		if !isOwn || l.Row.Attempts != 1 {
 			t.fail(ErrLeaseLost)
 		}
-		if t.run(Scope{}, l.Lease.RunID).Status == Cancelled {
+		if t.run(Scope{}, l.Lease.RunID).Status == run.Cancelled {
 			released.Status, released.Note = actions.Cancelled, "the run was cancelled"
 		}
 		t.audit(record)

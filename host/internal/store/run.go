@@ -9,27 +9,9 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
-
-// A Status is the state of a run.
-type Status string
-
-// The states of a run. One that is Running may be waiting for a host to take it.
-const (
-	Running            Status = "running"
-	AwaitingApproval   Status = "awaiting_approval"
-	AwaitingResolution Status = "awaiting_resolution"
-	Completed          Status = "completed"
-	Failed             Status = "failed"
-	Cancelled          Status = "cancelled"
-)
-
-// Ended reports whether the run is over.
-func (s Status) Ended() bool { return s == Completed || s == Failed || s == Cancelled }
-
-// Waiting reports whether the run needs a person.
-func (s Status) Waiting() bool { return s == AwaitingApproval || s == AwaitingResolution }
 
 // A Failure says why a run failed.
 type Failure struct {
@@ -54,14 +36,10 @@ type Run struct {
 	Limits          config.Limits
 	CreatedAt       time.Time
 
-	Status Status
+	run.State
 	// ActionID is that of its latest action.
 	ActionID string
 	Failure  *Failure
-	// Held says that a host has the run's lease.
-	Held bool
-	// Deaths counts the hosts in a row that died with the run, and got it no further.
-	Deaths int
 }
 
 // A Script is a run's code, and the seed of its randomness.
@@ -135,10 +113,11 @@ func (s *Store) Original(ctx context.Context, r Run) (id string, err error) {
 	return id, err
 }
 
-func (t *tx) insertRun(r Run) {
+func (t *tx) insertRun(r *Run) {
+	r.State = run.New
 	t.exec(`INSERT INTO runs (id, caller, tenant, os_user, idempotency_key, request_digest, reason, limits, created_at, credential, profile, thread, status)
-		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, $11, $12, 'running')`,
-		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential, r.Profile, r.Thread)
+		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, $9, $10, $11, $12, $13)`,
+		r.ID, r.Caller.Name, r.Caller.Tenant, r.OSUser, r.IdempotencyKey, r.RequestDigest, r.Reason, asJSON{r.Limits}, millis{&t.now}, r.Credential, r.Profile, r.Thread, r.Status)
 }
 
 // Start stores a new run, and leases it to this host. If r's idempotency key is
@@ -160,9 +139,9 @@ func (s *Store) Start(ctx context.Context, r Run, script Script, quota config.Th
 		if r.Thread != "" {
 			t.exec(`UPDATE threads SET run_id = $2 WHERE id = $1`, t.claimThread(r.Caller, r.Thread, quota).id, r.ID)
 		}
-		t.insertRun(r)
+		t.insertRun(&r)
 		t.exec(`INSERT INTO scripts (run_id, code, seed) VALUES ($1, $2, $3)`, r.ID, []byte(script.Code), script.Seed[:])
-		id, lease = r.ID, s.take(t, r.ID)
+		id, lease = r.ID, s.take(t, r)
 	})
 	return id, lease, err
 }

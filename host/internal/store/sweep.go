@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
 // maxSweep bounds the actions that one sweep expires, so that no request pays for a backlog.
@@ -29,8 +30,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 	for _, id := range dead {
 		err = cmp.Or(err, s.write(context.WithoutCancel(ctx), true, func(t *tx) {
 			if t.tryLock("run", id) && s.dead(t, id) != nil {
-				t.abandon(t.run(Scope{}, id), "the host stopped before it recorded an answer")
-				t.exec(`UPDATE runs SET deaths = deaths + 1 WHERE id = $1`, id)
+				r := t.run(Scope{}, id)
+				t.abandonClaims(r, "the host stopped before it recorded an answer")
+				t.transition(&r, run.LoseHost)
 				t.signal(TopicReady)
 			}
 		}))
@@ -68,13 +70,16 @@ func (s *Store) dead(t *tx, only string) (runIDs []string) {
 // expire closes an action's open rows. A run that a host has is left for it to end.
 func (t *tx) expire(runID, actionID string) {
 	t.closeRows(actionID, actions.Expired, "the approval_ttl limit was reached")
-	if run := t.run(Scope{}, runID); run.Status == AwaitingApproval || run.Status == Running && !run.Held && !t.hasRow(actionID, actions.Unknown) {
-		t.end(runID, Failed, Expiry(run))
+	r := t.run(Scope{}, runID)
+	mustBeSettled := r.Status == run.Running && t.hasRow(actionID, actions.Unknown)
+	if r.Allows(run.Expire) && !mustBeSettled {
+		t.end(&r, run.Expire, Expiry(r))
 	}
 }
 
 // Expiry is the failure of a run whose latest action has expired.
-func Expiry(run Run) *Failure {
-	return &Failure{Kind: "limit", Limit: "approval_ttl", Message: fmt.Sprintf(
-		"the approval_ttl limit (%s) was reached: %s was not decided and carried out in time, and its expired rows did not run", run.Limits.ApprovalTTL, run.ActionID)}
+func Expiry(r Run) *Failure {
+	message := fmt.Sprintf("the approval_ttl limit (%s) was reached: %s was not decided and carried out in time, "+
+		"and its expired rows did not run", r.Limits.ApprovalTTL, r.ActionID)
+	return &Failure{Kind: "limit", Limit: "approval_ttl", Message: message}
 }

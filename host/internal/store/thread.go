@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
@@ -35,7 +36,7 @@ type Thread struct {
 
 	id, runID, image string
 	variablesAt      time.Time
-	status           Status
+	status           run.Status
 }
 
 // unfinished is a condition on a thread.
@@ -58,7 +59,7 @@ func (t *tx) threads(query string, args ...any) (all []Thread) {
 
 func (t *tx) findThread(owner actions.Caller, name string) (Thread, bool) {
 	found := t.threads(threadQuery+`tenant = $1 AND caller = $2 AND name = $3`, owner.Tenant, owner.Name, name)
-	return append(found, Thread{status: Completed})[0], found != nil
+	return append(found, Thread{status: run.Completed})[0], found != nil
 }
 
 func (t *tx) thread(owner actions.Caller, name string) Thread {
@@ -80,7 +81,7 @@ func (s *Store) Threads(ctx context.Context, scope Scope, name string, limit int
 }
 
 func (t *tx) mustBeIdle(h Thread) {
-	state := map[Status]string{Running: "is still going", AwaitingApproval: "waits for approval", AwaitingResolution: "waits for a person to settle a write"}[h.status]
+	state := map[run.Status]string{run.Running: "is still going", run.AwaitingApproval: "waits for approval", run.AwaitingResolution: "waits for a person to settle a write"}[h.status]
 	if h.BusyWith != "" {
 		t.fail(actions.Errorf(actions.ErrConflict, "the thread %q is busy with %s, which %s; nothing was done. Wait for that run with get_run, or use another thread", h.Name, h.runID, state))
 	}

@@ -17,10 +17,11 @@ import (
 // A tx remembers its first error and does nothing after it, so that a run of
 // statements reads without checks between them.
 type tx struct {
-	db   database
-	conn connection
-	now  time.Time
-	err  error
+	store *Store
+	db    database
+	conn  connection
+	now   time.Time
+	err   error
 	// head is the audit log's last link, once that has been read. audited are the records added.
 	head    *Link
 	audited []audit.Record
@@ -36,7 +37,7 @@ func (s *Store) within(ctx context.Context, m mode, f func(*tx)) (t *tx, err err
 	if err != nil {
 		return nil, err
 	}
-	t, ended := &tx{db: s.db, conn: conn, now: s.db.now()}, false
+	t, ended := &tx{store: s, db: s.db, conn: conn, now: s.db.now()}, false
 	defer func() {
 		if !ended {
 			_ = conn.end(false) // f has panicked

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
 // upkeepBatch bounds the runs of one transaction, and so its locks.
@@ -78,9 +79,19 @@ func (s *Store) AcceptRestored(ctx context.Context, complete bool, by audit.Reco
 
 func (t *tx) cancelRestored(id string, by audit.Record) {
 	t.lock("run", id)
-	run := t.run(Scope{}, id)
-	t.abandon(run, "the state was restored from a backup")
-	t.closeRows(run.ActionID, actions.Cancelled, restoredNote)
-	t.end(id, Cancelled, &Failure{Kind: "crash", Message: "the state was restored from a backup. This run's writes may have been made since that was taken, so check before you ask for any again"})
-	t.audit(audit.Record{Event: audit.Decision, Outcome: string(Cancelled), Actor: by.Actor, OSUser: by.OSUser, Tenant: run.Caller.Tenant, RunID: id, ActionID: run.ActionID, Reason: restoredNote})
+	r := t.run(Scope{}, id)
+	if !r.Allows(run.Restore) { // it has ended since it was listed
+		return
+	}
+	t.abandonClaims(r, "the state was restored from a backup")
+	t.closeRows(r.ActionID, actions.Cancelled, restoredNote)
+	t.end(&r, run.Restore, &Failure{
+		Kind: "crash",
+		Message: "the state was restored from a backup. This run's writes may have been made since that was taken, " +
+			"so check before you ask for any again",
+	})
+	t.audit(audit.Record{
+		Event: audit.Decision, Outcome: string(run.Cancelled), Reason: restoredNote,
+		Actor: by.Actor, OSUser: by.OSUser, Tenant: r.Caller.Tenant, RunID: id, ActionID: r.ActionID,
+	})
 }
