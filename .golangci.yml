@@ -31,6 +31,22 @@ linters:
             - {pkg: github.com/drawbridge/drawbridge/guest, desc: the bridge knows nothing of scripts}
             - {pkg: github.com/drawbridge/drawbridge/sandbox, desc: the bridge knows nothing of scripts}
             - {pkg: github.com/drawbridge/drawbridge/host, desc: the host is above}
+        host-internals:
+          files: ["**/host/internal/**", "**/host/config/**", "**/host/display/**", "!$test"]
+          deny:
+            - {pkg: "github.com/drawbridge/drawbridge/host$", desc: the host is above its parts}
+            - {pkg: github.com/drawbridge/drawbridge/host/httpserver, desc: the servers are above the host}
+            - {pkg: github.com/drawbridge/drawbridge/host/inbox, desc: the servers are above the host}
+            - {pkg: github.com/drawbridge/drawbridge/host/mcpserver, desc: the servers are above the host}
+        run:
+          files: ["**/host/internal/run/**"]
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge, desc: the state machine is pure}
+        servers:
+          files: ["**/host/httpserver/**", "**/host/inbox/**", "**/host/mcpserver/**", "!$test"]
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host/internal/driver, desc: a server acts through a Session}
+            - {pkg: github.com/drawbridge/drawbridge/host/internal/store, desc: a server acts through a Session}
   exclusions:
     presets: [std-error-handling]
 

@@ -18,7 +18,6 @@ import (
 
 // formatVersion is that of the Arrow file. Version 3 is an IPC file with the columns and metadata that the two
 // functions below list. Version 2 lacks the last column, has one record batch, and its references have no steps.
-// Version 1 also lacks the column before.
 const (
 	formatVersion  = "3"
 	metadataPrefix = "drawbridge."
@@ -179,7 +178,7 @@ func Decode(data []byte, digest string) (*File, error) {
 	defer reader.Close()
 	metadata := reader.Schema().Metadata()
 	version, _ := metadata.GetValue(metadataPrefix + "format")
-	if !slices.Contains([]string{"1", "2", formatVersion}, version) {
+	if !slices.Contains([]string{"2", formatVersion}, version) {
 		return nil, fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
 	}
 	var f File

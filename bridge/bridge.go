@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/internal/redact"
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -83,10 +84,7 @@ func Redactions(text []byte) int { return redact.Count(text) }
 
 func (b *Bridge) warn(text string) { b.log.Warn(b.Redact(text)) }
 
-// cut also removes what a database's text column cannot hold.
+// cut is [actions.Clip] for text that may be stored: a database's text column cannot hold a NUL.
 func cut(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
+	return strings.ReplaceAll(actions.Clip(text, limit), "\x00", "\ufffd")
 }

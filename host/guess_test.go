@@ -142,7 +142,7 @@ func TestAPlanListsWhatItAssumes(t *testing.T) {
 	const last = `if r["tags"]: get({"key": "state"})`
 	equal(t, *plan, actions.Plan{Assumptions: []actions.Assumption{
 		{Line: 4, Source: `assert "error" not in r`, Text: "the result of create will not contain 'error'", Rows: "1-3", IfSkipped: actions.PassesCheck},
-		{Line: 5, Source: last, Text: "the read get, which follows a write, gives the same answer once that has run"},
+		{Line: 5, Source: last, Text: "the call to get, which follows a write, gives the same answer once that has run"},
 		{Line: 5, Source: last, Text: "`tags` in the result of create is true, or not empty", Rows: "1-3", IfSkipped: actions.FailsCheck},
 	}})
 }

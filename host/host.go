@@ -102,7 +102,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Cores: opts.Cores, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
-	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: func() { h.follow(false) },
+	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: h.reloadIfEdited,
 		Config: func() *config.Config { return &h.now().Config },
 		Rights: func(run store.Run, votes []actions.Vote) (driver.Rights, error) {
 			return h.now().people.rights(run, votes)

@@ -133,7 +133,7 @@ func (s *Session) Expand(ctx context.Context, review *Review, rows ...int) error
 
 func (s *Session) review(ctx context.Context, id string, detail store.Detail) (*Review, error) {
 	h := s.host
-	h.follow(false)
+	h.reloadIfEdited()
 	if err := h.store.Sweep(ctx); err != nil {
 		return nil, err
 	}

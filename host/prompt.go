@@ -65,7 +65,7 @@ func (s *Session) Answer(ctx context.Context, text string, d *actions.Decision) 
 	t := p.tickets[text]
 	delete(p.tickets, text)
 	p.mu.Unlock()
-	s.host.follow(false)
+	s.host.reloadIfEdited()
 	switch {
 	case !s.Prompts() || t.agent != s.name || time.Now().After(t.expires):
 		return actions.Errorf(ErrDenied, "that answer is to no open prompt, so nothing was decided")

@@ -79,8 +79,18 @@ func (h *Host) stamp(cfg config.Config) string {
 	return fmt.Sprint(cfg.KnowledgeStamp(), h.secretsStamp.Load(), " ", h.vault.changes.Load())
 }
 
-// follow reloads the config if its file has changed or, if thorough, anything else that goes into it.
-func (h *Host) follow(thorough bool) {
+// watched says which of a config's inputs are checked for a change.
+type watched int
+
+const (
+	fileOnly   watched = iota
+	everything         // overlays, skills and secrets too, which takes a query and a walk of their folders
+)
+
+// reloadIfEdited takes in any edit of the config's file. It is cheap enough to precede each check of someone's rights.
+func (h *Host) reloadIfEdited() { h.reloadIfChanged(fileOnly) }
+
+func (h *Host) reloadIfChanged(inputs watched) {
 	f := h.follower
 	if f == nil {
 		return
@@ -89,7 +99,7 @@ func (h *Host) follow(thorough bool) {
 	latest, file, rest := f.latest, f.file, f.rest
 	f.mu.Unlock()
 	path := latest.File()
-	if config.StampOf(path) == file && (!thorough || h.stamp(latest) == rest) {
+	if config.StampOf(path) == file && (inputs == fileOnly || h.stamp(latest) == rest) {
 		return
 	}
 	f.mu.Lock()

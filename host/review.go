@@ -73,7 +73,7 @@ type Edit struct {
 // Edit checks the arguments as it would a script's, and stores a new revision. The row stays pending.
 func (s *Session) Edit(ctx context.Context, id string, edit Edit) (*actions.Action, error) {
 	h := s.host
-	h.follow(false)
+	h.reloadIfEdited()
 	reviewer, err := s.reviewer()
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func (s *Session) Settle(ctx context.Context, id string, settlement actions.Sett
 // change is the one way by which a person changes an action.
 func (s *Session) change(ctx context.Context, id string, apply func(a *actions.Action, by actions.Vote) (store.Change, error)) (*actions.Action, error) {
 	h := s.host
-	h.follow(false)
+	h.reloadIfEdited()
 	reviewer, err := s.reviewer()
 	if err != nil {
 		return nil, err

@@ -122,7 +122,7 @@ func (s *Session) Resume(ctx context.Context, runID string) (*Report, error) {
 	if err := s.host.Usable(); err != nil {
 		return nil, err
 	}
-	return s.await(ctx, runID, waiting{until: stopped, insist: true})
+	return s.await(ctx, runID, waiting{until: stopped, evenIfStalled: true})
 }
 
 // Cancel ends a run. Rows that have not been sent never will be.
@@ -150,11 +150,11 @@ func stopped(run store.Run) bool { return run.Status != Running && !run.Held }
 
 // waiting says how to wait for a run.
 type waiting struct {
-	until    func(store.Run) bool
-	swept    bool   // there is no need to sweep before the first look
-	insist   bool   // continue it even if hosts have died with it
-	patient  bool   // go on waiting if the run cannot be continued for now
-	actionID string // the action to report, if not the latest
+	until         func(store.Run) bool
+	swept         bool   // there is no need to sweep before the first look
+	evenIfStalled bool   // continue it even if hosts have died with it
+	patient       bool   // go on waiting if the run cannot be continued for now
+	actionID      string // the action to report, if not the latest
 }
 
 // await continues the run whenever it is ready, so that a host needs no [Host.Serve] to make progress.
@@ -175,7 +175,7 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 		if w.until(r) {
 			break
 		}
-		shouldResume := r.Phase() == run.Ready || r.Phase() == run.Stalled && w.insist
+		shouldResume := r.Phase() == run.Ready || r.Phase() == run.Stalled && w.evenIfStalled
 		if shouldResume && h.Usable() == nil {
 			if stalled = h.queue.resume(runID, r.Caller.Name); stalled != nil && !w.patient {
 				break

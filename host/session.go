@@ -91,7 +91,7 @@ func (s *Session) osUser() string {
 
 // caller is who the session calls tools as.
 func (s *Session) caller() (tool.Caller, error) {
-	s.host.follow(false)
+	s.host.reloadIfEdited()
 	agent, err := s.Agent()
 	if err != nil {
 		return tool.Caller{}, err

@@ -64,7 +64,7 @@ func (h *Host) holder(ctx context.Context, prefix, text string, find func(contex
 			return nil, err
 		}
 	}
-	h.follow(false)
+	h.reloadIfEdited()
 	switch people := h.now().people.holding(pass.Identity, pass.Credential); {
 	case pass.ExpiresAt.IsZero():
 		return nil, actions.Errorf(ErrUnauthenticated, "%s", none)

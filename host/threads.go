@@ -64,7 +64,7 @@ func (s *Session) threadScope() store.Scope {
 
 // ownThread says whose thread a name means where one may be made: that of the identity that the session runs scripts as.
 func (s *Session) ownThread(name string) (actions.Caller, error) {
-	s.host.follow(false)
+	s.host.reloadIfEdited()
 	agent, err := s.Agent()
 	if err = cmp.Or(checkThread(name), err); err != nil {
 		return actions.Caller{}, err

@@ -50,9 +50,13 @@ func (h *Host) RevokeToken(ctx context.Context, id string) error {
 	return h.store.RevokeToken(ctx, id, h.ownersRecord("revoked", "the token "+id))
 }
 
+// ErrUnknownToken is the [ErrUnauthenticated] of a bearer token that is missing, or that this state never made.
+var ErrUnknownToken = actions.Errorf(ErrUnauthenticated,
+	"send Authorization: Bearer with a token from `drawbridge tokens create`")
+
 // Authenticate returns the session of whoever has a bearer token: one from [Host.CreateToken], or a JWT of the config's issuer.
 func (h *Host) Authenticate(ctx context.Context, bearer string) (*Session, error) {
-	h.follow(false)
+	h.reloadIfEdited()
 	now := h.now()
 	if !strings.HasPrefix(bearer, tokenPrefix) && now.issuer != nil && strings.Count(bearer, ".") == 2 {
 		subject, err := now.issuer.verify(ctx, h.store, bearer, "")
@@ -74,7 +78,7 @@ func (h *Host) Authenticate(ctx context.Context, bearer string) (*Session, error
 func (p people) accepts(token Token) error {
 	switch identity := p.identity(token.Identity); {
 	case token.ID == "":
-		return actions.Errorf(ErrUnauthenticated, "send Authorization: Bearer with a token from `drawbridge tokens create`")
+		return ErrUnknownToken
 	case !token.RevokedAt.IsZero():
 		return actions.Errorf(ErrUnauthenticated, "the token has been revoked")
 	case time.Now().After(token.ExpiresAt):

@@ -24,7 +24,7 @@ type chore struct {
 
 func (h *Host) chores() []chore {
 	return []chore{
-		{followInterval, "", func(context.Context) error { h.follow(true); return nil }},
+		{followInterval, "", func(context.Context) error { h.reloadIfChanged(everything); return nil }},
 		{sealInterval, "new audit records are stored, but not yet chained", func(ctx context.Context) error { return h.store.Seal(ctx, false) }},
 		{checkInterval, "no run can go on", h.store.Check},
 		{vaultInterval, "the last secrets from Vault stay in use", h.refreshVault},

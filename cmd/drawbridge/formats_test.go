@@ -60,7 +60,7 @@ func writeSample(t *testing.T, name string) {
 	s.check(os.WriteFile(filepath.Join(samples, name), data, 0o600))
 }
 
-// Each sample holds a version of the database, the Arrow rows, the journal, the audit log, a secret and, after v1, a thread.
+// Each sample holds a version of the database, the Arrow rows, the journal, the audit log, a secret and a thread.
 func TestStoredStatesKeepOpening(t *testing.T) {
 	if *newSample != "" {
 		writeSample(t, *newSample+".db")
@@ -86,9 +86,7 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 				s.run(0, "state", "restored", "--complete")
 				wantRecords++
 			}
-			if filepath.Base(path) != "v1.db" {
-				contains(t, string(s.run(0, "threads", "get", "t", "note")), "kept")
-			}
+			contains(t, string(s.run(0, "threads", "get", "t", "note")), "kept")
 
 			list := decoded[[]host.ActionSummary](s, 0, "actions", "list")
 			records := decoded[[]audit.Record](s, 0, "audit", "list")

@@ -70,14 +70,6 @@ func Count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + noun
 }
 
-// Short cuts a text after so many bytes.
-func Short(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return text
-}
-
 // Tool gives "update_ticket on crm".
 func Tool(name string) string {
 	if parts := strings.SplitN(name, ":", 3); len(parts) == 3 {

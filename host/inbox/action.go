@@ -157,7 +157,7 @@ func (a *actionView) Uses() (uses []string) {
 	for _, n := range a.Dependants[:min(len(a.Dependants), maxUses)] {
 		described := a.Rows[n-1].Described()
 		for _, at := range slices.Sorted(maps.Keys(described)) {
-			uses = append(uses, fmt.Sprintf("Row %d: %s ← %s", n, strings.TrimPrefix(at, "/"), display.Short(described[at], maxOutcome)))
+			uses = append(uses, fmt.Sprintf("Row %d: %s ← %s", n, strings.TrimPrefix(at, "/"), actions.Clip(described[at], maxOutcome)))
 		}
 	}
 	return uses
@@ -193,7 +193,7 @@ func (v *visit) showAction(problem error) (err error) {
 	lines := map[int]bool{}
 	for _, t := range a.Tables {
 		for _, r := range t.all {
-			r.Outcome, lines[r.Line] = display.Short(string(outcomes[r.N]), maxOutcome), true
+			r.Outcome, lines[r.Line] = actions.Clip(string(outcomes[r.N]), maxOutcome), true
 		}
 	}
 	if a.Code, err = v.code(a.RunID, lines); err != nil {

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -81,7 +82,7 @@ func (v *visit) signIn() error {
 			return v.host.Redeem(v.ctx, code)
 		}
 		session, err := v.host.Authenticate(v.ctx, strings.TrimSpace(v.r.PostFormValue("token")))
-		if err != nil && strings.Contains(err.Error(), "Authorization") {
+		if errors.Is(err, host.ErrUnknownToken) { // its message is for a program, which can set a header
 			err = actions.Errorf(host.ErrUnauthenticated, "that is no token of this host's")
 		}
 		return session, err

@@ -15,12 +15,13 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
 var functions = template.FuncMap{
 	"text": text, "diff": diffLines, "value": value, "sentence": sentence, "pretty": pretty, "ago": ago,
-	"tool": display.Tool, "tools": display.Tools, "count": display.Count, "short": display.Short, "line": display.Line,
+	"tool": display.Tool, "tools": display.Tools, "count": display.Count, "short": actions.Clip, "line": display.Line,
 	"comma": func(n int) string { return humanize.Comma(int64(n)) },
 	"bytes": func(n int) string { return humanize.IBytes(uint64(n)) },
 	"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
@@ -133,7 +134,7 @@ type codeLine struct {
 
 // highlight numbers lines as Python does.
 func highlight(code string, marked map[int]bool) []codeLine {
-	code = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(display.Short(code, maxCode), "\r\n"))
+	code = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(actions.Clip(code, maxCode), "\r\n"))
 	var out strings.Builder
 	done := 0
 	for _, at := range pythonToken.FindAllStringSubmatchIndex(code, -1) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/drawbridge/drawbridge/host/display"
+	"github.com/drawbridge/drawbridge/actions"
 )
 
 const instructions = "Find tools with knowledge_search, then call them from Python with execute_python. " +
@@ -44,7 +44,7 @@ const onlyStandard = "the standard library only"
 func executePythonWith(packages []string) mcp.Tool {
 	definition := executePython
 	if packages != nil {
-		definition.Description = strings.Replace(definition.Description, onlyStandard, "the standard library and "+display.Short(strings.Join(packages, ", "), 1000), 1)
+		definition.Description = strings.Replace(definition.Description, onlyStandard, "the standard library and "+actions.Clip(strings.Join(packages, ", "), 1000), 1)
 	}
 	return definition
 }

@@ -67,13 +67,13 @@ func (a *assumptions) addRead(call guest.Call, response bridge.Response) {
 	case response.Held != nil, call.UsesSkipped:
 		return
 	case response.Unanswered:
-		text = "the read %.100s, which depends on the writes before it, succeeds once they have run"
+		text = "the call to %.100s, which depends on the writes before it, succeeds once they have run"
 	case foresightOf(call).Affected:
-		text = "the read %.100s, which follows a write to the same thing, leads to no other writes once that has run"
+		text = "the call to %.100s, which follows a write to the same thing, leads to no other writes once that has run"
 	case response.Record.Outcome == audit.Refused:
 		text = "the call to %.100s is refused, as it is now"
 	default:
-		text = "the read %.100s, which follows a write, gives the same answer once that has run"
+		text = "the call to %.100s, which follows a write, gives the same answer once that has run"
 	}
 	one := actions.Assumption{Line: call.Line, Text: fmt.Sprintf(text, name)}
 	if a.known[one] || len(a.aboutReads) >= maxKnownAssumptions {

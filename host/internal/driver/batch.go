@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +38,7 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 		s.used.peaks.Batch = max(s.used.peaks.Batch, int64(len(requests)))
 		for i, r := range responses {
 			s.used.note(requests[i].Arguments, r.Value.JSON, time.Duration(r.Record.DurationMS)*time.Millisecond)
-			if r.Err != nil && strings.Contains(r.Err.Message, "over the result limit") { // by how much is not known
+			if r.Err != nil && r.Err.TooLarge { // by how much is not known
 				s.used.peaks.ResultBytes = max(s.used.peaks.ResultBytes, int64(s.limits.Result)+1)
 			}
 		}

@@ -205,7 +205,7 @@ func (s *Store) Outline(ctx context.Context, scope Scope, id string, detail Deta
 
 // RunOf returns the id of an action's run, or "" if that cannot be had.
 func (s *Store) RunOf(ctx context.Context, actionID string) (runID string) {
-	_ = s.glance(ctx, func(t *tx) { runID = t.runOf(actionID) }) // it is wanted only as a topic
+	_ = s.query(ctx, func(t *tx) { runID = t.runOf(actionID) }) // it is wanted only as a topic
 	return runID
 }
 
@@ -216,7 +216,7 @@ func (t *tx) runOf(actionID string) (runID string) {
 
 // Pending reports whether an action has a row that waits for a decision.
 func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error) {
-	err = s.glance(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
+	err = s.query(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
 	return pending, err
 }
 

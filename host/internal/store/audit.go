@@ -61,7 +61,7 @@ func (t *tx) chain(texts []string) {
 func (s *Store) Seal(ctx context.Context, wait bool) (err error) {
 	var last int64 // what is queued after this is for the next call
 	if s.db.queues() {
-		err = s.glance(ctx, func(t *tx) { t.get([]any{&last}, `SELECT COALESCE(max(id), 0) FROM audit_queue`) })
+		err = s.query(ctx, func(t *tx) { t.get([]any{&last}, `SELECT COALESCE(max(id), 0) FROM audit_queue`) })
 	}
 	for more := last > 0; more && err == nil; {
 		err = s.write(ctx, false, func(t *tx) {

@@ -37,13 +37,13 @@ func (s *Store) AddToken(ctx context.Context, token Token, hash string, record a
 
 // Token returns the token with a hash. Its ID is empty if there is none.
 func (s *Store) Token(ctx context.Context, hash string) (token Token, err error) {
-	err = s.glance(ctx, func(t *tx) { t.get(token.columns(), `SELECT `+tokenColumns+` FROM tokens WHERE hash = $1`, hash) })
+	err = s.query(ctx, func(t *tx) { t.get(token.columns(), `SELECT `+tokenColumns+` FROM tokens WHERE hash = $1`, hash) })
 	return token, err
 }
 
 // TokenByID is [Store.Token] for an id.
 func (s *Store) TokenByID(ctx context.Context, id string) (token Token, err error) {
-	err = s.glance(ctx, func(t *tx) { t.get(token.columns(), `SELECT `+tokenColumns+` FROM tokens WHERE id = $1`, id) })
+	err = s.query(ctx, func(t *tx) { t.get(token.columns(), `SELECT `+tokenColumns+` FROM tokens WHERE id = $1`, id) })
 	return token, err
 }
 
@@ -82,7 +82,7 @@ type Claims struct {
 
 // Claims returns those of an identity, which are empty if it has never been seen.
 func (s *Store) Claims(ctx context.Context, name string) (claims Claims, err error) {
-	err = s.glance(ctx, func(t *tx) { t.get([]any{asJSON{&claims}}, `SELECT claims FROM people WHERE name = $1`, name) })
+	err = s.query(ctx, func(t *tx) { t.get([]any{asJSON{&claims}}, `SELECT claims FROM people WHERE name = $1`, name) })
 	return claims, err
 }
 
@@ -121,7 +121,7 @@ func (s *Store) Secrets(ctx context.Context) ([]Secret, error) {
 // SecretsStamp returns a text that changes when any secret does.
 func (s *Store) SecretsStamp(ctx context.Context) (string, error) {
 	var count, sum int64
-	err := s.glance(ctx, func(t *tx) {
+	err := s.query(ctx, func(t *tx) {
 		t.get([]any{&count, &sum}, `SELECT count(*), COALESCE(sum(updated_at), 0) FROM secrets`)
 	})
 	return fmt.Sprint(count, " ", sum), err

@@ -51,7 +51,7 @@ type ReadyRun struct {
 
 // Ready lists runs that wait for a host, oldest first.
 func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
-	err = s.glance(ctx, func(t *tx) {
+	err = s.query(ctx, func(t *tx) {
 		var r ReadyRun
 		t.each([]any{&r.ID, &r.Caller, &r.NextTool}, func() { runs = append(runs, r) },
 			`SELECT id, caller, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
@@ -63,7 +63,7 @@ func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
 // Keep renews the lease if that is due. It returns [ErrLeaseLost] if the run must stop.
 func (l *Lease) Keep(ctx context.Context) error {
 	var until, now time.Time
-	err := l.store.glance(ctx, func(t *tx) {
+	err := l.store.query(ctx, func(t *tx) {
 		now = t.now
 		if !t.get([]any{millis{&until}}, `SELECT lease_until FROM runs WHERE id = $1 AND fence = $2 AND status = 'running'`, l.RunID, l.fence) {
 			t.fail(ErrLeaseLost)

@@ -78,7 +78,7 @@ func (s *Store) SetInbox(ctx context.Context, url string) error {
 // Inbox returns where a living host serves the pages, or "". All hosts give the same one, since a browser's sign-in
 // holds for one address.
 func (s *Store) Inbox(ctx context.Context) (found string, err error) {
-	err = s.glance(ctx, func(t *tx) {
+	err = s.query(ctx, func(t *tx) {
 		var all [][2]string
 		var one [2]string
 		t.each([]any{&one[0], &one[1]}, func() { all = append(all, one) }, `SELECT holder, url FROM inboxes ORDER BY url`)

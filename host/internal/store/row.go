@@ -40,7 +40,7 @@ func (t *tx) row(actionID string, n int) (r Row) {
 
 // Row returns one row, with its result.
 func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err error) {
-	err = s.glance(ctx, func(t *tx) { r = t.row(actionID, n) })
+	err = s.query(ctx, func(t *tx) { r = t.row(actionID, n) })
 	return r, err
 }
 
@@ -196,7 +196,7 @@ func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
 	l.Lease.hasRows = true
 	write := l.Lease.store.write
 	if l.Row.Status == actions.Executing {
-		write = l.Lease.store.insist
+		write = l.Lease.store.writeWithRetries
 	}
 	err := write(ctx, to.Status == actions.Executing, func(t *tx) {
 		t.lock("run", l.Lease.RunID)

@@ -89,7 +89,7 @@ func (t *tx) run(scope Scope, id string) (r Run) {
 
 // Run returns one run.
 func (s *Store) Run(ctx context.Context, scope Scope, id string) (r Run, err error) {
-	err = s.glance(ctx, func(t *tx) { r = t.run(scope, id) })
+	err = s.query(ctx, func(t *tx) { r = t.run(scope, id) })
 	return r, err
 }
 
@@ -148,7 +148,7 @@ func (s *Store) Start(ctx context.Context, r Run, script Script, quota config.Th
 
 // Script returns a run's script, or nil if it has none.
 func (s *Store) Script(ctx context.Context, runID string) (script *Script, err error) {
-	err = s.glance(ctx, func(t *tx) {
+	err = s.query(ctx, func(t *tx) {
 		var code, seed []byte
 		if t.get([]any{&code, &seed}, `SELECT code, seed FROM scripts WHERE run_id = $1`, runID) {
 			script = &Script{Code: string(code)}
@@ -179,7 +179,7 @@ func (s *Store) Snapshot(ctx context.Context, scope Scope, id, actionID string) 
 	// A run that waits for approval changes only with its action, so the polls of one moment can share one reading.
 	var waitingFor string
 	var changes int64
-	err := s.glance(ctx, func(t *tx) {
+	err := s.query(ctx, func(t *tx) {
 		t.get([]any{&waitingFor, &changes}, `SELECT a.id, a.changes FROM runs JOIN actions a ON a.id = runs.action_id
 			WHERE runs.id = $4 AND runs.status = 'awaiting_approval' AND `+inScope, scope.and(id)...)
 	})

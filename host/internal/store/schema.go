@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"embed"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -17,8 +18,11 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// schemaVersion is the number of both databases' last migration.
-const schemaVersion = 5
+// These are the numbers of both databases' first and last migrations. The first makes the whole schema.
+const (
+	firstSchemaVersion = 4
+	schemaVersion      = 5
+)
 
 func tooNew(stored int64) error {
 	return actions.Errorf(ErrUnavailable, "the database has schema version %d, and this release knows only %d; upgrade Drawbridge", stored, schemaVersion)
@@ -42,10 +46,14 @@ func migrate(ctx context.Context, db *sql.DB, dialect goose.Dialect, dir string)
 	if err != nil {
 		return err
 	}
-	if stored, err := provider.GetDBVersion(ctx); err != nil {
+	stored, err := provider.GetDBVersion(ctx)
+	switch {
+	case err != nil:
 		return err
-	} else if stored > schemaVersion {
+	case stored > schemaVersion:
 		return tooNew(stored)
+	case stored > 0 && stored < firstSchemaVersion:
+		return fmt.Errorf("the database has schema version %d, which no release has had; move it aside", stored)
 	}
 	_, err = provider.Up(ctx)
 	return err
@@ -59,7 +67,7 @@ func (s *Store) inspect(ctx context.Context) error {
 	var original, isAbreast bool
 	last := s.witness.recall()
 	_, own := s.db.mark()
-	err := s.glance(ctx, func(t *tx) {
+	err := s.query(ctx, func(t *tx) {
 		t.get([]any{&version, &original}, `SELECT (`+versionQuery+`), EXISTS (SELECT 1 FROM origin WHERE mark = `+own+`)`)
 		isAbreast = t.knows(last)
 	})

@@ -28,7 +28,7 @@ type Stop struct {
 // cancelled meanwhile stays so, and gains only its output.
 func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 	isDurable := stop.Action != nil || l.hasRows
-	return l.store.insist(context.WithoutCancel(ctx), isDurable, func(t *tx) {
+	return l.store.writeWithRetries(context.WithoutCancel(ctx), isDurable, func(t *tx) {
 		t.lock("run", l.RunID)
 		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
 			t.fail(ErrLeaseLost)

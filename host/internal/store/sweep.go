@@ -22,7 +22,7 @@ const dueActions = `actions WHERE status IN ('pending', 'decided') AND expires_a
 func (s *Store) Sweep(ctx context.Context) error {
 	var dead []string
 	var due [][2]string
-	err := s.glance(ctx, func(t *tx) {
+	err := s.query(ctx, func(t *tx) {
 		var one [2]string
 		dead = s.dead(t, "")
 		t.each([]any{&one[0], &one[1]}, func() { due = append(due, one) }, `SELECT run_id, id FROM `+dueActions+` LIMIT $2`, millis{&t.now}, maxSweep)

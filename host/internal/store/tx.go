@@ -77,13 +77,14 @@ func (s *Store) write(ctx context.Context, isDurable bool, f func(*tx)) error {
 	return nil
 }
 
-// maxInsist is how long a write whose loss would cost a person's attention waits for the database to come back.
-const maxInsist = 15 * time.Second
+// maxRetryTime is how long a write that would otherwise cost a person's attention waits for the database to come back.
+const maxRetryTime = 15 * time.Second
 
-// insist is write for such a one. f must fail if it has committed before.
-func (s *Store) insist(ctx context.Context, isDurable bool, f func(*tx)) error {
+// writeWithRetries is [Store.write], tried again while the database is unavailable. A commit whose answer was lost
+// may have succeeded, so f must fail if it has committed before.
+func (s *Store) writeWithRetries(ctx context.Context, isDurable bool, f func(*tx)) error {
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if err := s.write(ctx, isDurable, f); !IsUnavailable(err) || time.Since(began) > min(s.leaseTime, maxInsist) {
+		if err := s.write(ctx, isDurable, f); !IsUnavailable(err) || time.Since(began) > min(s.leaseTime, maxRetryTime) {
 			return err
 		}
 	}
@@ -95,13 +96,13 @@ func (s *Store) read(ctx context.Context, f func(*tx)) error {
 	return err
 }
 
-// glance is read for statements that need not agree with each other, which spares the transaction.
-func (s *Store) glance(ctx context.Context, f func(*tx)) error {
+// query runs f's statements outside a transaction. It is cheaper than [Store.read], but each may see a different moment.
+func (s *Store) query(ctx context.Context, f func(*tx)) error {
 	_, err := s.within(context.WithoutCancel(ctx), bare, f)
 	return err
 }
 
-// scan is glance for a statement that may take any time.
+// scan is [Store.query] with no time limit, for a statement that goes through a whole table.
 func (s *Store) scan(ctx context.Context, f func(*tx)) error {
 	_, err := s.within(context.WithoutCancel(ctx), endless, f)
 	return err

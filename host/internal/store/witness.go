@@ -50,7 +50,7 @@ func newWitness(log *slog.Logger) *witness {
 // identify tells the witness which state this is.
 func (s *Store) identify(ctx context.Context) error {
 	var stateID string
-	err := s.glance(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) })
+	err := s.query(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) })
 	if err == nil {
 		s.witness.stateID.Store(&stateID)
 	}

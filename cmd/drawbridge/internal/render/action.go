@@ -185,7 +185,7 @@ func writeReceipt(w io.Writer, s actions.State) {
 		fmt.Fprintf(w, "  Why: %s\n", display.Line(s.Note))
 	}
 	if s.Result != nil {
-		fmt.Fprintf(w, "  Result: %s\n", display.Line(display.Short(string(s.Result), maxResult)))
+		fmt.Fprintf(w, "  Result: %s\n", display.Line(actions.Clip(string(s.Result), maxResult)))
 	}
 }
 

@@ -49,23 +49,23 @@ func Actions(w io.Writer, list []host.ActionSummary) {
 		if a.Counts[actions.Unknown] > 0 {
 			status += " (a row is unknown)"
 		}
-		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, display.Short(strings.Join(tools, ", "), 100)}
+		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, actions.Clip(strings.Join(tools, ", "), 100)}
 	})
 }
 
 // Runs lists runs.
 func Runs(w io.Writer, list []host.RunSummary) {
 	table(w, "No runs.", "RUN\tSTATUS\tSTARTED\tBY\tACTION\tREASON", list, func(r host.RunSummary) []string {
-		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, display.Short(r.Reason, 60)}
+		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, actions.Clip(r.Reason, 60)}
 	})
 }
 
 // Audit lists audit records.
 func Audit(w io.Writer, list []audit.Record) {
 	table(w, "No records.", "SEQ\tTIME\tACTOR\tEVENT\tOUTCOME\tRUN\tDETAIL", list, func(r audit.Record) []string {
-		detail := []string{r.Tool, display.Short(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
+		detail := []string{r.Tool, actions.Clip(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
 		if r.Rows != "" {
-			detail = slices.Insert(detail, 0, r.ActionID, "rows", display.Short(r.Rows, 40))
+			detail = slices.Insert(detail, 0, r.ActionID, "rows", actions.Clip(r.Rows, 40))
 		}
 		if r.LookAhead {
 			detail = append(detail, "(look-ahead)")

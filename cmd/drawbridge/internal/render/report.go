@@ -53,7 +53,7 @@ func Report(w io.Writer, r *host.Report, program string) {
 	for _, c := range r.Calls {
 		fmt.Fprintf(w, "  %d × %s %s", c.Count, display.Line(c.Tool), c.Status)
 		if c.ActionID != "" {
-			fmt.Fprintf(w, " (%s, rows %s)", c.ActionID, display.Short(c.Rows, 40))
+			fmt.Fprintf(w, " (%s, rows %s)", c.ActionID, actions.Clip(c.Rows, 40))
 		}
 		if c.EditedBy != "" {
 			fmt.Fprintf(w, ", edited by %s", display.Line(c.EditedBy))
