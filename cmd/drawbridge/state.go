@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) stateCommand() *cobra.Command {
-	backup := a.command("backup FILE", "Copy a SQLite state to a new file, while hosts go on using it", func(ctx context.Context, _ *host.Session, args []string) error {
+	backup := a.owners("backup FILE", "Copy a SQLite state to a new file, while hosts go on using it", func(ctx context.Context, args []string) error {
 		if _, err := os.Lstat(args[0]); err == nil {
 			return actions.Errorf(host.ErrInvalid, "%s exists; name a new file", args[0])
 		} else if err := a.host.BackUp(ctx, args[0]); err != nil {
@@ -25,7 +25,7 @@ func (a *app) stateCommand() *cobra.Command {
 		})
 	})
 	var complete bool
-	restored := a.command("restored", "Put a restored state into use, and cancel the runs that it has open", func(ctx context.Context, _ *host.Session, _ []string) error {
+	restored := a.owners("restored", "Put a restored state into use, and cancel the runs that it has open", func(ctx context.Context, _ []string) error {
 		cancelled, err := a.host.AcceptRestored(ctx, complete)
 		if err != nil {
 			return err
@@ -38,7 +38,7 @@ func (a *app) stateCommand() *cobra.Command {
 		})
 	})
 	restored.Flags().BoolVar(&complete, "complete", false, "keep the open runs, since every host had stopped before the copy was made")
-	prune := a.command("prune", "Remove the runs that are older than runs.retain", func(ctx context.Context, _ *host.Session, _ []string) error {
+	prune := a.owners("prune", "Remove the runs that are older than runs.retain", func(ctx context.Context, _ []string) error {
 		removed, err := a.host.PruneRuns(ctx)
 		if err != nil {
 			return err

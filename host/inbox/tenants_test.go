@@ -21,7 +21,7 @@ func TestOneTenantFindsNoNameOfAnother(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"skills/zebra-skill/SKILL.md": "---\nname: [\n---\n",
-		"overlays/zebra.yaml":         "tool: mcp:zebra-erp:zebra_gone\nnotes: zebra notes\n",
+		"overlays/zebra.yaml":         "- tool: mcp:zebra-erp:zebra_gone\n  notes: zebra notes\n",
 	} {
 		if os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700) != nil || os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600) != nil {
 			t.Fatal("cannot write", name)
