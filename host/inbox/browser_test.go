@@ -41,7 +41,7 @@ func TestReviewingAPlan(t *testing.T) {
 	f.contains(b.eval(`[...document.querySelectorAll(".code .marked")].map(e => e.innerText)`), `call_tool("mcp:crm:send"`)
 
 	b.click(`th a[href*="cents"]`)
-	b.see("cents")
+	b.arriveAt("sort=")
 	b.open(b.path() + "?sort=%3Dcents&order=descending")
 	f.contains(b.eval(`document.querySelector("tbody").id`), "row-5")
 	b.click(`#counts a[href*="odd"]`)

@@ -236,10 +236,23 @@ func (b *browser) eval(expression string) string {
 }
 
 // see waits until the page shows some text, and returns all that it shows.
-func (b *browser) see(part string) (text string) {
+func (b *browser) see(part string) string {
 	b.Helper()
+	return b.waitFor("document.body.innerText", part)
+}
+
+// arriveAt waits until a page whose address has some text has loaded.
+func (b *browser) arriveAt(part string) {
+	b.Helper()
+	b.waitFor("location.href", part)
+}
+
+// waitFor returns the value of an expression, once the page has loaded and that value has some text.
+func (b *browser) waitFor(expression, part string) (text string) {
+	b.Helper()
+	onceLoaded := `document.readyState === "complete" ? ` + expression + ` : ""`
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		text, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState === "complete" ? document.body.innerText : ""`)) // it fails between pages
+		text, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](onceLoaded)) // it fails between pages
 		if strings.Contains(text, part) {
 			return text
 		}
