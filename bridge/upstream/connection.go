@@ -116,7 +116,10 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		s.changed() // what is started next may be another version
 	})
 	if t, ok := c.transport.(*httpTransport); ok {
-		s.closing.Go(func() { t.listen(listening, c.session) })
+		// Some servers take a stream that opens during a call for that call's own, resumed, and send its reply there.
+		opening, answered := context.WithTimeout(ctx, streamOpeningTime)
+		s.closing.Go(func() { t.listen(listening, c.session, answered) })
+		<-opening.Done()
 	}
 	return c, nil
 }

@@ -40,6 +40,23 @@ func TestAPingOnTheSessionsOwnStreamIsAnswered(t *testing.T) {
 	}
 }
 
+func TestTheSessionsOwnStreamIsAskedForBeforeAnyCall(t *testing.T) {
+	backing := mock.New()
+	var wasAsked atomic.Bool
+	s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			wasAsked.Store(true)
+			<-r.Context().Done() // with no header sent, which must not hold the call up for long
+			return
+		}
+		if method := peek(r).Method; strings.HasPrefix(method, "tools/") && !wasAsked.Load() {
+			t.Errorf("%s came first", method)
+		}
+		backing.ServeHTTP(w, r)
+	}))
+	mustEcho(t, s)
+}
+
 func TestAStreamThatIsCutResumesAfterItsLastWholeEvent(t *testing.T) {
 	for _, sessionEnds := range []bool{false, true} {
 		backing := mock.New()

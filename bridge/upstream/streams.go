@@ -16,6 +16,9 @@ import (
 // answerTimeout bounds the sending of an answer to a server's own request.
 const answerTimeout = 10 * time.Second
 
+// streamOpeningTime bounds the wait for a session's own stream, since a server may send no header until it has an event.
+const streamOpeningTime = 500 * time.Millisecond
+
 // A replyStream passes on to go-sdk the events that answer a POST, each message by way of inspect.
 type replyStream struct {
 	body      io.ReadCloser
@@ -90,10 +93,13 @@ type listener struct {
 	*httpTransport
 	header      http.Header
 	sendsNotice bool // of a changed list
+	answered    func()
 }
 
-// listen returns when ctx ends, or the server refuses the stream.
-func (t *httpTransport) listen(ctx context.Context, session *mcp.ClientSession) {
+// listen returns when ctx ends, or the server refuses the stream. It calls answered whenever a request for the stream
+// has had its answer, and when it returns.
+func (t *httpTransport) listen(ctx context.Context, session *mcp.ClientSession, answered func()) {
+	defer answered()
 	if session.ID() == "" {
 		return
 	}
@@ -103,6 +109,7 @@ func (t *httpTransport) listen(ctx context.Context, session *mcp.ClientSession) 
 		httpTransport: t,
 		header:        http.Header{sessionHeader: {session.ID()}, versionHeader: {server.ProtocolVersion}},
 		sendsNotice:   offers != nil && offers.Tools != nil && offers.Tools.ListChanged,
+		answered:      answered,
 	}
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		opened, refused := l.follow(ctx)
@@ -129,6 +136,7 @@ func (l listener) follow(ctx context.Context) (opened, refused bool) {
 	request.Header = l.header.Clone()
 	request.Header.Set("Accept", "text/event-stream")
 	response, err := l.config.Client.Do(request, true)
+	l.answered()
 	if err != nil {
 		return false, false
 	}
