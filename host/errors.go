@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -22,6 +23,9 @@ func (s *Session) Message(err error) string {
 	_, isToolError := errors.AsType[*tool.Error](err)
 	if isToolError || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }) {
 		return message
+	}
+	if errors.Is(err, context.Canceled) {
+		return "the request was cancelled"
 	}
 	s.host.log.Error("a request failed", "error", message)
 	return "the host has failed; its log says why"

@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -183,6 +184,8 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		status = http.StatusNotFound
 	case isToolError:
 		status = http.StatusBadGateway
+	case errors.Is(err, context.Canceled): // the caller has left, or the server is stopping
+		status, problem.Error.Message = http.StatusServiceUnavailable, "the request was cancelled"
 	default:
 		s.opts.Logger.Error("a request failed", "route", r.Pattern, "error", problem.Error.Message)
 		problem.Error.Message = "the host has failed; its log says why"

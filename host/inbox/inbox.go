@@ -169,6 +169,9 @@ func (v *visit) explain(err error) (status int, message string) {
 			return status, v.host.Redact(err.Error())
 		}
 	}
+	if errors.Is(err, context.Canceled) { // the visitor has left, or the server is stopping
+		return http.StatusServiceUnavailable, "the request was cancelled"
+	}
 	v.opts.Logger.Error("a page failed", "route", v.r.Pattern, "error", v.host.Redact(err.Error()))
 	return http.StatusInternalServerError, "the host has failed; its log says why"
 }
