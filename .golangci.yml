@@ -45,7 +45,7 @@ linters:
         servers:
           files: ["**/host/httpserver/**", "**/host/inbox/**", "**/host/mcpserver/**", "!$test"]
           deny:
-            - {pkg: github.com/drawbridge/drawbridge/host/internal/driver, desc: a server acts through a Session}
+            - {pkg: github.com/drawbridge/drawbridge/host/internal/engine, desc: a server acts through a Session}
             - {pkg: github.com/drawbridge/drawbridge/host/internal/store, desc: a server acts through a Session}
   exclusions:
     presets: [std-error-handling]

@@ -17,7 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/host/config"
-	"github.com/drawbridge/drawbridge/host/internal/driver"
+	"github.com/drawbridge/drawbridge/host/internal/engine"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
@@ -102,9 +102,9 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err er
 	h.bridge.Configure(sources)
 	h.settings.Store(settings)
 	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Cores: opts.Cores, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
-	h.queue = newQueue(h.log, &driver.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: h.reloadIfEdited,
+	h.queue = newQueue(h.log, &engine.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: h.reloadIfEdited,
 		Config: func() *config.Config { return &h.now().Config },
-		Rights: func(run store.Run, votes []actions.Vote) (driver.Rights, error) {
+		Rights: func(run store.Run, votes []actions.Vote) (engine.Rights, error) {
 			return h.now().people.rights(run, votes)
 		},
 		Began: observer.Began, Ended: observer.Ended,

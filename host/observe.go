@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
-	"github.com/drawbridge/drawbridge/host/internal/driver"
+	"github.com/drawbridge/drawbridge/host/internal/engine"
 )
 
 // The levels at which a host logs, from the quietest. Warnings and errors are above them all.
 const (
 	// LevelNotice is for whoever waits at a terminal: slow first steps, and reloads.
 	LevelNotice = slog.LevelInfo + 2
-	// LevelLifecycle adds each stretch of a run, and each decision.
+	// LevelLifecycle adds each attempt of a run, and each decision.
 	LevelLifecycle = slog.LevelInfo
 	// LevelRequest adds each call, and each request over HTTP.
 	LevelRequest = slog.LevelDebug
@@ -21,14 +21,14 @@ const (
 	LevelTrace = slog.LevelDebug - 4
 )
 
-// A Stretch is one run from when a host took it up until it ended, paused or was put down.
-type Stretch = driver.Stretch
+// An Attempt is one run from when a host took it up until it ended, paused or was put down.
+type Attempt = engine.Attempt
 
 // An Observer is told what a host does, for metrics and traces. Its methods must be quick, and safe for concurrent use.
 type Observer interface {
-	// Began comes before any record that the stretch makes.
+	// Began comes before any record that the attempt makes.
 	Began(runID string, at time.Time)
-	Ended(Stretch)
+	Ended(Attempt)
 	// Audited is told of each record once it is stored.
 	Audited(audit.Record)
 }
@@ -45,7 +45,7 @@ func (l logging) Began(runID string, at time.Time) {
 	}
 }
 
-func (l logging) Ended(s Stretch) {
+func (l logging) Ended(s Attempt) {
 	l.log.Log(context.Background(), LevelLifecycle, "run", "run_id", s.RunID, "caller", s.Caller, "tenant", s.Tenant,
 		"status", s.Status, "error_kind", s.ErrorKind, "action_id", s.ActionID, "duration", time.Since(s.Began))
 	if l.next != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
-	"github.com/drawbridge/drawbridge/host/internal/driver"
+	"github.com/drawbridge/drawbridge/host/internal/engine"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
@@ -68,9 +68,9 @@ func (p people) note(err error) {
 }
 
 // rights fails with the store, so that an outage is never taken for a refusal.
-func (p people) rights(run store.Run, votes []actions.Vote) (_ driver.Rights, err error) {
+func (p people) rights(run store.Run, votes []actions.Vote) (_ engine.Rights, err error) {
 	p = p.strictly(&err)
-	r := driver.Rights{
+	r := engine.Rights{
 		Caller: p.callerOf(run), Limits: p.holding(run.Caller.Name, run.Credential).limits(run.Caller.Name),
 		Votes: p.standing(run.Caller, votes),
 	}

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drawbridge/drawbridge/host/internal/driver"
+	"github.com/drawbridge/drawbridge/host/internal/engine"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -22,7 +22,7 @@ const stallTime = 10 * time.Second
 // of work: a decision and the readiness of its run are one transaction.
 type queue struct {
 	store    *store.Store
-	driver   *driver.Driver
+	driver   *engine.Driver
 	settings func() *settings
 	log      *slog.Logger
 
@@ -51,7 +51,7 @@ type stall struct {
 	at  time.Time
 }
 
-func newQueue(log *slog.Logger, d *driver.Driver, settings func() *settings) *queue {
+func newQueue(log *slog.Logger, d *engine.Driver, settings func() *settings) *queue {
 	q := &queue{store: d.Store, driver: d, settings: settings, log: log, stalls: map[string]stall{}, here: map[string]bool{}}
 	q.ctx, q.cancel = context.WithCancelCause(context.Background())
 	return q
@@ -92,7 +92,7 @@ func (q *queue) add(admitted *share, caller string, take func() (*store.Lease, e
 	return nil
 }
 
-// finish notes how a stretch has ended, before this host may take its run again.
+// finish notes how an attempt has ended, before this host may take its run again.
 func (q *queue) finish(runID string, err error) {
 	if err != nil {
 		q.log.Error(runID+" cannot go on for now", "error", err)

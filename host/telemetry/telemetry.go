@@ -26,11 +26,11 @@ import (
 type Telemetry struct {
 	http.Handler
 	tracer trace.Tracer
-	spans  sync.Map // run's id → the trace.Span of its stretch
+	spans  sync.Map // run's id → the trace.Span of its attempt
 
 	running                     prometheus.Gauge
-	stretches, events           *prometheus.CounterVec
-	stretchSeconds, callSeconds *prometheus.HistogramVec
+	attempts, events            *prometheus.CounterVec
+	attemptSeconds, callSeconds *prometheus.HistogramVec
 }
 
 // New returns a Telemetry. traces may be nil.
@@ -44,11 +44,11 @@ func New(traces trace.TracerProvider) *Telemetry {
 	return &Telemetry{
 		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), tracer: traces.Tracer("drawbridge"),
 		running: metrics.NewGauge(prometheus.GaugeOpts{Name: "drawbridge_runs_active", Help: "Runs that this host is driving."}),
-		stretches: metrics.NewCounterVec(prometheus.CounterOpts{Name: "drawbridge_run_stops_total", Help: "Times that a run ended, paused or was put down."},
+		attempts: metrics.NewCounterVec(prometheus.CounterOpts{Name: "drawbridge_run_stops_total", Help: "Times that a run ended, paused or was put down."},
 			[]string{"status", "error_kind"}),
 		events: metrics.NewCounterVec(prometheus.CounterOpts{Name: "drawbridge_events_total", Help: "Calls, decisions and the other audited events."},
 			[]string{"event", "outcome", "class"}),
-		stretchSeconds: metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "drawbridge_run_seconds", Help: "Time from taking a run up to its stop.", Buckets: buckets},
+		attemptSeconds: metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "drawbridge_run_seconds", Help: "Time from taking a run up to its stop.", Buckets: buckets},
 			[]string{"status"}),
 		callSeconds: metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "drawbridge_call_seconds", Help: "Time of a call through the bridge.", Buckets: buckets},
 			[]string{"event"}),
@@ -72,10 +72,10 @@ func (t *Telemetry) Began(runID string, at time.Time) {
 }
 
 // Ended implements [host.Observer].
-func (t *Telemetry) Ended(s host.Stretch) {
+func (t *Telemetry) Ended(s host.Attempt) {
 	t.running.Dec()
-	t.stretches.WithLabelValues(string(s.Status), s.ErrorKind).Inc()
-	t.stretchSeconds.WithLabelValues(string(s.Status)).Observe(time.Since(s.Began).Seconds())
+	t.attempts.WithLabelValues(string(s.Status), s.ErrorKind).Inc()
+	t.attemptSeconds.WithLabelValues(string(s.Status)).Observe(time.Since(s.Began).Seconds())
 	if stored, ok := t.spans.LoadAndDelete(s.RunID); ok {
 		span := stored.(trace.Span)
 		span.SetAttributes(attribute.String("drawbridge.status", string(s.Status)), attribute.String("drawbridge.caller", s.Caller), attribute.String("drawbridge.tenant", s.Tenant))

@@ -117,7 +117,7 @@ type Past struct {
 	Forecast []byte
 }
 
-// Past returns what earlier stretches of the run have stored.
+// Past returns what earlier attempts of the run have stored.
 func (l *Lease) Past(ctx context.Context) (past Past, err error) {
 	err = l.store.read(ctx, func(t *tx) {
 		past.Output = t.output(l.RunID)

@@ -8,7 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// A Stop is how a stretch of a run ends.
+// A Stop is how an attempt of a run ends.
 type Stop struct {
 	// Status is Running if the run is only being put down.
 	Status  run.Status
@@ -24,7 +24,7 @@ type Stop struct {
 	Left *sandbox.Thread
 }
 
-// Stop stores how a stretch ended, and gives up the lease. A run that was
+// Stop stores how an attempt ended, and gives up the lease. A run that was
 // cancelled meanwhile stays so, and gains only its output.
 func (l *Lease) Stop(ctx context.Context, stop Stop) error {
 	isDurable := stop.Action != nil || l.hasRows

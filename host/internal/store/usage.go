@@ -8,7 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
-// Usage is what a run has used, over all its stretches. Waiting and look-ahead are not counted, and
+// Usage is what a run has used, over all its attempts. Waiting and look-ahead are not counted, and
 // replay only in the last two fields.
 type Usage struct {
 	CPUMS        int64 `json:"cpu_ms"`

@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -17,7 +17,7 @@ const maxFilesReported = 20
 const unchanged = "The thread is as it was before this script."
 
 // takeTurn returns the run's place in its thread.
-func (s *stretch) takeTurn(ctx context.Context) (_ *sandbox.Turn, err error) {
+func (s *attempt) takeTurn(ctx context.Context) (_ *sandbox.Turn, err error) {
 	if s.turn, err = s.lease.Turn(ctx, s.run, s.Config().Threads); err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (s *stretch) takeTurn(ctx context.Context) (_ *sandbox.Turn, err error) {
 }
 
 // dropVariables takes variables that cannot be restored out of a turn. A run that has begun cannot go on without them.
-func (s *stretch) dropVariables(ctx context.Context, python *sandbox.Sandbox, turn *sandbox.Turn) error {
+func (s *attempt) dropVariables(ctx context.Context, python *sandbox.Sandbox, turn *sandbox.Turn) error {
 	why := "the interpreter or its libraries have changed"
 	if s.turn.State.Variables.Image == python.Image() {
 		why = "their stored copy is damaged"
@@ -46,7 +46,7 @@ func (s *stretch) dropVariables(ctx context.Context, python *sandbox.Sandbox, tu
 }
 
 // leaveThread moves output past the limit into files, and says what becomes of the thread.
-func (s *stretch) leaveThread(result *sandbox.Result, hasEnded bool) {
+func (s *attempt) leaveThread(result *sandbox.Result, hasEnded bool) {
 	s.thread = &store.ThreadReport{Name: s.run.Thread, New: s.turn.Scripts == 0}
 	var notices []string
 	if s.turn.Lost != "" {
@@ -64,7 +64,7 @@ func (s *stretch) leaveThread(result *sandbox.Result, hasEnded bool) {
 }
 
 // spillOutput saves each part of the output that is over the limit as a file of the thread, and says so.
-func (s *stretch) spillOutput(result *sandbox.Result) (notices []string) {
+func (s *attempt) spillOutput(result *sandbox.Result) (notices []string) {
 	spill := func(what, suffix string, stream sandbox.Stream, room int64) (saved bool) {
 		if stream.Size() <= room {
 			return false
@@ -91,7 +91,7 @@ func (s *stretch) spillOutput(result *sandbox.Result) (notices []string) {
 }
 
 // addFile puts a file of output into a thread, if there is room for it.
-func (s *stretch) addFile(thread *sandbox.Thread, name string, data []byte) (path string, added bool) {
+func (s *attempt) addFile(thread *sandbox.Thread, name string, data []byte) (path string, added bool) {
 	path = "output/" + name
 	if slices.ContainsFunc(thread.Files, func(f sandbox.File) bool { return f.Path == "output" && !f.Dir }) {
 		path = name
@@ -104,7 +104,7 @@ func (s *stretch) addFile(thread *sandbox.Thread, name string, data []byte) (pat
 	return path, true
 }
 
-func (s *stretch) reportFiles(after *sandbox.Thread) {
+func (s *attempt) reportFiles(after *sandbox.Thread) {
 	for _, f := range after.Files {
 		switch {
 		case f.Data == nil:

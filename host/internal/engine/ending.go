@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -45,8 +45,8 @@ func failureOf(err error) *store.Failure {
 	return &store.Failure{Kind: "crash", Message: err.Error()}
 }
 
-// conclude says how a stretch ended. interrupted says that err may be no fault of the run's.
-func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) store.Stop {
+// conclude says how an attempt ended. interrupted says that err may be no fault of the run's.
+func (s *attempt) conclude(result sandbox.Result, err error, interrupted bool) store.Stop {
 	stop := store.Stop{Output: s.output(result), Turn: s.turn, Left: result.Thread}
 	switch {
 	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
@@ -54,7 +54,7 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 		if stop.Output.Usage != nil && s.past.Usage != nil { // a server that is down must not use up the replay limit
 			stop.Output.Usage.ReplayMS = s.past.Usage.ReplayMS
 		}
-		if s.refresh != nil { // the stored journal stands, and the next stretch refreshes it again
+		if s.refresh != nil { // the stored journal stands, and the next attempt refreshes it again
 			stop.Output = s.pastOutput()
 			return stop
 		}
@@ -87,7 +87,7 @@ func (s *stretch) conclude(result sandbox.Result, err error, interrupted bool) s
 }
 
 // unreached says why the plan's remaining rows will not run.
-func (s *stretch) unreached(stop store.Stop) string {
+func (s *attempt) unreached(stop store.Stop) string {
 	switch {
 	case stop.Action != nil && stop.Action.File.Replaces != nil:
 		return stop.Action.File.Replaces.Reason + ", so " + stop.Action.File.ID + " took the place of this plan"
@@ -102,7 +102,7 @@ func (s *stretch) unreached(stop store.Stop) string {
 }
 
 // overLimit ends a run whose action or thread a limit has kept from being stored.
-func (s *stretch) overLimit(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
+func (s *attempt) overLimit(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
 	if stop.Action != nil {
 		if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
 			return stop, err
@@ -116,8 +116,8 @@ func (s *stretch) overLimit(ctx context.Context, stop store.Stop, limit error) (
 	return stop, s.lease.Stop(ctx, stop)
 }
 
-func (s *stretch) summary(stop store.Stop) Stretch {
-	summary := Stretch{RunID: s.lease.RunID, Caller: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, ActionID: s.run.ActionID, Began: s.resumed, Status: stop.Status}
+func (s *attempt) summary(stop store.Stop) Attempt {
+	summary := Attempt{RunID: s.lease.RunID, Caller: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, ActionID: s.run.ActionID, Began: s.resumed, Status: stop.Status}
 	if stop.Action != nil {
 		summary.ActionID = stop.Action.File.ID
 	}

@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -13,12 +13,12 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// maxRetries is how often a look-ahead is tried again with amendments. All attempts share its time limit.
+// maxRetries is how often a look-ahead is tried again with amendments. All trials share its time limit.
 const maxRetries = 6
 
-// A pause is where the real run stands while the host looks ahead, with all that the attempts to do so share.
+// A pause is where the real run stands while the host looks ahead, with all that the look-ahead's trials share.
 type pause struct {
-	*stretch
+	*attempt
 	own      config.LookAhead
 	deadline time.Time
 	progress sandbox.Progress
@@ -28,21 +28,21 @@ type pause struct {
 	calls     []guest.Call
 	responses []bridge.Response
 
-	// made has the response to each call of any attempt, so that a server sees each read once.
+	// made has the response to each call of any trial, so that a server sees each read once.
 	made map[occurrence]bridge.Response
 	// isRecheck says that the run has an approved plan, which is being made again because a read has changed.
 	isRecheck bool
-	// best is the attempt that has got furthest. The first is made by the paused interpreter itself.
+	// best is the trial that has got furthest. The first is made by the paused interpreter itself.
 	best *lookAhead
 }
 
 // pauseAt stops the real run at a step with held calls, and lets its interpreter go on as a look-ahead.
-func (s *stretch) pauseAt(
+func (s *attempt) pauseAt(
 	ctx context.Context, progress sandbox.Progress, step journal.Step, calls []guest.Call, responses []bridge.Response,
 ) ([]guest.Answer, error) {
 	s.used.count(step)
 	p := &pause{
-		stretch: s, own: s.Config().LookAhead, progress: progress, step: step, calls: calls, responses: responses,
+		attempt: s, own: s.Config().LookAhead, progress: progress, step: step, calls: calls, responses: responses,
 		made: map[occurrence]bridge.Response{}, isRecheck: s.refresh.needsRecheck(),
 	}
 	if !p.isRecheck && s.totalReplay(progress)+s.used.cpu > s.limits.ReplayLimit() {
@@ -52,7 +52,7 @@ func (s *stretch) pauseAt(
 		})
 	}
 	p.deadline = time.Now().Add(p.own.Time)
-	p.best = p.newAttempt(p.approvedReadings())
+	p.best = p.newTrial(p.approvedReadings())
 	p.best.ownClock = s.clock
 	answers, err := p.best.begin(ctx, progress.Meter)
 	if err != nil {
@@ -65,7 +65,7 @@ func (s *stretch) pauseAt(
 	return answers, nil
 }
 
-func (p *pause) newAttempt(expected map[journal.Position][]journal.Tick) *lookAhead {
+func (p *pause) newTrial(expected map[journal.Position][]journal.Tick) *lookAhead {
 	a := &lookAhead{
 		pause: p, draft: p.newDraft(), expected: expected,
 		callCount: p.used.calls, sleepLeft: p.limits.Wall - p.used.wall,
@@ -94,7 +94,7 @@ func (p *pause) approvedReadings() map[journal.Position][]journal.Tick {
 	return readings
 }
 
-// retry looks ahead again with the amendments that the best attempt proposes, for as long as that gets further.
+// retry looks ahead again with the amendments that the best trial proposes, for as long as that gets further.
 func (p *pause) retry(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) error {
 	proposals := p.best.proposals
 	for range maxRetries {
@@ -105,25 +105,25 @@ func (p *pause) retry(ctx context.Context, python *sandbox.Sandbox, job sandbox.
 		for _, batch := range p.best.seen {
 			expected[batch.At] = batch.Ticks
 		}
-		attempt := p.newAttempt(expected)
-		world := &replica{attempt: attempt}
+		trial := p.newTrial(expected)
+		world := &replica{trial: trial}
 		job.World, job.Started, job.Amendments = world, world.start, proposals[0]
 		result, err := python.Run(ctx, job)
-		if err := attempt.finish(result.Exit, err); err != nil {
+		if err := trial.finish(result.Exit, err); err != nil {
 			return err
 		}
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		proposals = proposals[1:]
-		if attempt.improvesOn(p.best) {
-			p.best, proposals = attempt, attempt.proposals
+		if trial.improvesOn(p.best) {
+			p.best, proposals = trial, trial.proposals
 		}
 	}
 	return nil
 }
 
-// improvesOn compares an amended attempt with the one that proposed it. If both reach the script's end, the amended
+// improvesOn compares an amended trial with the one that proposed it. If both reach the script's end, the amended
 // one has passed checks that the other failed.
 func (a *lookAhead) improvesOn(earlier *lookAhead) bool {
 	rows, earlierRows := len(a.draft.rows), len(earlier.draft.rows)
@@ -138,7 +138,7 @@ func (p *pause) confirmsPlan() bool {
 	return p.isRecheck && p.plan.Confirms(p.best.draft.rows, &p.best.newPlan)
 }
 
-// newAction returns the best attempt as the run's next action.
+// newAction returns the best trial as the run's next action.
 func (p *pause) newAction() (*store.NewAction, error) {
 	p.best.newPlan.OldReads = p.readLines.beforeLastWrite()
 	action := p.best.draft.action(p.best.newPlan, p.step, p.responses)
@@ -162,25 +162,25 @@ type exchange struct {
 	answers []guest.Answer
 }
 
-// A replica is the [sandbox.World] of a further attempt. It takes a new interpreter to the pause, on the answers
-// that the real run has had, and leaves it to the attempt from there.
+// A replica is the [sandbox.World] of a further trial. It takes a new interpreter to the pause, on the answers
+// that the real run has had, and leaves it to the trial from there.
 type replica struct {
-	attempt *lookAhead
-	next    int // the index of the step that the script is on its way to
+	trial *lookAhead
+	next  int // the index of the step that the script is on its way to
 }
 
 var errNoReplica = halt{reason: "the script did not repeat itself"}
 
-func (r *replica) isAhead() bool { return r.next > len(r.attempt.history) }
+func (r *replica) isAhead() bool { return r.next > len(r.trial.history) }
 
 func (r *replica) start(meter *sandbox.Meter) {
-	a := r.attempt
+	a := r.trial
 	meter.Allow(3*a.used.cpu+a.limits.CPU, time.Until(a.deadline))
 	r.replayClock()
 }
 
 func (r *replica) replayClock() {
-	a := r.attempt
+	a := r.trial
 	if r.next < len(a.history) {
 		a.ownClock.Replay(a.history[r.next].ticks)
 	} else {
@@ -190,21 +190,21 @@ func (r *replica) replayClock() {
 
 // Now implements [sandbox.World].
 func (r *replica) Now() (wall, monotonic int64, err error) {
-	wall, monotonic = r.attempt.ownClock.Now()
+	wall, monotonic = r.trial.ownClock.Now()
 	return wall, monotonic, nil
 }
 
 // Sleep implements [sandbox.World].
 func (r *replica) Sleep(_ context.Context, _ *sandbox.Meter, d time.Duration) error {
 	if r.isAhead() {
-		return r.attempt.sleep(d)
+		return r.trial.sleep(d)
 	}
 	return nil
 }
 
 // Call implements [sandbox.World].
 func (r *replica) Call(ctx context.Context, progress sandbox.Progress, calls []guest.Call) ([]guest.Answer, error) {
-	a := r.attempt
+	a := r.trial
 	if r.isAhead() {
 		return a.call(ctx, progress.Meter, calls)
 	}

@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"bytes"
@@ -33,8 +33,8 @@ var (
 )
 
 // reopen returns errReopened if some of the plan's rows lack the approvals that they had, or have been reopened and
-// decided again since this stretch read them. Otherwise it returns nil.
-func (s *stretch) reopen(ctx context.Context) error {
+// decided again since this attempt read them. Otherwise it returns nil.
+func (s *attempt) reopen(ctx context.Context) error {
 	var fault error
 	known := map[string][]actions.Vote{} // nearly all rows have the same votes
 	anyPending, err := s.lease.Reopen(ctx, s.run.ActionID, func(votes []actions.Vote) []actions.Vote {
@@ -63,7 +63,7 @@ func (s *stretch) reopen(ctx context.Context) error {
 }
 
 // results keeps each that it has read. The journal limit bounds them.
-func (s *stretch) results(ctx context.Context) actions.Results {
+func (s *attempt) results(ctx context.Context) actions.Results {
 	read := map[int]*actions.Result{}
 	return func(n int) (*actions.Result, error) {
 		if err := context.Cause(ctx); err != nil || read[n] != nil {
@@ -100,7 +100,7 @@ func answerOf(row store.Row, full bool) guest.Answer {
 }
 
 // outcome returns a row once it is final, and does what it takes to make it so.
-func (s *stretch) outcome(ctx context.Context, actionID string, n int) (store.Row, error) {
+func (s *attempt) outcome(ctx context.Context, actionID string, n int) (store.Row, error) {
 	if actionID != s.run.ActionID {
 		return s.Store.Row(ctx, actionID, n)
 	}
@@ -125,7 +125,7 @@ func (s *stretch) outcome(ctx context.Context, actionID string, n int) (store.Ro
 	return ledger.Row, nil
 }
 
-func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error) {
+func (s *attempt) carryOut(ctx context.Context, ledger *store.Ledger) (err error) {
 	for {
 		before := ledger.Row.State
 		switch before.Status {
@@ -163,7 +163,7 @@ func (s *stretch) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 }
 
 // filled returns the request for a row as it was approved, whatever the script passed.
-func (s *stretch) filled(ledger *store.Ledger) (_ bridge.Request, err error) {
+func (s *attempt) filled(ledger *store.Ledger) (_ bridge.Request, err error) {
 	s.Follow()
 	if s.rights, err = s.Rights(s.run, ledger.Row.Votes); err != nil {
 		return bridge.Request{}, err
@@ -175,7 +175,7 @@ func (s *stretch) filled(ledger *store.Ledger) (_ bridge.Request, err error) {
 	return request, err
 }
 
-func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
+func (s *attempt) send(ctx context.Context, ledger *store.Ledger) error {
 	request, err := s.filled(ledger)
 	if err != nil {
 		return err
@@ -198,7 +198,7 @@ func (s *stretch) send(ctx context.Context, ledger *store.Ledger) error {
 }
 
 // settle uses what the owner has declared of an unknown row's tool, if anything.
-func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
+func (s *attempt) settle(ctx context.Context, ledger *store.Ledger) error {
 	n, action := ledger.Number, s.plan.Action
 	rule := s.Bridge.Rule(action.Rows[n-1].Tool)
 	if rule.Idempotent != nil && ledger.Row.Attempts < maxAttempts {
@@ -230,7 +230,7 @@ func (s *stretch) settle(ctx context.Context, ledger *store.Ledger) error {
 }
 
 // runRows carries out an action that has no script. Its result has an item for each row that was reached.
-func (s *stretch) runRows(ctx context.Context) (sandbox.Result, error) {
+func (s *attempt) runRows(ctx context.Context) (sandbox.Result, error) {
 	var items [][]byte
 	exit, room := &guest.Exit{How: guest.Returned}, int(s.limits.Output)
 	for n := s.plan.Next(); n != 0; n = s.plan.Next() {

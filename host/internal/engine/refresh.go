@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -38,7 +38,7 @@ type refresh struct {
 func isRead(entry journal.Entry) bool { return entry.Row == 0 && entry.Kind != guest.Skipped }
 
 // startRefresh takes the steps since the last write that was sent off the journal, if they have a read.
-func (s *stretch) startRefresh(ctx context.Context) error {
+func (s *attempt) startRefresh(ctx context.Context) error {
 	wantsFreshReads := func(state actions.State) bool { return state.Status == actions.Approved && !state.AsShown }
 	if s.plan == nil || !slices.ContainsFunc(s.plan.Action.States, wantsFreshReads) {
 		return nil
@@ -79,7 +79,7 @@ func (s *stretch) startRefresh(ctx context.Context) error {
 	return nil
 }
 
-func (s *stretch) anySent(ctx context.Context, step journal.Step) (bool, error) {
+func (s *attempt) anySent(ctx context.Context, step journal.Step) (bool, error) {
 	for _, entry := range step.Entries {
 		if entry.Row == 0 {
 			continue
@@ -93,7 +93,7 @@ func (s *stretch) anySent(ctx context.Context, step journal.Step) (bool, error) 
 }
 
 // advanceRefresh notes a new step. One that has rows of the plan ends the refresh.
-func (s *stretch) advanceRefresh(step journal.Step) {
+func (s *attempt) advanceRefresh(step journal.Step) {
 	isOfPlan := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID == s.run.ActionID }
 	switch {
 	case s.refresh == nil:
@@ -166,7 +166,7 @@ func (a answers) take(digest []byte) *journal.Entry {
 }
 
 // compare notes how a read's answer differs from the one that the plan was made from.
-func (s *stretch) compare(earlier journal.Entry, response bridge.Response) error {
+func (s *attempt) compare(earlier journal.Entry, response bridge.Response) error {
 	if s.refresh != nil && earlier.Kind == guest.Value && isPassing(response.Err) {
 		return fmt.Errorf("%s could not be read again: %w. The approval stands until it expires",
 			earlier.Tool, response.Err)
@@ -187,7 +187,7 @@ func isPassing(err *tool.Error) bool {
 }
 
 // plannedReads returns the answers that the look-ahead had at the script's place in the plan.
-func (s *stretch) plannedReads() answers {
+func (s *attempt) plannedReads() answers {
 	planned := answers{}
 	if s.plan != nil {
 		planned.add(s.forecast[s.position()].Reads)
@@ -196,7 +196,7 @@ func (s *stretch) plannedReads() answers {
 }
 
 // followsAsShown reports whether the next row to be sent was approved on the reads that the plan was made from.
-func (s *stretch) followsAsShown() bool {
+func (s *attempt) followsAsShown() bool {
 	if s.plan == nil || s.plan.Next() == 0 {
 		return false
 	}
@@ -208,8 +208,8 @@ func (s *stretch) followsAsShown() bool {
 	return false
 }
 
-// rewind readies the stretch to run the script again, now that its plan has been confirmed on fresh reads.
-func (s *stretch) rewind(ctx context.Context) {
+// rewind readies the attempt to run the script again, now that its plan has been confirmed on fresh reads.
+func (s *attempt) rewind(ctx context.Context) {
 	s.refresh = &refresh{stale: []journal.Step{s.paused.step}, answers: answers{}, confirmed: true}
 	s.refresh.answers.add(s.paused.step.Entries)
 	s.used = usage{peaks: s.used.peaks, replays: s.used.replays, replay: s.replayed(s.paused.progress)}

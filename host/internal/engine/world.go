@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"bytes"
@@ -14,9 +14,9 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-func (s *stretch) replaying() bool { return s.next < len(s.steps) }
+func (s *attempt) replaying() bool { return s.next < len(s.steps) }
 
-func (s *stretch) start(meter *sandbox.Meter) {
+func (s *attempt) start(meter *sandbox.Meter) {
 	if s.replaying() || s.refresh != nil {
 		s.used.replays++
 	}
@@ -29,7 +29,7 @@ func (s *stretch) start(meter *sandbox.Meter) {
 }
 
 // advance readies the clock and the meter for the script's way to its next call.
-func (s *stretch) advance(meter *sandbox.Meter) {
+func (s *attempt) advance(meter *sandbox.Meter) {
 	if s.replaying() {
 		s.clock.Replay(s.steps[s.next].Ticks)
 		return
@@ -46,12 +46,12 @@ func (s *stretch) advance(meter *sandbox.Meter) {
 }
 
 // position is the script's place in its plan, which it must have.
-func (s *stretch) position() journal.Position {
+func (s *attempt) position() journal.Position {
 	return journal.Position{Row: s.plan.Next(), Reads: s.reads}
 }
 
 // Now implements [sandbox.World].
-func (s *stretch) Now() (wall, monotonic int64, err error) {
+func (s *attempt) Now() (wall, monotonic int64, err error) {
 	clock := &s.clock
 	if s.paused != nil {
 		clock = &s.paused.best.ownClock
@@ -61,7 +61,7 @@ func (s *stretch) Now() (wall, monotonic int64, err error) {
 }
 
 // Sleep implements [sandbox.World].
-func (s *stretch) Sleep(ctx context.Context, meter *sandbox.Meter, d time.Duration) error {
+func (s *attempt) Sleep(ctx context.Context, meter *sandbox.Meter, d time.Duration) error {
 	switch {
 	case s.paused != nil:
 		return s.paused.best.sleep(d)
@@ -84,7 +84,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 // Call implements [sandbox.World].
-func (s *stretch) Call(ctx context.Context, progress sandbox.Progress, calls []guest.Call) ([]guest.Answer, error) {
+func (s *attempt) Call(ctx context.Context, progress sandbox.Progress, calls []guest.Call) ([]guest.Answer, error) {
 	if s.paused != nil {
 		return s.paused.best.call(ctx, progress.Meter, calls)
 	}
@@ -132,7 +132,7 @@ func repeats(calls []guest.Call, step journal.Step) bool {
 }
 
 // newStep makes calls that the journal does not have. held is as from dispatch.
-func (s *stretch) newStep(
+func (s *attempt) newStep(
 	ctx context.Context, meter *sandbox.Meter, calls []guest.Call,
 ) (step journal.Step, held []bridge.Response, err error) {
 	if step.Entries, held, err = s.dispatch(ctx, meter, calls); err != nil {
@@ -143,14 +143,14 @@ func (s *stretch) newStep(
 	return step, held, nil
 }
 
-func (s *stretch) diverged(now string) error {
+func (s *attempt) diverged(now string) error {
 	return failure{&store.Failure{Kind: "diverged", Message: fmt.Sprintf(
 		"the script did not repeat itself when it was replayed: %s, where it had called %q with certain arguments. Nothing more was sent",
 		now, s.steps[s.next].Entries[0].Tool)}}
 }
 
 // answer finishes a step. Its rows go one at a time, so that at most one can be in doubt.
-func (s *stretch) answer(ctx context.Context, calls []guest.Call, step journal.Step) ([]guest.Answer, error) {
+func (s *attempt) answer(ctx context.Context, calls []guest.Call, step journal.Step) ([]guest.Answer, error) {
 	s.used.count(step)
 	s.next, s.reads, s.used.counting = s.next+1, s.reads+1, false
 	answers, gated := make([]guest.Answer, len(step.Entries)), []int(nil)

@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"bytes"
@@ -10,16 +10,16 @@ import (
 )
 
 // shares divides the output limit between the two streams. Neither can crowd out the other.
-func (s *stretch) shares(progress sandbox.Progress) (stdout, stderr int64) {
+func (s *attempt) shares(progress sandbox.Progress) (stdout, stderr int64) {
 	limit := int64(s.limits.Output)
 	stdout = min(progress.Stdout.Size(), limit-min(progress.Stderr.Size(), limit/2))
 	return stdout, limit - stdout
 }
 
 // output returns what is to be reported of the run, within the output limit.
-func (s *stretch) output(result sandbox.Result) store.Output {
+func (s *attempt) output(result sandbox.Result) store.Output {
 	if s.replaying() || result.Meter == nil && result.Exit == nil {
-		return s.pastOutput() // this stretch did not get as far as the last
+		return s.pastOutput() // this attempt did not get as far as the last
 	}
 	stdoutRoom, stderrRoom := s.shares(result.Progress)
 	output := store.Output{
@@ -40,7 +40,7 @@ func (s *stretch) output(result sandbox.Result) store.Output {
 	return output
 }
 
-func (s *stretch) pastOutput() store.Output {
+func (s *attempt) pastOutput() store.Output {
 	s.past.Thread = cmp.Or(s.thread, s.past.Thread)
 	return s.past
 }

@@ -1,7 +1,7 @@
-// Package driver takes a run as far as it can go without a person: it replays
+// Package engine takes a run as far as it can go without a person: it replays
 // the journal, makes stale reads again, passes new calls to the bridge, carries out
 // decided rows, and looks ahead when the script comes to a write that nobody has approved.
-package driver
+package engine
 
 import (
 	"context"
@@ -30,9 +30,9 @@ type Driver struct {
 	Sandbox func(context.Context) (*sandbox.Sandbox, error)
 	// Rights returns those that a run's caller, and whoever gave some votes on its action, have at present.
 	Rights func(store.Run, []actions.Vote) (Rights, error)
-	// Began and Ended are told of each stretch.
+	// Began and Ended are told of each attempt.
 	Began func(runID string, at time.Time)
-	Ended func(Stretch)
+	Ended func(Attempt)
 }
 
 // Rights are a run's at one moment.
@@ -43,16 +43,16 @@ type Rights struct {
 	Votes []actions.Vote
 }
 
-// A Stretch says how one ended.
-type Stretch struct {
+// An Attempt says how one ended.
+type Attempt struct {
 	RunID, Caller, Tenant, ActionID string
 	Began                           time.Time
 	Status                          run.Status
 	ErrorKind                       string
 }
 
-// A stretch is one run from the taking of its lease to the giving up.
-type stretch struct {
+// An attempt is one run from the taking of its lease to the giving up.
+type attempt struct {
 	*Driver
 	lease   *store.Lease
 	run     store.Run
@@ -86,10 +86,10 @@ type stretch struct {
 	action *store.NewAction // what it has paused for
 }
 
-// Drive runs a stretch, stores how it ended, and gives up the lease. If ctx ends,
+// Drive runs an attempt, stores how it ended, and gives up the lease. If ctx ends,
 // the run is left ready for the next host. A script's failure is not an error.
 func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
-	s := &stretch{Driver: d, lease: lease, resumed: time.Now()}
+	s := &attempt{Driver: d, lease: lease, resumed: time.Now()}
 	d.Began(lease.RunID, s.resumed)
 	script, err := s.load(ctx)
 	var result sandbox.Result
@@ -124,7 +124,7 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 	return errors.Join(unavailable, err)
 }
 
-func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
+func (s *attempt) load(ctx context.Context) (script *store.Script, err error) {
 	if s.run, err = s.Store.Run(ctx, store.Scope{}, s.lease.RunID); err != nil {
 		return nil, err
 	}
@@ -167,12 +167,12 @@ func (s *stretch) load(ctx context.Context) (script *store.Script, err error) {
 	return s.Store.Script(ctx, s.run.ID)
 }
 
-func (s *stretch) follow(ctx context.Context, action *actions.Action) {
+func (s *attempt) follow(ctx context.Context, action *actions.Action) {
 	s.run.ActionID, s.plan = action.ID, &actions.Follower{Action: action, Results: s.results(ctx), MaxFill: int64(s.limits.Result)}
 }
 
 // runScript runs the script to its end or its next pause. It runs it twice if a refresh has to confirm the plan.
-func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (result sandbox.Result, err error) {
+func (s *attempt) runScript(ctx context.Context, python *sandbox.Sandbox, script *store.Script) (result sandbox.Result, err error) {
 	l := s.limits
 	s.code, s.used.peaks.ScriptBytes = script.Code, int64(len(script.Code))
 	job := sandbox.Job{
@@ -206,7 +206,7 @@ func (s *stretch) runScript(ctx context.Context, python *sandbox.Sandbox, script
 }
 
 // runOnce runs the script in one interpreter and, if it pauses, looks ahead.
-func (s *stretch) runOnce(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) (sandbox.Result, error) {
+func (s *attempt) runOnce(ctx context.Context, python *sandbox.Sandbox, job sandbox.Job) (sandbox.Result, error) {
 	result, err := python.Run(ctx, job)
 	if errors.Is(err, sandbox.ErrVariables) {
 		if err := s.dropVariables(ctx, python, job.Turn); err != nil {
@@ -229,9 +229,9 @@ func (s *stretch) runOnce(ctx context.Context, python *sandbox.Sandbox, job sand
 }
 
 // unsaved returns the steps that are not yet stored, followed by more.
-func (s *stretch) unsaved(more ...journal.Step) (store.Chunk, error) {
+func (s *attempt) unsaved(more ...journal.Step) (store.Chunk, error) {
 	data, err := journal.Encode(slices.Concat(s.steps[s.saved:], more))
 	return store.Chunk{Step: s.saved, Data: data, Replaces: s.truncated}, err
 }
 
-func (s *stretch) markSaved() { s.saved, s.truncated = len(s.steps), false }
+func (s *attempt) markSaved() { s.saved, s.truncated = len(s.steps), false }

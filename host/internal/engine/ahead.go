@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// A lookAhead is one attempt to play a paused script forward and find its later writes. It sends no write.
+// A lookAhead is one trial, which plays a paused script forward to find its later writes. It sends no write.
 // The real run will go on from its journal, so the interpreter is thrown away afterwards.
 type lookAhead struct {
 	*pause
@@ -179,7 +179,7 @@ func (a *lookAhead) takeGuesses(guesses *guest.Guesses) {
 	}
 }
 
-// respond passes to the bridge those calls of a batch that no attempt has passed before, and that can be.
+// respond passes to the bridge those calls of a batch that no trial has passed before, and that can be.
 func (a *lookAhead) respond(ctx context.Context, meter *sandbox.Meter, calls []guest.Call) ([]bridge.Response, error) {
 	requests := make([]bridge.Request, len(calls))
 	responses := make([]bridge.Response, len(calls))

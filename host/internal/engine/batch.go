@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"cmp"
@@ -25,13 +25,13 @@ func countLimit(name string, value int, advice string) error {
 	return &sandbox.LimitError{Limit: name, Value: strconv.Itoa(value), Advice: advice}
 }
 
-func (s *stretch) journalLimit() error {
+func (s *attempt) journalLimit() error {
 	return sandbox.SizeLimit("journal", int64(s.limits.Journal), "it holds every result that the script has had; fetch less, or split the work between scripts")
 }
 
 // pass hands the chosen requests to the bridge, a few at a time, until their results have filled room. It then
 // gives up on those that are under way.
-func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bridge.Request, responses []bridge.Response, room int64, chosen func(int) bool) error {
+func (s *attempt) pass(ctx context.Context, meter *sandbox.Meter, requests []bridge.Request, responses []bridge.Response, room int64, chosen func(int) bool) error {
 	callCtx, cancel := context.WithDeadline(ctx, meter.Deadline())
 	defer cancel()
 	defer func() {
@@ -76,7 +76,7 @@ func (s *stretch) pass(ctx context.Context, meter *sandbox.Meter, requests []bri
 }
 
 // search answers search_tools. It calls no tool, so it has no audit record; but it is journalled and counted as a call is.
-func (s *stretch) search(ctx context.Context, request bridge.Request) (bridge.Response, error) {
+func (s *attempt) search(ctx context.Context, request bridge.Request) (bridge.Response, error) {
 	response := bridge.Response{Record: audit.Record{Tool: guest.SearchTool}}
 	var asked struct {
 		Query string
@@ -99,7 +99,7 @@ func (s *stretch) search(ctx context.Context, request bridge.Request) (bridge.Re
 }
 
 // refuse audits calls that a limit keeps from the bridge, and returns why.
-func (s *stretch) refuse(ctx context.Context, requests []bridge.Request, why error) error {
+func (s *attempt) refuse(ctx context.Context, requests []bridge.Request, why error) error {
 	for _, request := range requests[:min(len(requests), maxRefusals)] {
 		if err := s.Bridge.Refuse(ctx, request, why); err != nil {
 			return err
@@ -109,7 +109,7 @@ func (s *stretch) refuse(ctx context.Context, requests []bridge.Request, why err
 }
 
 // refuseHeld audits held calls that a limit keeps from becoming rows, and returns why.
-func (s *stretch) refuseHeld(ctx context.Context, responses []bridge.Response, why error) error {
+func (s *attempt) refuseHeld(ctx context.Context, responses []bridge.Response, why error) error {
 	if _, isLimit := errors.AsType[*sandbox.LimitError](why); !isLimit {
 		return why // the calls are asked for again when the run goes on
 	}

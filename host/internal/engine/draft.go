@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 
 // A draft is the rows of an action that is not yet stored.
 type draft struct {
-	of      *stretch
+	of      *attempt
 	rows    []actions.Row
 	records []audit.Record
 	// room is what is left of the journal limit.
@@ -24,7 +24,7 @@ type draft struct {
 	isLate func() error
 }
 
-func (s *stretch) newDraft() draft {
+func (s *attempt) newDraft() draft {
 	return draft{of: s, room: int64(s.limits.Journal) - s.used.journal}
 }
 
@@ -87,14 +87,14 @@ func (d *draft) action(plan actions.Plan, step journal.Step, responses []bridge.
 }
 
 // needsNobody reports whether the policy allows every held call, and no plan is left that they would replace.
-func (s *stretch) needsNobody(responses []bridge.Response) bool {
+func (s *attempt) needsNobody(responses []bridge.Response) bool {
 	replacesPlan := s.plan != nil && len(s.plan.Action.RowsWith(actions.Approved)) > 0
 	needsReview := func(r bridge.Response) bool { return r.Held != nil && r.Held.AllowedBy == "" }
 	return !replacesPlan && !slices.ContainsFunc(responses, needsReview)
 }
 
 // allow makes such calls an action of their own, which the script goes straight on with.
-func (s *stretch) allow(ctx context.Context, step journal.Step, calls []guest.Call, responses []bridge.Response) error {
+func (s *attempt) allow(ctx context.Context, step journal.Step, calls []guest.Call, responses []bridge.Response) error {
 	d := s.newDraft()
 	if _, err := d.add(calls, responses, s.limits.ActionRows); err != nil {
 		return s.refuseHeld(ctx, responses, err)

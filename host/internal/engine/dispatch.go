@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 
 // dispatch gives each new call an outcome or a row of the plan. If any call needs an approval that the plan does not
 // hold, it also returns a response for each call, in which all that are gated are held: a batch is reviewed whole.
-func (s *stretch) dispatch(
+func (s *attempt) dispatch(
 	ctx context.Context, meter *sandbox.Meter, calls []guest.Call,
 ) (_ []journal.Entry, _ []bridge.Response, err error) {
 	if s.rights, err = s.Rights(s.run, nil); err != nil {
@@ -75,7 +75,7 @@ type batch struct {
 	earlier []*journal.Entry
 }
 
-func (s *stretch) newBatch(calls []guest.Call) batch {
+func (s *attempt) newBatch(calls []guest.Call) batch {
 	n := len(calls)
 	b := batch{
 		requests: make([]bridge.Request, n), responses: make([]bridge.Response, n), entries: make([]journal.Entry, n),
@@ -113,7 +113,7 @@ func (s *stretch) newBatch(calls []guest.Call) batch {
 	return b
 }
 
-func (s *stretch) request(call actions.Call, reason string, line int) bridge.Request {
+func (s *attempt) request(call actions.Call, reason string, line int) bridge.Request {
 	return bridge.Request{
 		Call: call, Caller: s.rights.Caller, RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
 		Timeout: s.limits.CallTimeout, MaxResult: int64(s.limits.Result),

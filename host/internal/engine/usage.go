@@ -1,4 +1,4 @@
-package driver
+package engine
 
 import (
 	"slices"
@@ -86,23 +86,23 @@ func (u *usage) note(arguments, result []byte, took time.Duration) {
 	u.peaks.CallMS = max(u.peaks.CallMS, took.Milliseconds())
 }
 
-// replayed returns the processor time that this stretch has spent on work that the script had done before.
-func (s *stretch) replayed(progress sandbox.Progress) time.Duration {
+// replayed returns the processor time that this attempt has spent on work that the script had done before.
+func (s *attempt) replayed(progress sandbox.Progress) time.Duration {
 	if s.used.replays == 0 {
 		return 0
 	}
 	return s.used.replay + max(progress.Usage.CPU-s.used.live, 0)
 }
 
-// totalReplay adds that of the earlier stretches.
-func (s *stretch) totalReplay(progress sandbox.Progress) time.Duration {
+// totalReplay adds that of the earlier attempts.
+func (s *attempt) totalReplay(progress sandbox.Progress) time.Duration {
 	if s.past.Usage == nil {
 		return s.replayed(progress)
 	}
 	return s.replayed(progress) + time.Duration(s.past.Usage.ReplayMS)*time.Millisecond
 }
 
-func (s *stretch) usage(progress sandbox.Progress) *store.Usage {
+func (s *attempt) usage(progress sandbox.Progress) *store.Usage {
 	u, peak := s.used, progress.Usage
 	report := &store.Usage{
 		CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), ToolCalls: u.calls,
