@@ -10,13 +10,9 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/declared"
-	"github.com/drawbridge/drawbridge/bridge/embeddings"
-	"github.com/drawbridge/drawbridge/bridge/gateway"
+	"github.com/drawbridge/drawbridge/bridge/source"
 	"github.com/drawbridge/drawbridge/bridge/tool"
-	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/bridge/web"
-	"github.com/drawbridge/drawbridge/bridge/workspace"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
@@ -28,7 +24,7 @@ type Function struct {
 	config.Declaration
 	// Version, if it changes, voids the approvals that were given before.
 	Version string
-	Call    declared.Func
+	Call    source.Func
 }
 
 func checkFunctions(functions []Function) error {
@@ -79,7 +75,7 @@ func (h *Host) settingsOf(cfg config.Config) (*settings, bridge.Config) {
 		out.Mounts[i] = m.closedIfMissing(mount)
 	}
 	if e := r.Embeddings; e != nil && r.Missing["embeddings"] == nil {
-		out.Embedder = embeddings.Endpoint{URL: e.URL, Model: e.Model, Client: m.client("embeddings", e.Access)}
+		out.Embedder = source.Embeddings(m.client("embeddings", e.Access), e.URL, e.Model)
 	}
 	return s, out
 }
@@ -125,7 +121,7 @@ func (m mounter) closedIfMissing(mount bridge.Mount) bridge.Mount {
 		}
 	}
 	if why != nil {
-		return bridge.Mount{Kind: mount.Kind, Name: mount.Name, Declared: true, Source: declared.Closed{Why: why}}
+		return bridge.Mount{Kind: mount.Kind, Name: mount.Name, Declared: true, Source: source.Closed(why)}
 	}
 	return mount
 }
@@ -142,7 +138,7 @@ func (m mounter) connection(settings any) string {
 func (m mounter) servers() (mounts []bridge.Mount) {
 	for name, s := range m.Servers {
 		mount := bridge.Mount{Kind: "mcp", Name: name, Rules: s.Rules, StartTimeout: s.StartTimeout, Destination: m.Destinations["servers."+name]}
-		mount.Source = upstream.New(upstream.Config{Name: name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir,
+		mount.Source = source.MCP(source.MCPConfig{Name: name, Command: s.Command, Args: s.Args, Env: s.Env, Dir: s.Dir,
 			URL: s.URL, SSE: s.Transport == config.SSE, Client: m.client("servers."+name, s.Access), MaxReply: m.maxReply()})
 		s.Rules = tool.Rules{}
 		mount.Connection = m.connection([]any{s, mount.Destination})
@@ -156,7 +152,7 @@ func (m mounter) gateways() (mounts []bridge.Mount) {
 		destination, named := m.Destinations["gateways."+name], slices.Sorted(maps.Keys(g.Plugins))
 		mounts = append(mounts, bridge.Mount{Kind: "mcp", Name: name, PluginRules: g.Rules, StartTimeout: g.StartTimeout,
 			Destination: destination, Connection: m.connection([]any{g.Inventory, g.Access, destination, named}),
-			Provider: gateway.Gateway{Name: name, Inventory: g.Inventory, Named: named, Client: m.client("gateways."+name, g.Access), MaxReply: m.maxReply()}})
+			Provider: source.Gateway(source.GatewayConfig{Name: name, Inventory: g.Inventory, Named: named, Client: m.client("gateways."+name, g.Access), MaxReply: m.maxReply()})})
 	}
 	return mounts
 }
@@ -166,47 +162,58 @@ func (m mounter) workspaces(cfg config.Config) (mounts []bridge.Mount) {
 	for name, w := range m.Workspaces {
 		rules := map[string]tool.Rule{}
 		maps.Copy(rules, w.Tools)
-		for _, read := range workspace.Reads {
+		for _, read := range source.WorkspaceReads() {
 			rule := rules[read]
 			rule.Class = cmp.Or(rule.Class, tool.ReadOnly)
 			rules[read] = rule
 		}
 		w.Tools = rules
 		mounts = append(mounts, bridge.Mount{Kind: "workspace", Name: name, Declared: true, Rules: w.Rules, Destination: m.Destinations["workspaces."+name],
-			Source: workspace.Source{Dir: w.Path, Exclude: w.Exclude, Private: []string{cfg.State, cfg.File(), cfg.Secrets.KeyFile}}})
+			Source: source.Workspace(w.Path, w.Exclude, []string{cfg.State, cfg.File(), cfg.Secrets.KeyFile})})
 	}
 	return mounts
 }
 
 func (m mounter) declared(functions []Function) []bridge.Mount {
 	mounts := map[string]bridge.Mount{}
-	add := func(kind, source, name, destination string, d config.Declaration, call declared.Caller) {
-		key := kind + "." + source
+	tools := map[string][]source.Tool{}
+	add := func(kind, sourceName, name, destination string, d config.Declaration, build func(tool.Definition) source.Tool) {
+		key := kind + "." + sourceName
 		mount, started := mounts[key]
 		if !started {
-			mount = bridge.Mount{Kind: kind, Name: source, Declared: true, Destination: m.Destinations[key],
-				Source: declared.Source{}, Rules: tool.Rules{Tools: map[string]tool.Rule{}}}
+			mount = bridge.Mount{Kind: kind, Name: sourceName, Declared: true, Destination: m.Destinations[key],
+				Rules: tool.Rules{Tools: map[string]tool.Rule{}}}
 		}
 		mount.Rules.Tools[name] = d.Rule
-		mount.Source = append(mount.Source.(declared.Source), declared.Tool{Call: call, Definition: tool.Definition{Name: name, Description: d.Description,
-			InputSchema: json.RawMessage(d.InputSchema), OutputSchema: json.RawMessage(d.OutputSchema), Destination: cmp.Or(destination, m.Destinations[key+".tools."+name])}})
+		tools[key] = append(tools[key], build(tool.Definition{
+			Name:         name,
+			Description:  d.Description,
+			InputSchema:  json.RawMessage(d.InputSchema),
+			OutputSchema: json.RawMessage(d.OutputSchema),
+			Destination:  cmp.Or(destination, m.Destinations[key+".tools."+name]),
+		}))
+		mount.Source = source.Declared(tools[key])
 		mounts[key] = mount
 	}
-	for source, s := range m.HTTP {
-		client := m.client("http."+source, s.Access)
+	for sourceName, s := range m.HTTP {
+		client := m.client("http."+sourceName, s.Access)
 		for name, t := range s.Tools {
-			add("http", source, name, "", t.Declaration, declared.HTTP(client, t.URL, m.maxResult))
+			add("http", sourceName, name, "", t.Declaration, func(d tool.Definition) source.Tool {
+				return source.HTTP(d, client, t.URL, m.maxResult)
+			})
 		}
 	}
-	for source, s := range m.CLI {
+	for sourceName, s := range m.CLI {
 		for name, t := range s.Tools {
-			add("cli", source, name, "", t.Declaration, declared.Command(t.Command, s.Dir, s.Env, m.maxResult))
-			tools := mounts["cli."+source].Source.(declared.Source)
-			tools[len(tools)-1].Program = t.Command[0]
+			add("cli", sourceName, name, "", t.Declaration, func(d tool.Definition) source.Tool {
+				return source.Command(d, t.Command, s.Dir, s.Env, m.maxResult)
+			})
 		}
 	}
 	for _, f := range functions {
-		add("go", f.Source, f.Name, f.Version, f.Declaration, declared.Function(f.Call))
+		add("go", f.Source, f.Name, f.Version, f.Declaration, func(d tool.Definition) source.Tool {
+			return source.Function(d, f.Call)
+		})
 	}
 	return slices.Collect(maps.Values(mounts))
 }

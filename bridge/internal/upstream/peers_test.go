@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/drawbridge/drawbridge/bridge/internal/upstream"
 	"github.com/drawbridge/drawbridge/bridge/tool"
-	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
@@ -49,7 +49,7 @@ func TestWhatTheErrorsOfRealSDKsProve(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			language, level, _ := strings.Cut(name, " ")
-			program, script := "node", "../../testdata/programs/careless.py"
+			program, script := "node", "../../../testdata/programs/careless.py"
 			if language == "python" {
 				program = programs.Python(t, "mcp")
 			} else {

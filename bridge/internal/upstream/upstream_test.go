@@ -17,8 +17,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drawbridge/drawbridge/bridge/internal/upstream"
 	"github.com/drawbridge/drawbridge/bridge/tool"
-	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/testdata/mock"
 )

@@ -160,12 +160,8 @@ func outputTooLarge(name string, limit int64) *tool.Error {
 	return failure
 }
 
-// A Func is a tool written in Go. Its result is encoded as JSON. An error says that the call had no effect, unless
-// it is a context's, a timeout, a lost connection, or a [*tool.Error] that says otherwise.
-type Func func(ctx context.Context, arguments json.RawMessage) (any, error)
-
 // Function calls f. One that panics or overruns its time has an unknown outcome, and does not hold up the host.
-func Function(f Func) Caller {
+func Function(f func(context.Context, json.RawMessage) (any, error)) Caller {
 	return func(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
 		var value tool.Value
 		var err *tool.Error

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/drawbridge/drawbridge/bridge/internal/upstream"
 	"github.com/drawbridge/drawbridge/bridge/tool"
-	"github.com/drawbridge/drawbridge/bridge/upstream"
 	"github.com/drawbridge/drawbridge/testdata/mock"
 )
 

@@ -26,8 +26,8 @@ type Source struct {
 	Exclude, Private []string
 }
 
-// Reads names the tools that change nothing.
-var Reads = []string{"list", "read", "search"}
+// Reads returns the names of the tools that change nothing.
+func Reads() []string { return []string{"list", "read", "search"} }
 
 // changing keeps this process's writes in turn. A lock on the folder does so for other hosts.
 var changing sync.Mutex
@@ -83,7 +83,7 @@ func (s Source) Call(ctx context.Context, request tool.Request) (tool.Value, *to
 
 // Preview implements [tool.Previewer].
 func (s Source) Preview(_ context.Context, request tool.Request) (diff string, _ *tool.Error) {
-	if slices.Contains(Reads, request.Name) {
+	if slices.Contains(Reads(), request.Name) {
 		return "", nil
 	}
 	failure := s.within(request, func(f folder, a arguments) (err error) {
@@ -108,7 +108,7 @@ func (s Source) within(request tool.Request, do func(folder, arguments) error) *
 				f.private = append(f.private, info)
 			}
 		}
-		if a.Path, err = f.admit(a.Path, slices.Contains(Reads, request.Name)); err == nil {
+		if a.Path, err = f.admit(a.Path, slices.Contains(Reads(), request.Name)); err == nil {
 			err = do(f, a)
 		}
 	}
