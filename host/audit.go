@@ -20,9 +20,6 @@ var ErrBroken = store.ErrBroken
 
 // Links visits the audit records that the session may see, oldest first, until visit fails.
 func (s *Session) Links(ctx context.Context, filter Filter, visit func(Link) error) error {
-	if err := s.host.store.Sweep(ctx); err != nil {
-		return err
-	}
 	scope := s.scope()
 	scope.NoOwnersActs = !s.SeesWholeHost()
 	return s.host.store.Links(ctx, scope, filter, visit)

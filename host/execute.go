@@ -97,9 +97,6 @@ func (e *execution) Continue(ctx context.Context, action *actions.Action) error 
 }
 
 func (e *execution) Load(ctx context.Context, caller actions.Caller, id string) (*actions.Action, error) {
-	if err := e.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
 	return e.store.Outline(ctx, store.Scope{OneTenant: true, Tenant: caller.Tenant, Caller: caller.Name}, id, store.Outline)
 }
 
@@ -140,9 +137,7 @@ func (e *execution) Submit(ctx context.Context, request actions.Request, checked
 func (e *execution) AwaitDecision(ctx context.Context, id string) {
 	for runID := e.store.RunOf(ctx, id); ; {
 		changed := e.store.Changes(runID)
-		if e.store.Sweep(ctx) != nil {
-			return // the load that follows meets the same error
-		}
+		// The load that follows meets any error again.
 		if pending, _ := e.store.Pending(ctx, id); !pending || !e.queue.pause(ctx, changed) {
 			return
 		}

@@ -70,8 +70,6 @@ func (s *Session) Inbox(ctx context.Context, filter Filter) ([]ActionSummary, er
 		return s.Actions(ctx, filter)
 	} else if _, err := s.reviewer(); err != nil {
 		return []ActionSummary{}, nil //nolint:nilerr // nothing waits for one who may not decide
-	} else if err := s.host.store.Sweep(ctx); err != nil {
-		return nil, err
 	}
 	people, allowed := s.host.now().people, map[string]bool{}
 	return s.host.store.Actions(ctx, s.scope(), filter, func(a ActionSummary, whole func() (*actions.Action, error)) bool {
@@ -134,9 +132,6 @@ func (s *Session) Expand(ctx context.Context, review *Review, rows ...int) error
 func (s *Session) review(ctx context.Context, id string, detail store.Detail) (*Review, error) {
 	h := s.host
 	h.reloadIfEdited()
-	if err := h.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
 	action, err := h.store.Outline(ctx, s.scope(), id, detail)
 	if err != nil {
 		return nil, err

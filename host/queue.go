@@ -227,15 +227,14 @@ func (q *queue) resume(runID, caller string) error {
 func (q *queue) serve(ctx context.Context) {
 	for failing := false; ; {
 		changed := q.store.Changes(store.TopicReady)
-		err := q.store.Sweep(ctx)
-		ready, readyErr := q.store.Ready(ctx)
+		ready, err := q.store.Ready(ctx)
 		for _, run := range ready {
 			// A host with another config on the same state would only spoil the approval.
 			if run.NextTool == "" || q.driver.Bridge.Knows(run.NextTool) {
 				_ = q.resume(run.ID, run.Caller) // a failure was logged when it happened
 			}
 		}
-		if err = errors.Join(err, readyErr); err != nil && !failing && q.ctx.Err() == nil {
+		if err != nil && !failing && q.ctx.Err() == nil {
 			q.log.Error("could not look for runs to continue", "error", err)
 		} else if err == nil && failing {
 			q.log.Log(ctx, LevelNotice, "the database is back")

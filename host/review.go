@@ -17,17 +17,11 @@ type ActionSummary = store.ActionSummary
 
 // Actions lists actions, newest first.
 func (s *Session) Actions(ctx context.Context, filter Filter) ([]ActionSummary, error) {
-	if err := s.host.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
 	return s.host.store.Actions(ctx, s.scope(), filter, nil)
 }
 
 // Action returns an action with every row, and the results of those that have run.
 func (s *Session) Action(ctx context.Context, id string) (*actions.Action, error) {
-	if err := s.host.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
 	return s.host.store.Action(ctx, s.scope(), id, true)
 }
 
@@ -138,9 +132,6 @@ func (s *Session) change(ctx context.Context, id string, apply func(a *actions.A
 	h.reloadIfEdited()
 	reviewer, err := s.reviewer()
 	if err != nil {
-		return nil, err
-	}
-	if err := h.store.Sweep(ctx); err != nil {
 		return nil, err
 	}
 	action, err := h.store.Change(ctx, reviewer.scope(), id, func(a *actions.Action, now time.Time) (store.Change, error) {

@@ -91,7 +91,7 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := s.await(ctx, id, waiting{swept: id == r.ID, until: stopped})
+	report, err := s.await(ctx, id, waiting{until: stopped})
 	if store.IsUnavailable(err) { // the run is stored, and must not be sent again
 		return reportOf(store.Snapshot{Run: store.Run{ID: id, State: run.New}, Damage: err}, ""), nil
 	}
@@ -151,7 +151,6 @@ func stopped(run store.Run) bool { return run.Status != Running && !run.Held }
 // waiting says how to wait for a run.
 type waiting struct {
 	until         func(store.Run) bool
-	swept         bool   // there is no need to sweep before the first look
 	evenIfStalled bool   // continue it even if hosts have died with it
 	patient       bool   // go on waiting if the run cannot be continued for now
 	actionID      string // the action to report, if not the latest
@@ -161,13 +160,8 @@ type waiting struct {
 func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, error) {
 	h := s.host
 	var stalled error
-	for swept := w.swept; ; {
+	for {
 		changed := h.store.Changes(runID)
-		if !swept {
-			if err := h.store.Sweep(ctx); err != nil {
-				return nil, err
-			}
-		}
 		r, err := h.store.Run(ctx, s.scope(), runID)
 		if err != nil {
 			return nil, err
@@ -187,12 +181,6 @@ func (s *Session) await(ctx context.Context, runID string, w waiting) (*Report, 
 		}
 		if !h.queue.pause(ctx, changed) {
 			break
-		}
-		select {
-		case <-changed:
-			swept = true // what woke it is no work of time's
-		default:
-			swept = false
 		}
 	}
 	address := h.Address(ctx) // before the snapshot, which is not to be held while the database is waited for
@@ -234,9 +222,6 @@ type RunSummary struct {
 
 // Runs lists runs, newest first.
 func (s *Session) Runs(ctx context.Context, filter Filter) ([]RunSummary, error) {
-	if err := s.host.store.Sweep(ctx); err != nil {
-		return nil, err
-	}
 	runs, err := s.host.store.Runs(ctx, s.scope(), filter)
 	list := make([]RunSummary, len(runs))
 	for i, r := range runs {

@@ -125,7 +125,7 @@ func (d *Driver) Drive(ctx context.Context, lease *store.Lease) error {
 }
 
 func (s *attempt) load(ctx context.Context) (script *store.Script, err error) {
-	if s.run, err = s.Store.Run(ctx, store.Scope{}, s.lease.RunID); err != nil {
+	if s.run, err = s.lease.Run(ctx); err != nil {
 		return nil, err
 	}
 	s.Follow()
@@ -155,7 +155,7 @@ func (s *attempt) load(ctx context.Context) (script *store.Script, err error) {
 		s.forecast[batch.At] = batch
 	}
 	if s.run.ActionID != "" {
-		action, err := s.Store.Action(ctx, store.Scope{}, s.run.ActionID, false)
+		action, err := s.lease.Action(ctx, s.run.ActionID, store.Whole)
 		if err != nil {
 			return nil, err
 		}

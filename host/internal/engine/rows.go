@@ -51,7 +51,7 @@ func (s *attempt) reopen(ctx context.Context) error {
 	if err = cmp.Or(err, fault); err != nil {
 		return err
 	}
-	now, err := s.Store.Outline(ctx, store.Scope{}, s.run.ActionID, store.Brief)
+	now, err := s.lease.Action(ctx, s.run.ActionID, store.Brief)
 	if err != nil {
 		return err
 	}
@@ -146,9 +146,7 @@ func (s *attempt) carryOut(ctx context.Context, ledger *store.Ledger) (err error
 			return fmt.Errorf("row %d is %s: %w", ledger.Number, before.Status, store.ErrRowChanged)
 		}
 		if errors.Is(err, store.ErrRowChanged) { // it has expired, or a person has settled it
-			if err = s.Store.Sweep(ctx); err == nil {
-				ledger.Row, err = s.Store.Row(ctx, s.run.ActionID, ledger.Number)
-			}
+			err = ledger.Reload(ctx)
 		}
 		switch {
 		case err != nil:

@@ -189,12 +189,28 @@ func (t *tx) flagRepeats(a *actions.Action) {
 
 // Action returns an action, checked against its digest, with or without its rows' results.
 func (s *Store) Action(ctx context.Context, scope Scope, id string, results bool) (a *actions.Action, err error) {
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
 	err = s.read(ctx, func(t *tx) { a = t.action(scope, id, results) })
 	return a, err
 }
 
 // Outline returns an action for display, without its rows' results. See [Store.Expand].
-func (s *Store) Outline(ctx context.Context, scope Scope, id string, detail Detail) (a *actions.Action, err error) {
+func (s *Store) Outline(ctx context.Context, scope Scope, id string, detail Detail) (*actions.Action, error) {
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
+	return s.storedAction(ctx, scope, id, detail)
+}
+
+// Action returns an action of the leased run as it is stored, without its rows' results. It does not sweep, since
+// each claim checks the action's expiry by itself.
+func (l *Lease) Action(ctx context.Context, id string, detail Detail) (*actions.Action, error) {
+	return l.store.storedAction(ctx, Scope{}, id, detail)
+}
+
+func (s *Store) storedAction(ctx context.Context, scope Scope, id string, detail Detail) (a *actions.Action, err error) {
 	err = s.read(ctx, func(t *tx) {
 		var damage error
 		a, damage = t.tryAction(scope, id, detail, false)
@@ -216,6 +232,9 @@ func (t *tx) runOf(actionID string) (runID string) {
 
 // Pending reports whether an action has a row that waits for a decision.
 func (s *Store) Pending(ctx context.Context, id string) (pending bool, err error) {
+	if err := s.sweep(ctx); err != nil {
+		return false, err
+	}
 	err = s.query(ctx, func(t *tx) { pending = t.hasRow(id, actions.Pending) })
 	return pending, err
 }
@@ -232,6 +251,9 @@ type Change struct {
 // Change lets apply change an action, and stores the change with its audit
 // record. The run becomes ready to go on if it now waits for nobody.
 func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a *actions.Action, now time.Time) (Change, error)) (a *actions.Action, err error) {
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
 	err = s.write(ctx, true, func(t *tx) {
 		runID := t.runOf(id)
 		t.lock("run", runID)

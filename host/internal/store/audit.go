@@ -103,6 +103,9 @@ func (s *Store) Refuse(ctx context.Context, records []audit.Record, why error) e
 
 // Links visits records, oldest first, until visit fails.
 func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit func(Link) error) error {
+	if err := s.sweep(ctx); err != nil {
+		return err
+	}
 	if err := s.Seal(ctx, true); err != nil {
 		return err
 	}

@@ -49,15 +49,16 @@ type ReadyRun struct {
 	NextTool string
 }
 
-// Ready lists runs that wait for a host, oldest first.
+// Ready lists runs that wait for a host, oldest first. If only its sweep fails, it returns the runs with that error.
 func (s *Store) Ready(ctx context.Context) (runs []ReadyRun, err error) {
+	sweepErr := s.sweep(ctx)
 	err = s.query(ctx, func(t *tx) {
 		var r ReadyRun
 		t.each([]any{&r.ID, &r.Caller, &r.NextTool}, func() { runs = append(runs, r) },
 			`SELECT id, caller, COALESCE((SELECT tool FROM action_rows r WHERE r.action_id = runs.action_id AND r.status = 'approved' ORDER BY n LIMIT 1), '')
 			FROM runs WHERE status = 'running' AND holder = '' AND deaths < $1 ORDER BY created_at`, run.MaxDeaths)
 	})
-	return runs, err
+	return runs, errors.Join(sweepErr, err)
 }
 
 // Keep renews the lease if that is due. It returns [ErrLeaseLost] if the run must stop.

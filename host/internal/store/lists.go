@@ -68,6 +68,9 @@ func (q *query) contains(text string, comparisons ...string) {
 
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Run, err error) {
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
 	q := scoped(`SELECT `+runColumns+` FROM runs WHERE `, scope, "caller")
 	q.and(filter.Status != "", "status = ?", filter.Status)
 	q.and(filter.RunID != "", "id = ?", filter.RunID)
@@ -122,13 +125,16 @@ type Sieve func(a ActionSummary, whole func() (*actions.Action, error)) bool
 
 // Actions lists actions, newest first. sieve may be nil.
 func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter, sieve Sieve) ([]ActionSummary, error) {
+	if err := s.sweep(ctx); err != nil {
+		return nil, err
+	}
 	list := []ActionSummary{}
 	for {
 		some, err := s.summaries(ctx, scope, filter)
 		for _, a := range some {
 			var whole func() (*actions.Action, error)
 			if a.ruled {
-				whole = func() (*actions.Action, error) { return s.Outline(ctx, scope, a.ID, Brief) }
+				whole = func() (*actions.Action, error) { return s.storedAction(ctx, scope, a.ID, Brief) }
 			}
 			if filter.Before = a.ID; len(list) < filter.limit() && (sieve == nil || sieve(a, whole)) {
 				list = append(list, a)

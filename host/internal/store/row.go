@@ -108,6 +108,20 @@ type Ledger struct {
 	Journal Chunk
 }
 
+// Reload reads the row again, with what time has done to it. It is for a row that has given [ErrRowChanged].
+func (l *Ledger) Reload(ctx context.Context) error {
+	store := l.Lease.store
+	if err := store.sweep(ctx); err != nil {
+		return err
+	}
+	row, err := store.Row(ctx, l.Action.ID, l.Number)
+	if err != nil {
+		return err
+	}
+	l.Row = row
+	return nil
+}
+
 // Claim implements [bridge.Ledger]. Once it returns, the claim is on disk. It fails if it took so long,
 // as on a host that was suspended, that another may by now have declared the row unknown.
 func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {

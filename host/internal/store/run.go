@@ -80,15 +80,35 @@ func (r *Run) columns() []any {
 		millis{&r.CreatedAt}, &r.Status, &r.ActionID, asJSON{&r.Failure}, &r.Held, &r.Deaths, &r.Profile, &r.Thread}
 }
 
+func noSuchRun(id string) error { return actions.Errorf(ErrNotFound, "there is no run %.100q", id) }
+
 func (t *tx) run(scope Scope, id string) (r Run) {
 	if !t.get(r.columns(), `SELECT `+runColumns+` FROM runs WHERE id = $4 AND `+inScope, scope.and(id)...) {
-		t.fail(actions.Errorf(ErrNotFound, "there is no run %.100q", id))
+		t.fail(noSuchRun(id))
 	}
 	return r
 }
 
-// Run returns one run.
-func (s *Store) Run(ctx context.Context, scope Scope, id string) (r Run, err error) {
+// Run returns one run. Every script and every poll calls it, so it sweeps only if time has overtaken this very run.
+func (s *Store) Run(ctx context.Context, scope Scope, id string) (Run, error) {
+	var r Run
+	var needsSweep bool
+	err := s.query(ctx, func(t *tx) { r, needsSweep = t.checkRun(scope, id) })
+	if err != nil || !needsSweep {
+		return r, err
+	}
+	if err := s.sweep(ctx); err != nil {
+		return Run{}, err
+	}
+	return s.storedRun(ctx, scope, id)
+}
+
+// Run returns the leased run as it is stored. It does not sweep.
+func (l *Lease) Run(ctx context.Context) (Run, error) {
+	return l.store.storedRun(ctx, Scope{}, l.RunID)
+}
+
+func (s *Store) storedRun(ctx context.Context, scope Scope, id string) (r Run, err error) {
 	err = s.query(ctx, func(t *tx) { r = t.run(scope, id) })
 	return r, err
 }

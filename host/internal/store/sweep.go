@@ -13,13 +13,42 @@ import (
 // maxSweep bounds the actions that one sweep expires, so that no request pays for a backlog.
 const maxSweep = 200
 
-const dueActions = `actions WHERE status IN ('pending', 'decided') AND expires_at <= $1
+// hasOpenRows is the condition that an action has a row which can still expire.
+const hasOpenRows = `actions.status IN ('pending', 'decided')
 	AND EXISTS (SELECT 1 FROM action_rows r WHERE r.action_id = actions.id AND r.status IN ('pending', 'approved'))`
 
-// Sweep applies what time has done: it frees the runs of hosts that have died or
-// stalled, and expires actions. Any process may call it, and it writes only if it must.
-// It passes over a run that another host is changing.
-func (s *Store) Sweep(ctx context.Context) error {
+const dueActions = `actions WHERE expires_at <= $1 AND ` + hasOpenRows
+
+// checkRun returns a run, and whether a sweep would change it. One statement reads the run, its lease and its
+// action's expiry, so that all three are of the same moment.
+func (t *tx) checkRun(scope Scope, id string) (r Run, needsSweep bool) {
+	var holder string
+	var leaseUntil time.Time
+	var isDue bool
+	found := t.get(append(r.columns(), &holder, millis{&leaseUntil}, &isDue), `
+		SELECT `+runColumns+`, holder, lease_until,
+			EXISTS (SELECT 1 FROM actions WHERE actions.id = runs.action_id AND expires_at <= $5 AND `+hasOpenRows+`)
+		FROM runs
+		WHERE id = $4 AND `+inScope,
+		scope.and(id, millis{&t.now})...)
+	switch {
+	case !found:
+		t.fail(noSuchRun(id))
+		return r, false
+	case !r.Held:
+		return r, isDue
+	case t.now.After(leaseUntil):
+		return r, true
+	case holder == t.store.holder: // this host notices an expiry at its next claim
+		return r, false
+	}
+	return r, isDue || t.db.gone(t, holder)
+}
+
+// sweep applies what time has done: it frees the runs of hosts that have died or stalled, and expires actions.
+// The methods that report or change runs, actions or the audit log for a caller begin with it. Any number of
+// processes may sweep at once. A sweep writes only if it must, and passes over a run that another host is changing.
+func (s *Store) sweep(ctx context.Context) error {
 	var dead []string
 	var due [][2]string
 	err := s.query(ctx, func(t *tx) {
