@@ -1,42 +1,21 @@
-// Package host is Drawbridge as a Go library. A [Host] runs scripts, holds their
-// writes for review, and continues them once a person has decided.
+// Package host is Drawbridge as a Go library. A [Host] runs scripts, holds their writes for review, and continues
+// them once a person has decided. All work is done through a [Session], which acts as one identity.
 //
-// Any number of hosts may share one state. All work is done through a
-// [Session], which acts as one identity.
+// No gated call runs unless a person has approved exactly that call, and none runs twice. That holds for any number
+// of hosts on one state. Hosts and sessions are safe for concurrent use.
+//
+// This package is a facade: each method hands its work to one of the packages under internal.
 package host
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"slices"
-	"sync"
-	"sync/atomic"
 
-	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/host/config"
-	"github.com/drawbridge/drawbridge/host/internal/engine"
-	"github.com/drawbridge/drawbridge/host/internal/notify"
-	"github.com/drawbridge/drawbridge/host/internal/store"
+	"github.com/drawbridge/drawbridge/host/internal/api"
+	"github.com/drawbridge/drawbridge/host/internal/parts"
 	"github.com/drawbridge/drawbridge/sandbox"
-)
-
-// Errors that callers tell apart. Each is wrapped with the details.
-var (
-	// ErrInvalid is a request that is wrong in itself.
-	ErrInvalid = actions.ErrInvalid
-	// ErrConflict is a request that the present state does not allow.
-	ErrConflict = actions.ErrConflict
-	// ErrNotFound is a run or action that does not exist, or that the session may not see.
-	ErrNotFound = store.ErrNotFound
-	// ErrDenied is a request that the session's identity may not make.
-	ErrDenied = actions.ErrDenied
-	// ErrUnavailable is a request that needs the database or a server while that is away or full. It may be repeated.
-	ErrUnavailable = store.ErrUnavailable
-	// ErrClosed is a request to a host that has been closed.
-	ErrClosed = errors.New("the host is stopping")
 )
 
 // Options configure [Open]. The zero value reports nothing.
@@ -51,119 +30,70 @@ type Options struct {
 	Cores int
 	// Functions are tools written in Go.
 	Functions []Function
-	// Follow reloads the config when the file that it was loaded from changes: before
-	// each run and each approved row, and all the time under [Host.Serve].
+	// Follow reloads the config when the file that it was loaded from changes: before each run, each decision and each
+	// approved row, and all the time under [Host.Serve].
 	Follow bool
 }
 
-// A Host is safe for concurrent use.
+// A Host is one open state, with its sources and its interpreter.
 type Host struct {
-	settings     atomic.Pointer[settings]
-	reloading    sync.Mutex
-	follower     *follower // nil unless the config's file is followed
-	functions    []Function
-	packages     []string
-	vault        vaultCache
-	secretsStamp atomic.Value
-	prompts      prompts
-
-	log    *slog.Logger
-	store  *store.Store
-	bridge *bridge.Bridge
-	python *lazySandbox
-	queue  *queue
+	parts *parts.Parts
 }
 
 // Open opens the state. It starts no server and no interpreter until one is needed.
-func Open(ctx context.Context, cfg config.Config, opts Options) (_ *Host, err error) {
-	if cfg, err = cfg.Checked(); err != nil {
+func Open(ctx context.Context, cfg config.Config, opts Options) (*Host, error) {
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opened, err := parts.Open(ctx, cfg, parts.Options(opts))
+	if err != nil {
 		return nil, err
 	}
-	if err := checkFunctions(opts.Functions); err != nil {
-		return nil, err
-	}
-	h := &Host{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), functions: slices.Clone(opts.Functions)}
-	if h.packages, err = cfg.Libraries.Names(); err != nil {
-		return nil, actions.Errorf(config.ErrInvalid, "libraries.folders: %w", err)
-	}
-	if h.store, err = store.Open(ctx, cfg, h.log); err != nil {
-		return nil, err
-	}
-	h.bridge = bridge.New(h.store, h.log)
-	observer := logging{h.log, opts.Observer}
-	h.store.OnAudit = observer.Audited
-	if opts.Follow && cfg.File() != "" {
-		h.follower = &follower{latest: cfg, file: cfg.Stamp(), rest: h.stamp(cfg)}
-	}
-	settings, sources := h.settingsOf(cfg)
-	if settings.mounted {
-		settings.unusable = settings.missing // which has the unset variables too
-	}
-	h.bridge.Configure(sources)
-	h.settings.Store(settings)
-	h.python = newLazySandbox(opts.Sandbox, sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries, Cores: opts.Cores, Progress: func(step string) { h.log.Log(ctx, LevelNotice, step) }})
-	h.queue = newQueue(h.log, &engine.Driver{Store: h.store, Bridge: h.bridge, Sandbox: h.python.get, Follow: h.reloadIfEdited,
-		Config: func() *config.Config { return &h.now().Config },
-		Rights: func(run store.Run, votes []actions.Vote) (engine.Rights, error) {
-			return h.now().people.rights(run, votes)
-		},
-		Began: observer.Began, Ended: observer.Ended,
-	}, h.now)
-	return h, nil
+	return &Host{parts: opened}, nil
 }
 
-func (h *Host) now() *settings { return h.settings.Load() }
+// Serve continues every run that becomes ready, whichever process decided its action. It also announces and expires
+// actions, removes what is too old, and follows the config. It returns nil when ctx ends.
+func (h *Host) Serve(ctx context.Context) error { return h.parts.Serve(ctx) }
 
-// Usable returns an error if the config's sources need a variable or secret that is not set,
-// or an overlay is faulty. Such a host can still list, review and decide, so a reviewer needs no secrets.
-func (h *Host) Usable() error { return h.now().unusable }
+// Close stops the runs under way, which another host can continue, and the servers. A write that has been sent gets a
+// few seconds for its answer.
+func (h *Host) Close() error { return h.parts.Close() }
+
+// Parts is for this module's own servers. What it returns may change in any release.
+func (h *Host) Parts() *parts.Parts { return h.parts }
 
 // Config returns the config in force.
-func (h *Host) Config() config.Config { return h.now().Config }
+func (h *Host) Config() config.Config { return h.parts.Settings.Current().Config }
+
+// Reload puts another config in force, from the next call on. Sources that have not changed keep their connections.
+// After an error, the last config stays.
+func (h *Host) Reload(cfg config.Config) error { return h.parts.Settings.Reload(cfg) }
+
+// Usable returns an error if the config's sources need a variable or secret that is not set, or an overlay is faulty.
+// Such a host can still list, review and decide, so a reviewer needs no secrets.
+func (h *Host) Usable() error { return h.parts.Settings.Current().Unusable }
 
 // Ready returns why the host cannot run a script now, or nil. It does not wait.
 func (h *Host) Ready(ctx context.Context) error {
-	return cmp.Or(context.Cause(h.queue.ctx), h.Usable(), h.store.Check(ctx), h.store.Probe(ctx), h.python.ready())
+	p := h.parts
+	return cmp.Or(p.Engine.Err(), h.Usable(), p.Store.Check(ctx), p.Store.Probe(ctx), p.Python.Ready())
 }
-
-// Redact takes secrets out of a message.
-func (h *Host) Redact(text string) string { return h.bridge.Redact(text) }
 
 // Prepare makes the interpreter ready, which the first script otherwise does.
 func (h *Host) Prepare(ctx context.Context) error {
-	_, err := h.python.get(ctx)
+	_, err := h.parts.Python.Get(ctx)
 	return err
 }
 
-// Serve continues every run that becomes ready, whichever process decided its
-// action, announces and expires actions, removes what is too old, and follows the config.
-// It returns nil when ctx ends.
-func (h *Host) Serve(ctx context.Context) error {
-	if err := h.Usable(); err != nil {
-		return err
-	}
-	h.python.start()
-	if caller, err := (&Session{host: h}).caller(); err == nil {
-		h.bridge.Warm(ctx, caller)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	defer cancel()
-	for _, c := range h.chores() {
-		watching.Go(func() { h.repeat(ctx, c) })
-	}
-	watching.Go(func() { notify.Serve(ctx, h.store, h.log, h.notices) })
-	h.queue.serve(ctx)
-	return nil
+// SetAddress says where this host serves the pages, such as http://127.0.0.1:8601, to every host on its state.
+func (h *Host) SetAddress(ctx context.Context, address string) error {
+	return h.parts.Store.SetInbox(ctx, address)
 }
 
-// Close stops the runs under way, which another host can continue, and the
-// servers. A write that has been sent gets a few seconds for its answer.
-func (h *Host) Close() error {
-	h.queue.close()
-	h.reloading.Lock()
-	defer h.reloading.Unlock()
-	h.bridge.Close()
-	return errors.Join(h.python.close(), h.store.Close())
+// Address returns where people reach the pages: the config's serve.url, or else where a host on this state serves
+// them. It may be "".
+func (h *Host) Address(ctx context.Context) string { return h.parts.Settings.Address(ctx) }
+
+// ReviewURL returns the page of an action, or "". The link gives no right to see it.
+func (h *Host) ReviewURL(ctx context.Context, actionID string) string {
+	return api.ReviewURL(h.Address(ctx), actionID)
 }

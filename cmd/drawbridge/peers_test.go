@@ -135,7 +135,7 @@ func TestExpectedFailuresAreToolResults(t *testing.T) {
 		want string
 	}{
 		{"execute_python", nil, "needs `code`"},
-		{"execute_python", arguments{"code": 5}, `"Code" cannot be a JSON number`},
+		{"execute_python", arguments{"code": 5}, `"code" cannot be a JSON number`},
 		{"execute_python", arguments{"code": "1/0"}, "ZeroDivisionError"},
 		{"execute_python", arguments{"code": "", "limits": arguments{"cpu": "1h"}}, "can only be lowered"},
 		{"execute_python", arguments{"code": "", "limits": arguments{"cpus": "1s"}}, `did you mean "cpu"`},

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/api"
 )
 
 const (
@@ -14,6 +15,14 @@ const (
 	maxWeight = 256 << 20
 )
 
+// weightOf returns the most memory that a request can hold.
+func weightOf(r *http.Request, maxBody int64) int64 {
+	if lengthIsKnown := r.ContentLength >= 0; lengthIsKnown {
+		return requestWeight + r.ContentLength
+	}
+	return requestWeight + maxBody
+}
+
 // A load is the weight of the requests that are under way.
 type load struct {
 	mu         sync.Mutex
@@ -22,25 +31,25 @@ type load struct {
 }
 
 // take admits a request unless its identity already has as much as is left, so that there is always room for another.
-func (l *load) take(identity string, r *http.Request, maxBody int64) (release func(), err error) {
-	weight := requestWeight + r.ContentLength
-	if r.ContentLength < 0 {
-		weight += maxBody
-	}
-	add := func(weight int64) {
-		if l.total, l.byIdentity[identity] = l.total+weight, l.byIdentity[identity]+weight; l.byIdentity[identity] == 0 {
-			delete(l.byIdentity, identity)
-		}
-	}
+func (l *load) take(identity string, weight int64) (release func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byIdentity[identity] >= maxWeight-l.total {
-		return nil, actions.Errorf(errTooMany, "the host is busy with too many of your requests at once; try again in a few seconds")
+		return nil, actions.Errorf(api.ErrTooMany,
+			"the host is busy with too many of your requests at once; try again in a few seconds")
 	}
-	add(weight)
+	l.add(identity, weight)
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		add(-weight)
+		l.add(identity, -weight)
 	}, nil
+}
+
+func (l *load) add(identity string, weight int64) {
+	l.total += weight
+	l.byIdentity[identity] += weight
+	if l.byIdentity[identity] == 0 {
+		delete(l.byIdentity, identity)
+	}
 }

@@ -1,4 +1,7 @@
 // Package httpserver offers a host over HTTP: MCP, a JSON API, the pages, and routes for those who operate it.
+//
+// Every request passes the checks in guard.go, and then one of the routes that routes.go lists. A handler acts only
+// through the [host.Session] of the request's token. A [Server] is safe for concurrent use.
 package httpserver
 
 import (
@@ -51,8 +54,8 @@ func New(h *host.Host, opts Options) *Server {
 	s := &Server{host: h, opts: opts, mux: http.NewServeMux(), load: load{byIdentity: map[string]int64{}}}
 	s.pages = inbox.New(h, inbox.Options{Logger: opts.Logger, SignInCommand: opts.SignInCommand})
 	s.openAPI = sync.OnceValues(s.describe)
-	for _, r := range s.routes() {
-		s.mux.Handle(strings.TrimSpace(r.Method+" "+r.Path), s.guarded(r))
+	for _, route := range s.Routes() {
+		s.mux.Handle(strings.TrimSpace(route.Method+" "+route.Path), s.guarded(route))
 	}
 	return s
 }
@@ -66,9 +69,11 @@ func Listen(address string, settings config.Serve) (net.Listener, error) {
 	if err != nil {
 		return nil, actions.Errorf(host.ErrInvalid, "%w", err)
 	}
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && settings.URL == "" {
+	isLoopback := listener.Addr().(*net.TCPAddr).IP.IsLoopback()
+	if !isLoopback && settings.URL == "" {
 		listener.Close()
-		return nil, actions.Errorf(config.ErrInvalid, "to listen beyond loopback, set serve.url to the address that clients use, and either serve.tls or a reverse proxy that has TLS")
+		return nil, actions.Errorf(config.ErrInvalid, "to listen beyond loopback, set serve.url to the address that "+
+			"clients use, and either serve.tls or a reverse proxy that has TLS")
 	}
 	if settings.TLS == nil {
 		return listener, nil
@@ -87,10 +92,16 @@ func Listen(address string, settings config.Serve) (net.Listener, error) {
 
 // Serve serves until ctx ends. Requests that are waiting then get their run as it stands.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	base := context.WithValue(context.Background(), stoppingKey{}, ctx)
 	server := &http.Server{
-		Handler: s, BaseContext: func(net.Listener) context.Context { return context.WithValue(context.Background(), stoppingKey{}, ctx) },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 3 * time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.opts.Logger.Handler(), host.LevelRequest),
+		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return base },
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      3 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), host.LevelRequest),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -115,4 +126,14 @@ func stopping(r *http.Request) context.Context {
 		return ctx
 	}
 	return context.Background()
+}
+
+// untilStopping returns a context that also ends when the request's server starts to stop.
+func untilStopping(ctx context.Context, r *http.Request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	unregister := context.AfterFunc(stopping(r), cancel)
+	return ctx, func() {
+		unregister()
+		cancel()
+	}
 }

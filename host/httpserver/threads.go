@@ -16,7 +16,7 @@ type limitQuery struct {
 }
 
 func listThreads(ctx context.Context, s *host.Session, _ string, in limitQuery) ([]host.Thread, error) {
-	return s.Threads(ctx, listed(in.Limit))
+	return s.Threads(ctx, listSize(in.Limit))
 }
 
 func getThread(ctx context.Context, s *host.Session, name string, _ none) (*host.ThreadContents, error) {
@@ -29,16 +29,17 @@ func deleteThread(ctx context.Context, s *host.Session, name string, _ none) (no
 
 // orThread makes a route also answer the ids thread:NAME and thread:NAME/PATH, as the routes for threads do.
 func orThread(route Route) Route {
-	others, listing := route.serve, api("", "", nil, getThread).serve
+	serveDocument := route.serve
+	serveThread := operation[none, *host.ThreadContents](getThread).serve
 	route.serve = func(w http.ResponseWriter, r *http.Request, s *host.Session) error {
 		id, isThread := strings.CutPrefix(r.PathValue("id"), "thread:")
 		if !isThread {
-			return others(w, r, s)
+			return serveDocument(w, r, s)
 		}
 		name, path, _ := strings.Cut(id, "/")
 		r.SetPathValue("id", name)
 		if path == "" {
-			return listing(w, r, s)
+			return serveThread(w, r, s)
 		}
 		r.SetPathValue("path", path)
 		return getFile(w, r, s)
@@ -49,11 +50,11 @@ func orThread(route Route) Route {
 // getFile never names a type that a browser would show, since a script made the file.
 func getFile(w http.ResponseWriter, r *http.Request, s *host.Session) error {
 	data, err := s.ReadFile(r.Context(), r.PathValue("id"), r.PathValue("path"))
-	if err == nil {
-		w.Header().Set("Content-Type", anyBytes)
-		_, _ = w.Write(data) // the client has gone
+	if err != nil {
+		return err
 	}
-	return err
+	sendBytes(w, anyBytes, data)
+	return nil
 }
 
 func putFile(w http.ResponseWriter, r *http.Request, s *host.Session) error {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +11,8 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/display"
+	"github.com/drawbridge/drawbridge/host/internal/review"
+	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 const (
@@ -21,143 +22,59 @@ const (
 	maxUses    = 10
 )
 
-// An actionView is all that the page of an action shows.
-type actionView struct {
-	*host.Review
-	Headline string
-	Run      *host.Report
-	// Reason is the agent's, if all rows have the same.
-	Reason string
-	Tables []*table
+// An actionPage is all that the page of an action shows.
+type actionPage struct {
+	*review.View
+	*review.Summary
+	Run *host.Report
+	// Shown has the part of each table that is on the page.
+	Shown []*tablePage
 	// Matching are those of Mine that the filter lets through, and Unseen counts those of Mine that are not on the page.
-	Matching                         actions.RowSet
-	Unseen                           int
-	Odd, Noted, Repeated, Dependants actions.RowSet
-	Destructive, Restricted          int
-	Batched                          bool
-	Counts                           []rowCount
-	Finished                         int
-	Decisions                        []*decision
-	// Risk says what rejecting a row can do to the others.
-	Risk bool
+	Matching actions.RowSet
+	Unseen   int
 
 	Code  []codeLine
 	Reads []audit.Record
 }
 
-type rowCount struct {
-	Status actions.RowStatus
-	Rows   actions.RowSet
-}
-
-// A decision is what someone has done to some rows.
-type decision struct {
-	What, By, Why string
-	At            time.Time
-	Rows          actions.RowSet
-}
-
-func decisionsOf(a *actions.Action) (all []*decision) {
-	known := map[[3]string]*decision{}
-	add := func(n int, at time.Time, what, by, why string) {
-		key := [3]string{what, by, why}
-		if known[key] == nil {
-			known[key] = &decision{What: what, By: by, Why: why, At: at}
-			all = append(all, known[key])
-		}
-		known[key].Rows = append(known[key].Rows, n)
-	}
-	for i, s := range a.States {
-		if edit := a.Rows[i].Edit; edit != nil {
-			add(i+1, time.Time{}, "Edited", edit.By, "")
-		}
-		switch {
-		case s.Status == actions.Rejected:
-			add(i+1, s.DecidedAt, "Rejected", s.DecidedBy, s.Note)
-		case s.Status == actions.Skipped:
-			add(i+1, s.DecidedAt, "Skipped", s.DecidedBy, s.Note)
-		case s.DecidedBy != "" && s.AsShown:
-			add(i+1, s.DecidedAt, "Approved as shown", s.DecidedBy, "")
-		case s.DecidedBy != "":
-			add(i+1, s.DecidedAt, "Approved", s.DecidedBy, "")
-		case s.Status == actions.Pending && a.Rows[i].Needs != nil:
-			var names []string
-			for _, vote := range s.Votes {
-				names = append(names, vote.By)
-			}
-			add(i+1, time.Time{}, "Quorum", strings.Join(names, ", "), actions.Unmet(a.Rows[i].Needs, s.Votes))
-		}
-		if s.SettledBy != "" {
-			add(i+1, time.Time{}, "Settled", s.SettledBy, "")
-		}
-	}
-	return all
-}
-
-func (a *actionView) summarise(l lens) {
-	tools := map[string]int{}
-	a.Reason = a.Rows[0].Reason
-	a.Unseen = len(a.Mine)
-	for _, t := range a.Tables {
-		tools[t.Tool] = t.Total
-		if t.Reasons || t.Reason != a.Reason {
-			a.Reason = ""
-		}
-		if t.Destructive {
-			a.Destructive += t.Total
-		}
-		if t.Restricted {
-			a.Restricted += t.Total
-		}
-		note := func(set *actions.RowSet, r *row, applies bool) {
-			if applies {
-				*set = append(*set, r.N)
+func newActionPage(view *review.View, l lens) *actionPage {
+	a := &actionPage{View: view, Summary: view.Summarise(), Unseen: len(view.Mine)}
+	for _, table := range a.Tables {
+		matching := l.apply(table)
+		for _, r := range matching {
+			if r.Mine {
+				a.Matching = append(a.Matching, r.N)
 			}
 		}
-		for _, r := range t.all {
-			note(&a.Odd, r, r.Odd)
-			note(&a.Noted, r, r.Remarkable())
-			note(&a.Repeated, r, r.Repeats != nil)
-			note(&a.Dependants, r, r.References != nil)
-			a.Batched = a.Batched || r.Batch != r.N
-		}
-		for _, r := range t.look(l, len(a.Tables)) {
-			note(&a.Matching, r, r.Mine)
-		}
-		for _, r := range t.Rows {
+		shown := l.page(table, matching, len(a.Tables))
+		for _, r := range shown.Rows {
 			if r.Mine {
 				a.Unseen--
 			}
 		}
+		a.Shown = append(a.Shown, shown)
 	}
-	for _, set := range []actions.RowSet{a.Odd, a.Noted, a.Repeated, a.Dependants, a.Matching} {
-		slices.Sort(set)
-	}
-	for _, status := range []actions.RowStatus{actions.Unknown, actions.Failed, actions.Pending, actions.Executing, actions.Approved,
-		actions.Succeeded, actions.Skipped, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled} {
-		if rows := a.RowsWith(status); rows != nil {
-			a.Counts = append(a.Counts, rowCount{status, rows})
-		}
-	}
-	a.Finished = len(a.Rows) - len(a.RowsWith(actions.Approved)) - len(a.RowsWith(actions.Executing))
-	a.Headline, a.Decisions = display.Tools(tools), decisionsOf(a.Action)
-	a.Risk = a.Mine != nil && a.Warning(a.Mine[:1]) != ""
+	slices.Sort(a.Matching)
+	return a
 }
 
 // Basis changes whenever the form that the page holds would be refused.
-func (a *actionView) Basis() string {
+func (a *actionPage) Basis() string {
 	if a.Mine == nil {
 		return ""
 	}
 	return a.Digest + a.Mine.String()
 }
 
+func (a *actionPage) firstReferring() []int { return a.Referring[:min(len(a.Referring), maxUses)] }
+
 // Uses lists the first rows that take values from earlier ones.
-func (a *actionView) Uses() (uses []string) {
-	for _, n := range a.Dependants[:min(len(a.Dependants), maxUses)] {
+func (a *actionPage) Uses() (uses []string) {
+	for _, n := range a.firstReferring() {
 		described := a.Rows[n-1].Described()
-		for _, at := range slices.Sorted(maps.Keys(described)) {
-			uses = append(uses, fmt.Sprintf("Row %d: %s ← %s", n, strings.TrimPrefix(at, "/"), actions.Clip(described[at], maxOutcome)))
+		for _, pointer := range slices.Sorted(maps.Keys(described)) {
+			argument, source := strings.TrimPrefix(pointer, "/"), actions.Clip(described[pointer], maxOutcome)
+			uses = append(uses, fmt.Sprintf("Row %d: %s ← %s", n, argument, source))
 		}
 	}
 	return uses
@@ -165,99 +82,123 @@ func (a *actionView) Uses() (uses []string) {
 
 func (v *visit) action() error { return v.showAction(nil) }
 
-func (v *visit) showAction(problem error) (err error) {
-	p, a := page{Template: "action", Section: "inbox", problem: problem}, &actionView{}
-	if p.Watch, err = v.watching(v.r.PathValue("id")); err != nil {
-		return err
-	}
-	review := v.ReviewOutline
-	if v.param("q") != "" { // a search needs all the text
-		review = v.Review
-	}
-	if a.Review, err = review(v.ctx, v.r.PathValue("id")); err != nil {
-		return err
-	}
-	from, _ := strconv.Atoi(v.param("from")) // anything else is the top
-	a.Tables = tablesOf(a.Review)
-	a.summarise(lens{v.param("tool"), strings.ToLower(v.param("q")), v.param("show"), v.param("sort"), v.param("order") == "descending", from})
-	if err := v.expand(a); err != nil {
-		return err
-	}
-	if a.Run, err = v.Report(v.ctx, a.RunID); err != nil {
-		return err
-	}
-	outcomes, err := v.Results(v.ctx, a.ID, 1, len(a.Rows), maxOutcome+1)
+// showAction shows the page, and above it any problem with the request that led here.
+func (v *visit) showAction(problem error) error {
+	id := v.r.PathValue("id")
+	watch, err := v.watchAddress(id)
 	if err != nil {
 		return err
 	}
-	lines := map[int]bool{}
-	for _, t := range a.Tables {
-		for _, r := range t.all {
-			r.Outcome, lines[r.Line] = actions.Clip(string(outcomes[r.N]), maxOutcome), true
-		}
+	l := v.lens()
+	detail := store.Outline
+	if l.text != "" { // a search needs all the text
+		detail = store.Whole
 	}
-	if a.Code, err = v.code(a.RunID, lines); err != nil {
+	view, err := v.host.Reviews.View(v.ctx, v.actor, id, detail)
+	if err != nil {
 		return err
 	}
-	a.Reads, err = v.Audit(v.ctx, host.Filter{RunID: a.RunID, Event: string(audit.Call), Direct: true, Until: a.CreatedAt.Add(time.Millisecond), Limit: maxReads})
-	if p.Title = a.Headline; err != nil {
+
+	a := newActionPage(view, l)
+	if err := v.expand(a); err != nil {
 		return err
 	}
-	return v.show(p, a)
+	if a.Run, err = v.host.Runs.Report(v.ctx, v.actor, a.RunID); err != nil {
+		return err
+	}
+	if err := v.addOutcomes(a); err != nil {
+		return err
+	}
+	if err := v.addScript(a); err != nil {
+		return err
+	}
+	return v.show(page{Template: "action", Section: "inbox", Title: a.Headline, Watch: watch, problem: problem}, a)
 }
 
 // expand puts the whole of each value that the page shows in place of its abridgement.
-func (v *visit) expand(a *actionView) error {
-	var shown []*row
-	for _, t := range a.Tables {
-		if t.Rows != nil {
-			shown = append(append(shown, t.all[0]), t.Rows...) // the first row has the values that all share
+func (v *visit) expand(a *actionPage) error {
+	var abridged []*review.Row
+	for _, table := range a.Shown {
+		if table.Rows == nil {
+			continue
+		}
+		abridged = append(abridged, table.All[0]) // the first row has the values that all share
+		for _, r := range table.Rows {
+			abridged = append(abridged, r.Row)
 		}
 	}
-	shown = slices.DeleteFunc(shown, func(r *row) bool { return r.Abridged == nil })
-	numbers := make([]int, len(shown))
-	for i, r := range shown {
-		numbers[i] = r.N
+	abridged = slices.DeleteFunc(abridged, func(r *review.Row) bool { return r.Abridged == nil })
+
+	var numbers []int
+	for _, r := range abridged {
+		numbers = append(numbers, r.N)
 	}
-	numbers = append(numbers, a.Dependants[:min(len(a.Dependants), maxUses)]...)
-	if err := v.Expand(v.ctx, a.Review, numbers...); err != nil {
+	if err := v.host.Reviews.Expand(v.ctx, a.View, append(numbers, a.firstReferring()...)...); err != nil {
 		return err
 	}
-	for _, r := range shown {
-		for i, whole := range newRow(a.Review, r.N).all {
-			r.all[i].Leaves = whole.Leaves
+	for _, r := range abridged {
+		for i, whole := range a.Row(r.N).All {
+			r.All[i].Leaves = whole.Leaves
 		}
 	}
 	return nil
 }
 
-func (v *visit) code(runID string, marked map[int]bool) ([]codeLine, error) {
-	code, err := v.Source(v.ctx, runID)
-	if code == "" {
-		return nil, err
+func (v *visit) addOutcomes(a *actionPage) error {
+	// One more byte than is shown tells whether a result has been cut.
+	results, err := v.host.Reviews.Results(v.ctx, v.actor, a.ID, 1, len(a.Rows), maxOutcome+1)
+	if err != nil {
+		return err
 	}
-	return highlight(code, marked), nil
+	for _, table := range a.Shown {
+		for _, r := range table.Rows {
+			r.Outcome = actions.Clip(string(results[r.N]), maxOutcome)
+		}
+	}
+	return nil
 }
 
+// addScript adds the code, with the rows' lines marked, and the reads that came before the action.
+func (v *visit) addScript(a *actionPage) (err error) {
+	lines := map[int]bool{}
+	for _, row := range a.Rows {
+		lines[row.Line] = true
+	}
+	if a.Code, err = v.code(a.RunID, lines); err != nil {
+		return err
+	}
+	a.Reads, err = v.host.Audit.List(v.ctx, v.actor, host.Filter{
+		RunID:  a.RunID,
+		Event:  string(audit.Call),
+		Direct: true,
+		Until:  a.CreatedAt.Add(time.Millisecond),
+		Limit:  maxReads,
+	})
+	return err
+}
+
+// download must come after the action has been found, which shows that its id is one of ours and safe in a header.
 func (v *visit) download(media, extension string) {
 	v.w.Header().Set("Content-Type", media)
-	v.w.Header().Set("Content-Disposition", "attachment; filename="+v.r.PathValue("id")+extension) // the id has been found, so it is one of ours
+	v.w.Header().Set("Content-Disposition", "attachment; filename="+v.r.PathValue("id")+extension)
 }
 
 func (v *visit) exportArrow() error {
-	data, err := v.Export(v.ctx, v.r.PathValue("id"))
-	if err == nil {
-		v.download("application/vnd.apache.arrow.file", ".arrow")
-		_, _ = v.w.Write(data) // the browser has gone
+	data, err := v.host.Reviews.Export(v.ctx, v.actor, v.r.PathValue("id"))
+	if err != nil {
+		return err
 	}
-	return err
+	v.download("application/vnd.apache.arrow.file", ".arrow")
+	_, _ = v.w.Write(data) // it fails only if the browser has gone
+	return nil
 }
 
 func (v *visit) exportCSV() error {
-	action, err := v.Action(v.ctx, v.r.PathValue("id"))
-	if err == nil {
-		v.download("text/csv; charset=utf-8", ".csv")
-		_ = display.CSV(v.w, action) // the browser has gone
+	action, err := v.host.Reviews.Action(v.ctx, v.actor, v.r.PathValue("id"))
+	if err != nil {
+		return err
 	}
-	return err
+	v.download("text/csv; charset=utf-8", ".csv")
+	_ = display.CSV(v.w, action) // it fails only if the browser has gone
+	return nil
 }

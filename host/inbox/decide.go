@@ -10,25 +10,26 @@ import (
 	"github.com/drawbridge/drawbridge/host"
 )
 
-// decide names the digest and the very rows that its page showed, so a page that is out of date decides nothing.
+// decide takes the form of an action's page. If that is refused, the page is shown again with the reason.
 func (v *visit) decide() error {
 	id := v.r.PathValue("id")
-	verb, d, err := decisionIn(v.r.PostForm)
-	if err == nil && d.Skip && !v.r.PostForm.Has("warned") {
-		if asked, err := v.confirmSkip(id, d); asked || err != nil {
+	refuse := func(why error) error { return v.showAction(fmt.Errorf("nothing was decided: %w", why)) }
+	verb, decision, err := decisionIn(v.r.PostForm)
+	if err != nil {
+		return refuse(err)
+	}
+	if decision.Skip && !v.r.PostForm.Has("warned") {
+		if hasAsked, err := v.confirmSkip(id, decision); hasAsked || err != nil {
 			return err
 		}
 	}
-	if err == nil {
-		_, err = v.Decide(v.ctx, id, d)
-	}
-	if err != nil {
-		return v.showAction(fmt.Errorf("nothing was decided: %w", err))
+	if _, err := v.host.Reviews.Decide(v.ctx, v.actor, id, decision); err != nil {
+		return refuse(err)
 	}
 	return v.redirect("/actions/" + id + "?did=" + verb)
 }
 
-// decisionIn reads a form whose button says what to do, and which of its fields has the rows.
+// decisionIn reads a form. Its button, such as "approve all", says what to do and which field has the rows.
 func decisionIn(form url.Values) (verb string, d actions.Decision, err error) {
 	verb, field, _ := strings.Cut(form.Get("do"), " ")
 	isKnown := slices.Contains([]string{"approve", "reject", "skip"}, verb) && (field == "all" || field == "row")
@@ -36,8 +37,12 @@ func decisionIn(form url.Values) (verb string, d actions.Decision, err error) {
 		return "", d, actions.Errorf(host.ErrInvalid, "no rows were selected")
 	}
 	d = actions.Decision{
-		Approve: verb == "approve", Skip: verb == "skip", Digest: form.Get("digest"), Reason: form.Get("reason"),
-		KeepGoing: form.Has("keep_going"), AsShown: form.Has("as_shown"),
+		Approve:   verb == "approve",
+		Skip:      verb == "skip",
+		Digest:    form.Get("digest"),
+		Reason:    form.Get("reason"),
+		KeepGoing: form.Has("keep_going"),
+		AsShown:   form.Has("as_shown"),
 	}
 	if d.Skip && form.Has("skip_reason") { // each dialog has a field of its own
 		d.Reason = form.Get("skip_reason")
@@ -46,15 +51,15 @@ func decisionIn(form url.Values) (verb string, d actions.Decision, err error) {
 	return verb, d, err
 }
 
-// A skipView asks a reviewer to confirm a skip that has consequences.
-type skipView struct {
+// A skipPage asks a reviewer to confirm a skip that has consequences.
+type skipPage struct {
 	actions.Decision
 	ActionID, Warning string
 }
 
-// confirmSkip shows what else a skip would do, and reports whether there is any such thing.
-func (v *visit) confirmSkip(id string, d actions.Decision) (asked bool, err error) {
-	action, err := v.Action(v.ctx, id)
+// confirmSkip shows what else a skip would do, if anything. It leaves a skip with no reason to be refused.
+func (v *visit) confirmSkip(id string, d actions.Decision) (hasAsked bool, err error) {
+	action, err := v.host.Reviews.Action(v.ctx, v.actor, id)
 	if err != nil {
 		return false, err
 	}
@@ -62,5 +67,6 @@ func (v *visit) confirmSkip(id string, d actions.Decision) (asked bool, err erro
 	if warning == "" || strings.TrimSpace(d.Reason) == "" {
 		return false, nil
 	}
-	return true, v.show(page{Template: "skip", Section: "inbox", Title: "Skip rows"}, skipView{d, id, warning})
+	data := skipPage{Decision: d, ActionID: id, Warning: warning}
+	return true, v.show(page{Template: "skip", Section: "inbox", Title: "Skip rows"}, data)
 }

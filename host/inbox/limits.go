@@ -5,83 +5,116 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/evidence"
 )
 
-// A chart's height is in pixels, and its places from left to right in percent.
-const chartBase, chartHeight, chartLabels = 92.0, 64.0, 5
+const (
+	defaultDays = 30
+	maxDays     = 3650
+)
+
+type limitsPage struct {
+	evidence.Report
+	Days         int
+	Profiles     []string
+	Used, Unused []limitChart
+}
+
+func (v *visit) limits() error {
+	days, _ := strconv.Atoi(v.param("days"))
+	if days < 1 || days > maxDays {
+		days = defaultDays
+	}
+	query := evidence.Query{Profile: v.param("profile"), Since: time.Now().AddDate(0, 0, -days)}
+	triedLimit, triedValue := v.param("limit"), v.param("value")
+	var badValue error
+	if triedValue != "" {
+		query.Try, badValue = config.NamedLimits(map[string]string{triedLimit: triedValue})
+	}
+	report, err := v.host.Limits.Report(v.ctx, v.actor, query)
+	if err != nil {
+		return err
+	}
+	profiles, err := v.host.Limits.Profiles(v.ctx, v.actor)
+	if err != nil {
+		return err
+	}
+
+	data := limitsPage{Report: report, Days: days, Profiles: profiles}
+	for _, limit := range report.Limits {
+		chart := limitChart{Limit: limit}
+		if badValue != nil && limit.Name == triedLimit {
+			chart.Fault = badValue.Error()
+		}
+		if limit.Used == 0 {
+			data.Unused = append(data.Unused, chart)
+			continue
+		}
+		chart.draw()
+		data.Used = append(data.Used, chart)
+	}
+	return v.show(page{Template: "limits", Section: "limits", Title: "Limits"}, data)
+}
+
+// A chart's heights are in pixels, and its places from left to right in percent.
+const (
+	chartBase   = 92.0
+	chartHeight = 64.0
+	chartWidth  = 94.0
+	chartLabels = 5
+	// labelMargin is how far from the left a label's middle must be for it to fit.
+	labelMargin = 5
+)
+
+type limitChart struct {
+	evidence.Limit
+	Bars []bar
+	// Line is where the value in force lies, and Trial where the one that is being tried does. Zero is nowhere.
+	Line, Trial float64
+	// Fault is what is wrong with the value that was to be tried.
+	Fault string
+}
 
 type bar struct {
 	X, Width, Middle, Y, Height float64
 	Runs                        int
 	UpTo                        string
-	Labelled, Over              bool
+	Labelled                    bool
+	// Over says that its runs are over the value that is being tried.
+	Over bool
 }
 
-type limitView struct {
-	host.LimitEvidence
-	Bars []bar
-	// Line is where the value in force lies, and Trial the one of the what-if. Zero is nowhere.
-	Line, Trial float64
-	Fault       string
-}
+// draw uses the square root of each count, so that a few runs show beside thousands.
+func (c *limitChart) draw() {
+	mostRuns := 1
+	for _, bucket := range c.Spread {
+		mostRuns = max(mostRuns, bucket.Runs)
+	}
+	width := chartWidth / float64(len(c.Spread))
+	labelEvery := (len(c.Spread) + chartLabels - 1) / chartLabels
 
-// chart uses the square root of each count, so that a few runs show beside thousands.
-func (l *limitView) chart() {
-	most, width := 1, 94/float64(len(l.Spread))
-	for _, b := range l.Spread {
-		most = max(most, b.Runs)
-	}
-	every := (len(l.Spread) + chartLabels - 1) / chartLabels
-	for i, b := range l.Spread {
-		height, x := math.Ceil(chartHeight*math.Sqrt(float64(b.Runs)/float64(most))), float64(i)*width
-		l.Bars = append(l.Bars, bar{X: x + width/10, Width: width * 0.8, Middle: x + width/2, Y: chartBase - height, Height: height, Runs: b.Runs, UpTo: b.UpTo.Text,
-			Labelled: (len(l.Spread)-1-i)%every == 0 && (x+width/2 > 5 || every == 1), Over: l.Trial > 0})
-		if l.Line == 0 && l.Value.Value > 0 && l.Value.Value <= b.UpTo.Value {
-			l.Line = x + width
+	for i, bucket := range c.Spread {
+		left := float64(i) * width
+		middle := left + width/2
+		height := math.Ceil(chartHeight * math.Sqrt(float64(bucket.Runs)/float64(mostRuns)))
+		hasLabel := (len(c.Spread)-1-i)%labelEvery == 0
+		c.Bars = append(c.Bars, bar{
+			X:        left + width/10,
+			Width:    width * 0.8,
+			Middle:   middle,
+			Y:        chartBase - height,
+			Height:   height,
+			Runs:     bucket.Runs,
+			UpTo:     bucket.UpTo.Text,
+			Labelled: hasLabel && (middle > labelMargin || labelEvery == 1),
+			Over:     c.Trial > 0,
+		})
+		if c.Line == 0 && c.Value.Value > 0 && c.Value.Value <= bucket.UpTo.Value {
+			c.Line = left + width
 		}
-		if l.Trial == 0 && l.WhatIf != nil && l.WhatIf.Value.Value <= b.UpTo.Value {
-			l.Trial = x + width
-		}
-	}
-}
-
-func (v *visit) limits() error {
-	days, _ := strconv.Atoi(v.param("days"))
-	if days < 1 || days > 3650 {
-		days = 30
-	}
-	query, asked := host.LimitsQuery{Profile: v.param("profile"), Since: time.Now().AddDate(0, 0, -days)}, v.param("limit")
-	var fault error
-	if v.param("value") != "" {
-		query.Try, fault = config.NamedLimits(map[string]string{asked: v.param("value")})
-	}
-	report, err := v.Limits(v.ctx, query)
-	if err != nil {
-		return err
-	}
-	profiles, err := v.Profiles(v.ctx)
-	if err != nil {
-		return err
-	}
-	view := struct {
-		host.LimitsReport
-		Days         int
-		Profiles     []string
-		Used, Unused []limitView
-	}{LimitsReport: report, Days: days, Profiles: profiles}
-	for _, evidence := range report.Limits {
-		l := limitView{LimitEvidence: evidence}
-		if fault != nil && l.Name == asked {
-			l.Fault = fault.Error()
-		}
-		if l.Used == 0 {
-			view.Unused = append(view.Unused, l)
-		} else {
-			l.chart()
-			view.Used = append(view.Used, l)
+		if c.Trial == 0 && c.WhatIf != nil && c.WhatIf.Value.Value <= bucket.UpTo.Value {
+			c.Trial = left + width
 		}
 	}
-	return v.show(page{Template: "limits", Section: "limits", Title: "Limits"}, view)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 const listRows = 50
@@ -19,69 +20,99 @@ type listing[T any] struct {
 	Older string
 }
 
+// filter asks for one more item than a page shows, which tells whether there is a next page.
 func (v *visit) filter() host.Filter {
 	return host.Filter{Status: v.param("status"), Text: v.param("q"), Before: v.param("before"), Limit: listRows + 1}
 }
 
-func listed[T any](items []T, id func(T) string) listing[T] {
+func newListing[T any](items []T, idOf func(T) string) listing[T] {
 	if len(items) <= listRows {
 		return listing[T]{Items: items}
 	}
-	return listing[T]{items[:listRows], id(items[listRows-1])}
+	return listing[T]{Items: items[:listRows], Older: idOf(items[listRows-1])}
 }
 
-func (v *visit) inbox() (err error) {
-	p, filter := page{Template: "inbox", Section: "inbox", Title: "Inbox"}, v.filter()
+func (v *visit) inbox() error {
+	filter := v.filter()
 	if v.param("view") != "history" {
-		filter.Status = host.Waiting
+		filter.Status = store.Waiting
 	}
-	if p.Watch, err = v.watching(""); err != nil {
-		return err
-	}
-	list, err := v.Inbox(v.ctx, filter)
+	watch, err := v.watchAddress("")
 	if err != nil {
 		return err
-	} else if filter.Status == host.Waiting && len(list) > listRows {
-		p.Title = fmt.Sprintf("(%d+) Inbox", listRows)
-	} else if filter.Status == host.Waiting && len(list) > 0 {
-		p.Title = fmt.Sprintf("(%d) Inbox", len(list))
 	}
-	return v.show(p, listed(list, func(a host.ActionSummary) string { return a.ID }))
+	list, err := v.host.Reviews.Inbox(v.ctx, v.actor, filter)
+	if err != nil {
+		return err
+	}
+
+	title := "Inbox"
+	switch {
+	case filter.Status != store.Waiting:
+	case len(list) > listRows:
+		title = fmt.Sprintf("(%d+) Inbox", listRows)
+	case len(list) > 0:
+		title = fmt.Sprintf("(%d) Inbox", len(list))
+	}
+	data := newListing(list, func(a host.ActionSummary) string { return a.ID })
+	return v.show(page{Template: "inbox", Section: "inbox", Title: title, Watch: watch}, data)
 }
 
 func (v *visit) runs() error {
-	list, err := v.Runs(v.ctx, v.filter())
+	list, err := v.host.Runs.List(v.ctx, v.actor, v.filter())
 	if err != nil {
 		return err
 	}
-	return v.show(page{Template: "runs", Section: "runs", Title: "Runs"}, listed(list, func(r host.RunSummary) string { return r.RunID }))
+	data := newListing(list, func(r host.RunSummary) string { return r.RunID })
+	return v.show(page{Template: "runs", Section: "runs", Title: "Runs"}, data)
 }
 
-func (v *visit) audit() (err error) {
-	filter, p := v.filter(), page{Template: "audit", Section: "audit", Title: "Audit log"}
-	filter.Event, filter.Actor, filter.Tool, filter.RunID, filter.ActionID = v.param("event"), v.param("actor"), v.param("tool"), v.param("run"), v.param("action")
-	if day := v.param("day"); day != "" {
-		if filter.Since, err = time.Parse(time.DateOnly, day); err != nil {
-			return actions.Errorf(host.ErrInvalid, "a day is written like 2026-01-31")
-		}
-		filter.Until = filter.Since.AddDate(0, 0, 1)
+type auditPage struct {
+	listing[audit.Record]
+	// Owner says that the viewer may verify the chain, which holds every tenant's records.
+	Owner    bool
+	Verified *host.Verification
+	Broken   error
+}
+
+func (v *visit) auditFilter() (host.Filter, error) {
+	filter := v.filter()
+	filter.Event = v.param("event")
+	filter.Actor = v.param("actor")
+	filter.Tool = v.param("tool")
+	filter.RunID = v.param("run")
+	filter.ActionID = v.param("action")
+	if v.param("day") == "" {
+		return filter, nil
 	}
-	records, err := v.Audit(v.ctx, filter)
+	day, err := time.Parse(time.DateOnly, v.param("day"))
+	if err != nil {
+		return filter, actions.Errorf(host.ErrInvalid, "a day is written like 2026-01-31")
+	}
+	filter.Since = day
+	filter.Until = day.AddDate(0, 0, 1)
+	return filter, nil
+}
+
+func (v *visit) audit() error {
+	filter, err := v.auditFilter()
+	if err != nil {
+		return err
+	}
+	records, err := v.host.Audit.List(v.ctx, v.actor, filter)
 	if err != nil {
 		return err
 	}
 	slices.Reverse(records)
-	view := struct {
-		listing[audit.Record]
-		// Only the owner may verify, since the chain holds every tenant's records.
-		Owner    bool
-		Verified *host.Verification
-		Broken   error
-	}{listing: listed(records, func(r audit.Record) string { return fmt.Sprint(r.Seq) }), Owner: v.Name() == ""}
-	if view.Owner && v.param("verify") != "" {
-		verified, err := v.host.VerifyAudit(v.ctx)
-		view.Verified, view.Broken = &verified, err
-		v.r.Form.Del("verify")
+	data := auditPage{
+		listing: newListing(records, func(r audit.Record) string { return fmt.Sprint(r.Seq) }),
+		Owner:   v.actor.IsOwner(),
 	}
-	return v.show(p, view)
+	if data.Owner && v.param("verify") != "" {
+		verified, err := v.host.Audit.Verify(v.ctx)
+		data.Verified = &verified
+		data.Broken = err
+		v.r.Form.Del("verify") // the page's links must not verify again
+	}
+	return v.show(page{Template: "audit", Section: "audit", Title: "Audit log"}, data)
 }

@@ -12,32 +12,46 @@ import (
 	"sync"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/api"
 )
 
 // A page is what the layout needs, around one template's Data.
 type page struct {
 	Template, Title, Section string
-	// Watch, if set, answers when the page is out of date.
+	// Watch, if set, is an address that answers when the page is out of date.
 	Watch string
 	// problem is why the request that led here was refused.
 	problem error
 
-	Data                             any
-	Problem, Done, Who, CSRF, Assets string
-	Admin                            bool
-	Form                             url.Values
+	// [visit.show] fills in the rest.
+
+	Data any
+	// Problem and Done tell of the request before this page.
+	Problem, Done string
+	// Who is signed in, and Admin says that they see the owner's pages.
+	Who   string
+	Admin bool
+	CSRF  string
+	// Assets is the version of the style sheet and the script.
+	Assets string
+	Form   url.Values
 }
 
-// done has what a page may say of the request before it.
+// done has what a page may say of the request before it, by the parameter "did".
 var done = map[string]string{
-	"approve": "Your approval is recorded.", "reject": "Your rejection is recorded.", "settle": "The row is settled.",
-	"skip": "Those rows are left out.",
-	"edit": "The row is edited, and still needs approval.", "cancel": "The run is cancelled.", "accept": "The new definition is accepted.",
+	"approve": "Your approval is recorded.",
+	"reject":  "Your rejection is recorded.",
+	"settle":  "The row is settled.",
+	"skip":    "Those rows are left out.",
+	"edit":    "The row is edited, and still needs approval.",
+	"cancel":  "The run is cancelled.",
+	"accept":  "The new definition is accepted.",
 }
 
 // templates are parsed on first use, which keeps that out of every command's start.
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html"))
+	layout := template.New("layout.html").Funcs(functions)
+	shared := template.Must(layout.ParseFS(files, "templates/layout.html", "templates/parts.html"))
 	all := map[string]*template.Template{}
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
 	for _, name := range names {
@@ -52,20 +66,28 @@ var assetsVersion = sync.OnceValue(func() string {
 	return actions.Digest(append(style, script...))[:12]
 })
 
+// show writes a page. It returns nil, so that a handler can end with it, and logs any failure.
 func (v *visit) show(p page, data any) error {
 	status := http.StatusOK
 	if p.problem != nil {
-		status, p.Problem = v.explain(p.problem)
+		explainer := api.Explainer{Redact: v.host.Bridge.Redact, Log: v.opts.Logger.With("route", v.r.Pattern)}
+		status, p.Problem = explainer.Explain(p.problem)
 	}
-	p.Data, p.Form, p.Done, p.Assets = data, v.r.Form, done[v.param("did")], assetsVersion()
-	if v.Session != nil {
-		p.Who, p.CSRF, p.Admin = cmp.Or(v.Name(), "owner"), v.csrf(), v.Administers()
+	p.Data = data
+	p.Form = v.r.Form
+	p.Done = done[v.param("did")]
+	p.Assets = assetsVersion()
+	if v.isSignedIn {
+		p.Who = cmp.Or(v.actor.Name(), "owner")
+		p.Admin = v.actor.Administers()
+		p.CSRF = v.csrf()
 	}
+
+	own := template.Must(templates()["templates/"+p.Template+".html"].Clone()) // the original is never executed
+	own.Funcs(template.FuncMap{"root": func() string { return v.root }})
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	out := bufio.NewWriterSize(v.w, 32<<10)
-	own := template.Must(templates()["templates/"+p.Template+".html"].Clone()) // the original is never executed
-	own.Funcs(template.FuncMap{"root": func() string { return v.root }})
 	if err := cmp.Or(own.Execute(out, p), out.Flush()); err != nil && v.ctx.Err() == nil {
 		v.opts.Logger.Error("a page was cut short", "route", v.r.Pattern, "error", err)
 	}
@@ -73,10 +95,11 @@ func (v *visit) show(p page, data any) error {
 }
 
 func (v *visit) fail(err error) {
-	_ = v.show(page{Template: "problem", Title: "That did not work", problem: err}, nil) // it reports its own faults
+	_ = v.show(page{Template: "problem", Title: "That did not work", problem: err}, nil)
 }
 
-// With returns the page's own address with some parameters set, or removed if empty. It starts again at the top of a list.
+// With returns the page's own address with some parameters set, or removed if empty. It starts again at the top
+// of a list.
 func (p page) With(pairs ...string) string {
 	query := url.Values{}
 	if p.Problem == "" { // otherwise the form is that of a POST

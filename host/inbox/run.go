@@ -2,44 +2,118 @@ package inbox
 
 import (
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/internal/evidence"
 )
 
 const timelineRows = 200
 
-// An event is an audit record, with its place on a timeline in percent.
+// A runPage is all that the page of a run shows.
+type runPage struct {
+	*host.Report
+	Summary  host.RunSummary
+	Actions  []host.ActionSummary
+	Uses     []evidence.Use
+	Code     []codeLine
+	Timeline []event
+	// Later, if set, leads to the rest of the timeline.
+	Later string
+}
+
+func (v *visit) run() error {
+	id := v.r.PathValue("id")
+	watch, err := v.watchAddress(id)
+	if err != nil {
+		return err
+	}
+	var data runPage
+	if data.Report, err = v.host.Runs.Report(v.ctx, v.actor, id); err != nil {
+		return err
+	}
+	runs, err := v.host.Runs.List(v.ctx, v.actor, host.Filter{RunID: id})
+	if err != nil || len(runs) == 0 {
+		return err
+	}
+	data.Summary = runs[0]
+	if data.Actions, err = v.host.Reviews.List(v.ctx, v.actor, host.Filter{RunID: id, Limit: listRows}); err != nil {
+		return err
+	}
+	if data.Uses, err = v.host.Limits.OfRun(v.ctx, v.actor, id); err != nil {
+		return err
+	}
+	if data.Code, err = v.code(id, nil); err != nil {
+		return err
+	}
+	if err := v.addTimeline(&data); err != nil {
+		return err
+	}
+	if data.Status.Ended() {
+		watch = ""
+	}
+	return v.show(page{Template: "run", Section: "runs", Title: "Run", Watch: watch}, data)
+}
+
+func (v *visit) addTimeline(data *runPage) error {
+	after, _ := strconv.ParseInt(v.param("from"), 10, 64) // anything else is the start
+	filter := host.Filter{RunID: data.RunID, After: &after, Unheld: true, Limit: timelineRows + 1}
+	records, err := v.host.Audit.List(v.ctx, v.actor, filter)
+	if err != nil {
+		return err
+	}
+	if len(records) > timelineRows {
+		records = records[:timelineRows]
+		data.Later = fmt.Sprint(records[timelineRows-1].Seq)
+	}
+	data.Timeline = timeline(records)
+	return nil
+}
+
+// An event is an audit record on a timeline.
 type event struct {
 	audit.Record
 	Offset, Took string
-	X, Width     float64
+	// X and Width are in percent.
+	X, Width float64
 }
 
-// timeline shortens each idle gap, or a wait for approval would leave no room for the calls.
+// timeline shortens each idle gap to the time of the longest call, or a wait for approval would leave no room for the
+// calls.
 func timeline(records []audit.Record) []event {
-	events := make([]event, len(records))
 	longest := time.Millisecond
 	for _, r := range records {
 		longest = max(longest, took(r))
 	}
+
+	events := make([]event, len(records))
 	var busyUntil time.Time
-	var skipped, end time.Duration
+	var leftOut, length time.Duration
 	for i, r := range records {
 		if i > 0 {
-			skipped += max(r.Time.Sub(busyUntil)-longest, 0)
+			leftOut += max(r.Time.Sub(busyUntil)-longest, 0)
 		}
-		if until := r.Time.Add(took(r)); until.After(busyUntil) {
-			busyUntil = until
+		if end := r.Time.Add(took(r)); end.After(busyUntil) {
+			busyUntil = end
 		}
 		offset := max(r.Time.Sub(records[0].Time), 0)
-		at := max(offset-skipped, 0)
-		events[i], end = event{r, "+" + offset.Round(time.Millisecond).String(), took(r).Round(100 * time.Microsecond).String(), float64(at), float64(took(r))}, max(end, at+took(r))
+		start := max(offset-leftOut, 0)
+		length = max(length, start+took(r))
+		events[i] = event{
+			Record: r,
+			Offset: "+" + offset.Round(time.Millisecond).String(),
+			Took:   took(r).Round(100 * time.Microsecond).String(),
+			X:      float64(start),
+			Width:  float64(took(r)),
+		}
 	}
+
+	scale := 99 / float64(max(length, 1)) // which leaves room for a last bar of the least width
 	for i := range events {
-		scale := 99 / float64(max(end, 1))
-		events[i].X, events[i].Width = events[i].X*scale, max(events[i].Width*scale, 1)
+		events[i].X *= scale
+		events[i].Width = max(events[i].Width*scale, 1)
 	}
 	return events
 }
@@ -48,49 +122,8 @@ func took(r audit.Record) time.Duration {
 	return time.Duration(r.DurationMS * float64(time.Millisecond))
 }
 
-func (v *visit) run() (err error) {
-	id := v.r.PathValue("id")
-	p := page{Template: "run", Section: "runs", Title: "Run"}
-	var view struct {
-		*host.Report
-		Summary  host.RunSummary
-		Actions  []host.ActionSummary
-		Uses     []host.LimitUse
-		Timeline []event
-		Later    string
-		Code     []codeLine
-	}
-	if p.Watch, err = v.watching(id); err != nil {
-		return err
-	} else if view.Report, err = v.Report(v.ctx, id); err != nil {
-		return err
-	}
-	runs, err := v.Runs(v.ctx, host.Filter{RunID: id})
-	if err != nil || len(runs) == 0 {
-		return err
-	} else if view.Actions, err = v.Actions(v.ctx, host.Filter{RunID: id, Limit: listRows}); err != nil {
-		return err
-	} else if view.Uses, err = v.Uses(v.ctx, id); err != nil {
-		return err
-	} else if view.Code, err = v.code(id, nil); err != nil {
-		return err
-	}
-	var after int64
-	_, _ = fmt.Sscan(v.param("from"), &after) // anything else is the start
-	records, err := v.Audit(v.ctx, host.Filter{RunID: id, After: &after, Unheld: true, Limit: timelineRows + 1})
-	if err != nil {
-		return err
-	} else if len(records) > timelineRows {
-		records, view.Later = records[:timelineRows], fmt.Sprint(records[timelineRows-1].Seq)
-	}
-	if view.Summary, view.Timeline = runs[0], timeline(records); view.Status.Ended() {
-		p.Watch = ""
-	}
-	return v.show(p, view)
-}
-
 func (v *visit) cancel() error {
-	report, err := v.Cancel(v.ctx, v.r.PathValue("id"))
+	report, err := v.host.Runs.Cancel(v.ctx, v.actor, v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}

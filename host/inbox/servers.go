@@ -6,43 +6,48 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 )
 
-type serverView struct {
+type serversPage struct {
+	Servers []server
+	// Changes are the tools whose definitions differ from their pins.
+	Changes  []bridge.ToolReport
+	Warnings []string
+	Owner    bool
+}
+
+type server struct {
 	bridge.SourceReport
 	// Paths counts its tools that are direct, gated and denied.
 	Paths map[string]int
 }
 
 func (v *visit) servers() error {
-	var view struct {
-		Servers  []serverView
-		Changes  []bridge.ToolReport
-		Warnings []string
-		Owner    bool
-	}
-	inspection, err := v.Inspect(v.ctx)
-	switch isConfigFault := err != nil && errors.Is(err, v.host.Usable()); {
-	case isConfigFault && v.SeesWholeHost():
-		inspection.Warnings = []string{v.host.Redact(err.Error())}
+	inspection, err := v.host.Discovery.Inspect(v.ctx, v.actor)
+	isConfigFault := err != nil && errors.Is(err, v.host.Settings.Current().Unusable)
+	switch {
+	case isConfigFault && v.actor.SeesWholeHost():
+		inspection.Warnings = []string{v.host.Bridge.Redact(err.Error())}
 	case isConfigFault:
 		inspection.Warnings = []string{"The config has a fault, which its owner can see."}
 	case err != nil:
 		return err
 	}
-	view.Warnings, view.Owner = inspection.Warnings, v.Name() == ""
+
+	data := serversPage{Warnings: inspection.Warnings, Owner: v.actor.IsOwner()}
 	for _, source := range inspection.Servers {
-		server := serverView{source, map[string]int{}}
-		for _, t := range source.Tools {
-			if server.Paths[t.Path]++; t.Change != nil {
-				view.Changes = append(view.Changes, t)
+		paths := map[string]int{}
+		for _, tool := range source.Tools {
+			paths[tool.Path]++
+			if tool.Change != nil {
+				data.Changes = append(data.Changes, tool)
 			}
 		}
-		view.Servers = append(view.Servers, server)
+		data.Servers = append(data.Servers, server{SourceReport: source, Paths: paths})
 	}
-	return v.show(page{Template: "servers", Section: "servers", Title: "Servers"}, view)
+	return v.show(page{Template: "servers", Section: "servers", Title: "Servers"}, data)
 }
 
 func (v *visit) accept() error {
-	if err := v.Accept(v.ctx, v.r.PostFormValue("tool"), v.param("digest")); err != nil {
+	if err := v.host.Discovery.Accept(v.ctx, v.actor, v.r.PostFormValue("tool"), v.param("digest")); err != nil {
 		return err
 	}
 	return v.redirect("/servers?did=accept")

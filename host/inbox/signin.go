@@ -12,13 +12,20 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/internal/api"
+	"github.com/drawbridge/drawbridge/host/internal/auth"
 )
 
-const signInsPerMinute = 60
+const (
+	signInsPerMinute = 60
+	// flowSuffix names the cookie that a browser keeps while it is at the issuer. It has a secret, and then the page
+	// to go on to.
+	flowSuffix = "_flow"
+)
 
 var (
-	ownPage    = regexp.MustCompile(`^/([\w-]+(/[\w-]+)*)?(\?[\w%&=+.~-]*)?$`)
-	actionPage = regexp.MustCompile(`^/actions/(act_\w+)`)
+	ownPage  = regexp.MustCompile(`^/([\w-]+(/[\w-]+)*)?(\?[\w%&=+.~-]*)?$`)
+	ofAction = regexp.MustCompile(`^/actions/(act_\w+)`)
 )
 
 // Link returns the address that signs a browser in with a one-time code, and then shows a page such as "/".
@@ -32,25 +39,30 @@ func Link(address, code, page string) string {
 
 // cookieName differs between states, since a browser gives one address's cookies to all its ports.
 func (v *visit) cookieName() string {
-	cfg := v.host.Config()
+	cfg := v.config()
 	return "drawbridge_" + actions.Digest([]byte(cmp.Or(cfg.Serve.URL, cfg.State)))[:12]
 }
 
-func (v *visit) base() string {
-	if v.r.TLS != nil {
-		return cmp.Or(v.host.Config().Serve.URL, "https://"+v.r.Host)
-	}
-	return cmp.Or(v.host.Config().Serve.URL, "http://"+v.r.Host)
-}
+func (v *visit) base() string { return api.BaseURL(v.config().Serve.URL, v.r) }
 
-// setCookie removes one if life is negative.
+func (v *visit) callback() string { return v.base() + root + "/callback" }
+
 func (v *visit) setCookie(suffix, path, value string, life time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{Name: v.cookieName() + suffix, Value: value, Path: path + "/", MaxAge: int(life.Seconds()),
-		HttpOnly: true, Secure: v.hasTLS(), SameSite: http.SameSiteLaxMode})
+	http.SetCookie(v.w, &http.Cookie{
+		Name:     v.cookieName() + suffix,
+		Value:    value,
+		Path:     path + "/",
+		MaxAge:   int(life.Seconds()),
+		HttpOnly: true,
+		Secure:   v.hasTLS(),
+		SameSite: http.SameSiteLaxMode,
+	})
 }
 
-// local keeps a sign-in from leading anywhere but to one of these pages.
-func local(page string) string {
+func (v *visit) removeCookie(suffix, path string) { v.setCookie(suffix, path, "", -time.Hour) }
+
+// localPage keeps a sign-in from leading anywhere but to one of these pages.
+func localPage(page string) string {
 	if ownPage.MatchString(page) {
 		return page
 	}
@@ -59,85 +71,100 @@ func local(page string) string {
 
 // signInPage does not use up a code, since a preview of the link would.
 func (v *visit) signInPage() error {
-	if v.Session != nil && v.param("code") == "" {
-		return v.redirect(local(v.param("next")))
+	code, next := v.param("code"), localPage(v.param("next"))
+	if v.isSignedIn && code == "" {
+		return v.redirect(next)
 	}
-	return v.showSignIn(v.param("code"), local(v.param("next")), nil)
+	return v.showSignIn(code, next, nil)
+}
+
+type signInForm struct {
+	Code, Next string
+	// Command is what the owner can run to get a link.
+	Command string
+	SignOn  bool
 }
 
 func (v *visit) showSignIn(code, next string, problem error) error {
-	oidc, command := v.host.Config().Serve.OIDC, cmp.Or(v.opts.SignInCommand, "drawbridge review")
-	if match := actionPage.FindStringSubmatch(next); match != nil {
-		command += " " + match[1]
+	oidc := v.config().Serve.OIDC
+	form := signInForm{
+		Code:    code,
+		Next:    next,
+		Command: cmp.Or(v.opts.SignInCommand, "drawbridge review"),
+		SignOn:  oidc != nil && oidc.ClientID != "",
 	}
-	return v.show(page{Template: "signin", Title: "Sign in", problem: problem}, struct {
-		Code, Next, Command string
-		SignOn              bool
-	}{code, next, command, oidc != nil && oidc.ClientID != ""})
+	if match := ofAction.FindStringSubmatch(next); match != nil {
+		form.Command += " " + match[1]
+	}
+	return v.show(page{Template: "signin", Title: "Sign in", problem: problem}, form)
 }
 
+// signIn takes a one-time code or a token.
 func (v *visit) signIn() error {
-	return v.enter(local(v.param("next")), func() (*host.Session, error) {
+	return v.enter(localPage(v.param("next")), func() (auth.Actor, error) {
 		if code := v.r.PostFormValue("code"); code != "" {
-			return v.host.Redeem(v.ctx, code)
+			return v.host.Auth.Redeem(v.ctx, code)
 		}
-		session, err := v.host.Authenticate(v.ctx, strings.TrimSpace(v.r.PostFormValue("token")))
-		if errors.Is(err, host.ErrUnknownToken) { // its message is for a program, which can set a header
+		actor, err := v.host.Auth.Authenticate(v.ctx, strings.TrimSpace(v.r.PostFormValue("token")))
+		if errors.Is(err, auth.ErrUnknownToken) { // its message is for a program, which can set a header
 			err = actions.Errorf(host.ErrUnauthenticated, "that is no token of this host's")
 		}
-		return session, err
+		return actor, err
 	})
 }
 
-func (v *visit) enter(next string, prove func() (*host.Session, error)) error {
-	if address, _, _ := net.SplitHostPort(v.r.RemoteAddr); !v.rates.Allow("address "+address, signInsPerMinute) {
-		return actions.Errorf(errTooMany, "this address has tried to sign in too often; wait a minute")
+// enter signs the browser in as whoever prove returns, and leads it to the page next.
+func (v *visit) enter(next string, prove func() (auth.Actor, error)) error {
+	address, _, _ := net.SplitHostPort(v.r.RemoteAddr)
+	if !v.rates.Allow("address "+address, signInsPerMinute) {
+		return actions.Errorf(api.ErrTooMany, "this address has tried to sign in too often; wait a minute")
 	}
-	session, err := prove()
-	var cookie string
-	if err == nil {
-		cookie, err = session.SignIn(v.ctx)
-	}
+	actor, err := prove()
 	if err != nil {
 		return v.showSignIn("", next, err)
 	}
-	if v.Session != nil { // the new sign-in takes its place
-		if err := v.host.SignOut(v.ctx, v.cookie); err != nil {
+	cookie, err := actor.SignIn(v.ctx)
+	if err != nil {
+		return v.showSignIn("", next, err)
+	}
+	if v.isSignedIn { // the new sign-in takes the place of the old
+		if err := v.host.Auth.SignOut(v.ctx, v.cookie); err != nil {
 			return err
 		}
 	}
 	v.root = v.newRoot()
-	v.setCookie("", v.root, cookie, v.host.Config().Review.Session)
+	v.setCookie("", v.root, cookie, v.config().Review.Session)
 	return v.redirect(next)
 }
 
 func (v *visit) beginSignOn() error {
-	address, secret, err := v.host.BeginSignOn(v.base() + root + "/callback")
-	if err == nil {
-		v.setCookie("_flow", root, secret+local(v.param("next")), host.LinkLife)
-		http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	address, secret, err := v.host.Auth.BeginSignOn(v.callback())
+	if err != nil {
+		return err
 	}
-	return err
+	v.setCookie(flowSuffix, root, secret+localPage(v.param("next")), auth.LinkLife)
+	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
+	return nil
 }
 
 func (v *visit) finishSignOn() error {
 	var secret, next string
-	if flow, err := v.r.Cookie(v.cookieName() + "_flow"); err == nil {
+	if flow, err := v.r.Cookie(v.cookieName() + flowSuffix); err == nil {
 		secret, next, _ = strings.Cut(flow.Value, "/")
 	}
-	v.setCookie("_flow", root, "", -time.Hour)
-	return v.enter(local("/"+next), func() (*host.Session, error) {
+	v.removeCookie(flowSuffix, root)
+	return v.enter(localPage("/"+next), func() (auth.Actor, error) {
 		if v.param("error") != "" { // anyone can make such a link, so its text is not shown
-			return nil, actions.Errorf(host.ErrUnauthenticated, "your identity provider did not sign you in")
+			return auth.Actor{}, actions.Errorf(host.ErrUnauthenticated, "your identity provider did not sign you in")
 		}
-		return v.host.FinishSignOn(v.ctx, v.base()+root+"/callback", secret, v.param("state"), v.param("code"))
+		return v.host.Auth.FinishSignOn(v.ctx, v.callback(), secret, v.param("state"), v.param("code"))
 	})
 }
 
 func (v *visit) signOut() error {
-	if err := v.host.SignOut(v.ctx, v.cookie); err != nil {
+	if err := v.host.Auth.SignOut(v.ctx, v.cookie); err != nil {
 		return err
 	}
-	v.setCookie("", v.root, "", -time.Hour)
+	v.removeCookie("", v.root)
 	return v.redirect("/sign-in")
 }

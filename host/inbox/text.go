@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -19,15 +18,26 @@ import (
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
+// functions are those that templates can call.
 var functions = template.FuncMap{
-	"text": text, "diff": diffLines, "value": value, "sentence": sentence, "pretty": pretty, "ago": ago,
-	"tool": display.Tool, "tools": display.Tools, "count": display.Count, "short": actions.Clip, "line": display.Line,
-	"comma": func(n int) string { return humanize.Comma(int64(n)) },
-	"bytes": func(n int) string { return humanize.IBytes(uint64(n)) },
-	"utc":   func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05") },
-	"label": func(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "_", " ") },
-	"list":  func(items ...any) []any { return items },
-	"root":  func() string { return root }, // each visit has its own
+	"text":        text,
+	"value":       value,
+	"sentence":    sentence,
+	"capitalised": capitalised,
+	"pretty":      pretty,
+	"ago":         ago,
+	"diff":        diffParts,
+	"tool":        display.Tool,
+	"tools":       display.Tools,
+	"count":       display.Count,
+	"line":        display.Line,
+	"short":       actions.Clip,
+	"comma":       func(n int) string { return humanize.Comma(int64(n)) },
+	"bytes":       func(n int) string { return humanize.IBytes(uint64(n)) },
+	"utc":         func(t time.Time) string { return t.UTC().Format(time.DateTime) },
+	"label":       func(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "_", " ") },
+	"list":        func(items ...any) []any { return items },
+	"root":        func() string { return root }, // each visit replaces it with its own
 }
 
 const rightToLeftLetters = `[\x{590}-\x{8FF}\x{FB1D}-\x{FDFF}\x{FE70}-\x{FEFF}\x{10800}-\x{10FFF}\x{1E800}-\x{1EFFF}]+`
@@ -42,30 +52,47 @@ func hidden(r rune) bool {
 	return !isPlain && display.Hides(r)
 }
 
-// text is the one place where others' words become HTML. It keeps line breaks, and names each character that could not be seen.
+// text is the one place where others' words become HTML. It keeps line breaks, and names each character that could
+// not be seen.
 func text(s string) template.HTML {
 	var out strings.Builder
-	for s = strings.ToValidUTF8(s, "\ufffd"); s != ""; {
-		rest := strings.TrimLeftFunc(s, func(r rune) bool { return !hidden(r) })
-		visible := html.EscapeString(s[:len(s)-len(rest)])
-		if strings.ContainsFunc(visible, mayBeRightToLeft) { // which is far quicker than the pattern
-			visible = rightToLeft.ReplaceAllString(visible, "<bdi>$0</bdi>")
-		}
-		out.WriteString(visible)
-		s = strings.TrimLeftFunc(rest, hidden)
-		switch run := rest[:len(rest)-len(s)]; {
-		case run == "":
-		case strings.Trim(run, "\t") == "":
-			out.WriteString(`<span class="tab">` + run + `</span>`)
-		default:
-			out.WriteString(`<span class="unseen">`)
-			for _, r := range run {
-				fmt.Fprintf(&out, "%U ", r)
-			}
-			out.WriteString(`</span>`)
-		}
+	rest := strings.ToValidUTF8(s, "\ufffd")
+	for rest != "" {
+		var visible, unseen string
+		visible, rest = cutWhile(rest, func(r rune) bool { return !hidden(r) })
+		unseen, rest = cutWhile(rest, hidden)
+		writeVisible(&out, visible)
+		writeUnseen(&out, unseen)
 	}
 	return template.HTML(out.String())
+}
+
+// cutWhile cuts a text before its first character that does not belong.
+func cutWhile(s string, belongs func(rune) bool) (start, rest string) {
+	rest = strings.TrimLeftFunc(s, belongs)
+	return s[:len(s)-len(rest)], rest
+}
+
+func writeVisible(out *strings.Builder, visible string) {
+	escaped := html.EscapeString(visible)
+	if strings.ContainsFunc(escaped, mayBeRightToLeft) { // which is far quicker than the pattern
+		escaped = rightToLeft.ReplaceAllString(escaped, "<bdi>$0</bdi>")
+	}
+	out.WriteString(escaped)
+}
+
+func writeUnseen(out *strings.Builder, unseen string) {
+	switch {
+	case unseen == "":
+	case strings.Trim(unseen, "\t") == "":
+		out.WriteString(`<span class="tab">` + unseen + `</span>`)
+	default:
+		out.WriteString(`<span class="unseen">`)
+		for _, r := range unseen {
+			fmt.Fprintf(out, "%U ", r)
+		}
+		out.WriteString(`</span>`)
+	}
 }
 
 // hasLongWord reports whether a text has a word that a table must break.
@@ -78,34 +105,48 @@ func hasLongWord(s string) bool {
 	return false
 }
 
-// value quotes a string that would otherwise pass for another value, or whose ends could not be seen.
-func value(l display.Leaf) template.HTML {
-	class := string(l.Kind)
-	if l.Kind == display.String && (l.Text == "" || l.Text != strings.TrimSpace(l.Text) || json.Valid([]byte(l.Text)) || strings.HasPrefix(l.Text, "←") || l.Text == "not given") {
-		class += " quoted"
-	}
-	if hasLongWord(l.Text) {
-		class += " long"
-	}
-	return `<span class="` + template.HTML(class) + `">` + text(l.Text) + `</span>`
+// needsQuotes reports whether a string would pass for something else, or has ends that could not be seen.
+func needsQuotes(s string) bool {
+	hasUnseenEnds := s == "" || s != strings.TrimSpace(s)
+	looksLikeOurs := strings.HasPrefix(s, "←") || s == "not given"
+	return hasUnseenEnds || looksLikeOurs || json.Valid([]byte(s))
 }
 
-// sentence makes one of an error's message, unless that starts with a name.
-func sentence(s string) string {
-	first, _, _ := strings.Cut(s, " ")
-	if r, size := utf8.DecodeRuneInString(s); slices.Contains(strings.Fields("a an the this that there these you your no nothing row rows it its several give choose server"), first) {
-		s = string(unicode.ToUpper(r)) + s[size:]
+func value(leaf display.Leaf) template.HTML {
+	class := string(leaf.Kind)
+	if leaf.Kind == display.String && needsQuotes(leaf.Text) {
+		class += " quoted"
 	}
-	return strings.TrimSuffix(s, ".") + "."
+	if hasLongWord(leaf.Text) {
+		class += " long"
+	}
+	return `<span class="` + template.HTML(class) + `">` + text(leaf.Text) + `</span>`
 }
+
+// plainOpeners are the first words of messages that are known to be no name.
+var plainOpeners = strings.Fields(
+	"a an as the this that there these you your no nothing row rows it its several give choose server")
+
+// capitalised gives a clause a capital, unless it may start with a name.
+func capitalised(clause string) string {
+	if first, _, _ := strings.Cut(clause, " "); slices.Contains(plainOpeners, first) {
+		return strings.ToUpper(clause[:1]) + clause[1:]
+	}
+	return clause
+}
+
+func sentence(clause string) string { return strings.TrimSuffix(capitalised(clause), ".") + "." }
+
+// maxIndented bounds the JSON that is indented, since deep nesting multiplies its size.
+const maxIndented = 1 << 20
 
 // pretty indents JSON, with its own digits and nothing hidden.
 func pretty(data []byte) string {
-	var out bytes.Buffer
-	if len(data) > 1<<20 || json.Indent(&out, data, "", "  ") != nil { // deep nesting multiplies its size
-		out = *bytes.NewBuffer([]byte(display.OneLine(data)))
+	var indented bytes.Buffer
+	if len(data) > maxIndented || json.Indent(&indented, data, "", "  ") != nil {
+		return display.Escaped(display.OneLine(data), hidden)
 	}
-	return display.Escaped(out.String(), hidden)
+	return display.Escaped(indented.String(), hidden)
 }
 
 func ago(t time.Time) template.HTML {
@@ -115,54 +156,6 @@ func ago(t time.Time) template.HTML {
 	} else if t.After(time.Now()) {
 		words = "in " + strings.TrimSpace(words)
 	}
-	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, t.UTC().Format(time.RFC3339), t.UTC().Format(time.DateTime+" MST"), words))
-}
-
-// maxCode bounds the script that a page shows.
-const maxCode = 256 << 10
-
-// pythonToken takes linear time, where a highlighting library's patterns can backtrack on a hostile script.
-var pythonToken = regexp.MustCompile(`(#.*)|((?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\(?s:.)|[^'\\\n])*')|` +
-	`\b(and|as|assert|async|await|break|class|continue|def|del|elif|else|except|finally|for|from|if|import|in|is|lambda|not|or|pass|raise|return|try|while|with|yield)\b|` +
-	`\b(\d[\w.]*|None|True|False)\b|\b(call_tools?|call_tool_async)\b`)
-
-type codeLine struct {
-	Number int
-	HTML   template.HTML
-	Marked bool
-}
-
-// highlight numbers lines as Python does.
-func highlight(code string, marked map[int]bool) []codeLine {
-	code = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimRight(actions.Clip(code, maxCode), "\r\n"))
-	var out strings.Builder
-	done := 0
-	for _, at := range pythonToken.FindAllStringSubmatchIndex(code, -1) {
-		for i, class := range []string{"comment", "str", "keyword", "num", "call"} {
-			if at[2*i+2] >= 0 {
-				open := `<span class="` + class + `">`
-				out.WriteString(string(text(code[done:at[0]])) + open + strings.ReplaceAll(string(text(code[at[0]:at[1]])), "\n", "</span>\n"+open) + "</span>")
-			}
-		}
-		done = at[1]
-	}
-	var lines []codeLine
-	for line := range strings.SplitSeq(out.String()+string(text(code[done:])), "\n") {
-		lines = append(lines, codeLine{len(lines) + 1, template.HTML(line), marked[len(lines)+1]})
-	}
-	return lines
-}
-
-type diffLine struct{ Class, Text string }
-
-func diffLines(diff string) (lines []diffLine) {
-	for line := range strings.Lines(diff) {
-		class := map[byte]string{'+': "added", '-': "removed", '@': "comment"}[line[0]]
-		if last := len(lines) - 1; last >= 0 && lines[last].Class == class && len(lines[last].Text) < 4096 { // fewer elements keep a long diff quick
-			lines[last].Text += line
-		} else {
-			lines = append(lines, diffLine{class, line})
-		}
-	}
-	return lines
+	exact, title := t.UTC().Format(time.RFC3339), t.UTC().Format(time.DateTime+" MST")
+	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, exact, title, words))
 }

@@ -33,7 +33,8 @@ func decode(arguments json.RawMessage, f form, into any) error {
 	dec.DisallowUnknownFields()
 	err := dec.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%q cannot be a JSON %s; see the tool's input schema", wrong.Field, wrong.Value)
+		name := wrong.Field[strings.LastIndex(wrong.Field, ".")+1:] // the path before it may name Go's types
+		return fmt.Errorf("%q cannot be a JSON %s; see the tool's input schema", name, wrong.Value)
 	}
 	if err != nil {
 		fault := strings.Replace(err.Error(), "json: unknown field", "there is no argument", 1)
@@ -69,7 +70,8 @@ func unquote(value json.RawMessage) json.RawMessage {
 	if json.Unmarshal(value, &text) != nil {
 		return value
 	}
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case text == "":
 		return json.RawMessage("null")
 	case text == "True", text == "False":

@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/drawbridge/drawbridge/host/internal/api"
 )
 
 // same checks that each of the other forms of a tool's arguments is read as the first is.
@@ -34,16 +36,16 @@ func TestTheFormsThatClientsSend(t *testing.T) {
 		`{"rows": [`+quote(row)+`], "wait_seconds": 5, "action_id": null}`,
 		`{"rows": `+row+`, "wait_seconds": 5}`,
 		quote(`{"rows": [`+row+`], "wait_seconds": 5}`))
-	same[searchArguments](t, knowledgeSearch, `{"query": "5", "limit": 5}`,
+	same[api.SearchRequest](t, knowledgeSearch, `{"query": "5", "limit": 5}`,
 		`{"query": "5", "limit": "5"}`, `{"query": "5", "limit": 5.0}`)
 	same[runArguments](t, getRun, `{"run_id": "r", "cancel": true}`,
 		`{"run_id": "r", "cancel": "true", "wait_seconds": ""}`, `{"run_id": "r", "cancel": "True"}`)
 	same[runArguments](t, getRun, `{"run_id": "r"}`, `{"run_id": "r", "cancel": "false"}`)
-	same[pythonArguments](t, executePython, `{"code": "[1]", "limits": {"cpu": "2s"}}`,
+	same[api.RunRequest](t, executePython, `{"code": "[1]", "limits": {"cpu": "2s"}}`,
 		`{"code": "[1]", "limits": "{\"cpu\": \"2s\"}"}`)
 
 	for _, wrong := range []string{`{"limit": "many"}`, `{"limit": 1.5}`, `{"limit": "Inf"}`, `{"limits": 1}`, `[]`} {
-		if decode([]byte(wrong), formOf(knowledgeSearch.InputSchema), &searchArguments{}) == nil {
+		if decode([]byte(wrong), formOf(knowledgeSearch.InputSchema), &api.SearchRequest{}) == nil {
 			t.Errorf("%s was accepted", wrong)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -12,115 +11,109 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
-	"github.com/drawbridge/drawbridge/host/display"
+	"github.com/drawbridge/drawbridge/host/internal/review"
 )
 
 const (
-	// maxPrompt bounds what a client is trusted to show whole. A longer plan is reviewed on its page.
-	maxPrompt = 4000
-	// firstRoundTrip is the first version of MCP in which a server asks by ending the call.
+	// firstRoundTrip is the first version of MCP in which a server asks by ending the call, and the client answers by
+	// repeating it. In older versions, the server sends a request of its own.
 	firstRoundTrip = "2026-07-28"
 	answerKey      = "decision"
 )
 
-// It has no default, so a client that accepts forms by itself decides nothing.
+// decisionForm has no default, so a client that accepts forms by itself decides nothing.
 var decisionForm = json.RawMessage(`{"type": "object", "required": ["decision"], "properties": {
 	"decision": {"type": "string", "title": "Decision", "enum": ["reject", "approve"]},
 	"reason": {"type": "string", "title": "Why, if you reject"}}}`)
 
+// requestKey holds a tool's request in its context.
 type requestKey struct{}
 
-// An asker puts actions to the person at the client, where the owner has turned that on.
+func requestOf(ctx context.Context) *mcp.CallToolRequest {
+	return ctx.Value(requestKey{}).(*mcp.CallToolRequest)
+}
+
+// An asker puts actions to the person at the client.
 type asker struct {
 	agent *host.Session
-	open  *sync.Map // the actions for which an older client is showing a prompt
+	// showing has the id of each action for which an older client is showing a prompt.
+	showing sync.Map
 }
 
-func (a asker) able(ctx context.Context) bool {
-	client := ctx.Value(requestKey{}).(*mcp.CallToolRequest).ClientCapabilities()
-	return client != nil && client.Elicitation != nil && (client.Elicitation.Form != nil || client.Elicitation.URL == nil) && a.agent.Prompts()
+// canAsk reports whether the client can show a form, and the owner lets it.
+func (a *asker) canAsk(ctx context.Context) bool {
+	client := requestOf(ctx).ClientCapabilities()
+	if client == nil || client.Elicitation == nil {
+		return false
+	}
+	showsForms := client.Elicitation.Form != nil || client.Elicitation.URL == nil // to name no mode means forms
+	return showsForms && a.agent.Prompts()
 }
 
-// question shows every row whole, or is empty if that takes too much room, or the action has a past that only its page tells.
-func question(r *host.Review) string {
-	if r.Replaces != nil || r.Revision > 1 {
-		return ""
-	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "Approve %s?\n", display.Count(len(r.Mine), "write"))
-	if r.Plan != nil && !r.Plan.Complete {
-		text.WriteString("The script may ask for more afterwards.\n")
-		display.Assumptions(&text, r.Plan, "")
-	}
-	if r.Plan != nil && r.Plan.Staleness() != "" {
-		fmt.Fprintln(&text, r.Plan.Staleness())
-	}
-	if warning := r.Caution(); warning != "" {
-		fmt.Fprintln(&text, warning)
-	}
-	for _, n := range r.Mine {
-		row := r.Rows[n-1]
-		fmt.Fprintf(&text, "\nRow %d: %s\n", n, display.Tool(row.Tool))
-		if display.Arguments(&text, row.Call, "    "); row.Reason != "" {
-			fmt.Fprintf(&text, "  The agent says: %s\n", display.Quoted(row.Reason))
-		}
-		if r.Tools[row.Tool].Destructive {
-			text.WriteString("  Careful: its server marks this tool as destructive\n")
-		}
-		if row.Diff != "" {
-			display.Block(&text, "  ", strings.TrimSuffix(row.Diff, "\n"), display.Line)
-		}
-		if repeat := r.States[n-1].Repeats; repeat != nil {
-			fmt.Fprintf(&text, "  Careful: this repeats row %d of %s (%s)\n", repeat.Row, repeat.ActionID, repeat.Status)
-		}
-		if text.Len() > maxPrompt {
-			return ""
-		}
-	}
-	return text.String()
-}
-
-// ask prompts for an action. It returns a result if the call must end for that, and otherwise whether an answer is on its way.
-func (a asker) ask(ctx context.Context, actionID string) (result *mcp.CallToolResult, asked bool, err error) {
-	request := ctx.Value(requestKey{}).(*mcp.CallToolRequest)
+// ask prompts for an action, or takes the answer that the request brings. If the call must end for the client to show
+// the prompt, ask returns the result to end it with.
+func (a *asker) ask(ctx context.Context, actionID string) (result *mcp.CallToolResult, isAnswerComing bool, err error) {
+	request := requestOf(ctx)
 	if ticket := request.Params.RequestState; ticket != "" {
 		answer, _ := request.Params.InputResponses[answerKey].(*mcp.ElicitResult)
 		return nil, false, a.agent.Answer(ctx, ticket, decisionOf(answer))
 	}
-	if _, showing := a.open.LoadOrStore(actionID, true); showing {
-		return nil, true, nil
+	if request.ProtocolVersion() < firstRoundTrip {
+		isAnswerComing, err = a.askInBackground(ctx, actionID)
+		return nil, isAnswerComing, err
 	}
-	prompt, err := a.agent.Prompt(ctx, actionID)
-	params := &mcp.ElicitParams{Mode: "form", RequestedSchema: decisionForm}
-	if prompt != nil {
-		params.Message = question(prompt.Review)
+	form, ticket, err := a.form(ctx, actionID)
+	if form == nil {
+		return nil, false, err
 	}
-	if params.Message == "" || request.ProtocolVersion() >= firstRoundTrip {
-		if a.open.Delete(actionID); params.Message != "" {
-			result = &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{answerKey: params}, RequestState: prompt.Ticket}
-		}
-		return result, false, err
-	}
-	// A person may take longer than a call can, so the prompt outlives it. It ends with the client's session.
-	go func() {
-		defer a.open.Delete(actionID)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), host.PromptLife)
-		defer cancel()
-		answer, _ := request.Session.Elicit(ctx, params)
-		_ = a.agent.Answer(ctx, prompt.Ticket, decisionOf(answer)) // the action then stays as it is, which the agent sees
-	}()
-	return nil, true, nil
+	return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{answerKey: form}, RequestState: ticket}, false, nil
 }
 
-// decisionOf is nil for a prompt that was dismissed, which is no refusal.
+// form returns the prompt for an action, or nil if the action cannot be decided in one.
+func (a *asker) form(ctx context.Context, actionID string) (form *mcp.ElicitParams, ticket string, err error) {
+	prompt, err := a.agent.Prompt(ctx, actionID)
+	if prompt == nil {
+		return nil, "", err
+	}
+	message := question(prompt.View)
+	if message == "" {
+		return nil, "", nil
+	}
+	return &mcp.ElicitParams{Mode: "form", Message: message, RequestedSchema: decisionForm}, prompt.Ticket, nil
+}
+
+// askInBackground has an older client show a prompt, unless it is showing one. A person may take longer than a call
+// can, so the prompt outlives the call. It ends with the client's session.
+func (a *asker) askInBackground(ctx context.Context, actionID string) (isShowing bool, err error) {
+	if _, isShowing := a.showing.LoadOrStore(actionID, true); isShowing {
+		return true, nil
+	}
+	form, ticket, err := a.form(ctx, actionID)
+	if form == nil {
+		a.showing.Delete(actionID)
+		return false, err
+	}
+	go func() {
+		defer a.showing.Delete(actionID)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), review.PromptLife)
+		defer cancel()
+		// After any failure the action stays as it is, which the agent sees.
+		answer, _ := requestOf(ctx).Session.Elicit(ctx, form)
+		_ = a.agent.Answer(ctx, ticket, decisionOf(answer))
+	}()
+	return true, nil
+}
+
+// decisionOf returns nil for a prompt that was dismissed, which is no refusal.
 func decisionOf(answer *mcp.ElicitResult) *actions.Decision {
 	if answer == nil || answer.Action != "accept" {
 		return nil
 	}
-	switch reason, _ := answer.Content["reason"].(string); answer.Content["decision"] {
+	switch answer.Content["decision"] {
 	case "approve":
 		return &actions.Decision{Approve: true}
 	case "reject":
+		reason, _ := answer.Content["reason"].(string)
 		return &actions.Decision{Reason: cmp.Or(strings.TrimSpace(reason), "the user rejected it")}
 	}
 	return nil

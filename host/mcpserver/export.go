@@ -22,7 +22,9 @@ func Export(format string) ([]any, error) {
 			declaration["parameters"] = t.InputSchema
 			declaration = object{"type": "function", "function": declaration}
 		case "openai-responses": // strict is on unless it is turned off, and allows no optional argument
-			declaration["type"], declaration["parameters"], declaration["strict"] = "function", t.InputSchema, false
+			declaration["type"] = "function"
+			declaration["parameters"] = t.InputSchema
+			declaration["strict"] = false
 		case "anthropic":
 			declaration["input_schema"] = t.InputSchema
 		case "gemini": // "parameters" takes only a subset of OpenAPI's schemas

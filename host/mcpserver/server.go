@@ -1,4 +1,8 @@
 // Package mcpserver offers a host to an agent as five MCP tools.
+//
+// No tool can approve anything. Only the person at the client can, through a prompt, and only where the owner has
+// turned that on. Every failure is a tool result, which the model sees, and never a protocol error. Calls may run
+// concurrently.
 package mcpserver
 
 import (
@@ -6,12 +10,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/internal/api"
 )
 
 // New returns a server whose tools act as the session's agent.
@@ -21,9 +25,10 @@ func New(session *host.Session, version string) (*mcp.Server, error) {
 		return nil, err
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "drawbridge", Version: version}, &mcp.ServerOptions{
-		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Instructions: instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	t := tools{agent, asker{agent, &sync.Map{}}}
+	t := tools{agent: agent, asker: &asker{agent: agent}}
 	add(server, agent, knowledgeSearch, t.knowledgeSearch)
 	add(server, agent, readDocument, t.readDocument)
 	add(server, agent, executePythonWith(agent.Packages()), t.executePython)
@@ -32,43 +37,63 @@ func New(session *host.Session, version string) (*mcp.Server, error) {
 	return server, nil
 }
 
+// A handler answers a tool whose arguments are an In.
+type handler[In any] func(context.Context, In) (any, error)
+
 // add uses go-sdk's low-level handler, because its typed one rounds large integers.
-func add[In any](server *mcp.Server, agent *host.Session, definition mcp.Tool, handle func(context.Context, In) (any, error)) {
-	server.AddTool(&definition, func(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult, _ error) {
-		defer func() {
-			if r := recover(); r != nil { // go-sdk recovers nothing
-				result = resultOf(agent, nil, fmt.Errorf("panic: %v", r))
-			}
-		}()
-		ctx, cancel := context.WithTimeout(context.WithValue(ctx, requestKey{}, request), host.MaxWait)
-		defer cancel()
-		var in In
-		if err := decode(request.Params.Arguments, formOf(definition.InputSchema), &in); err != nil {
-			return resultOf(agent, nil, actions.Errorf(host.ErrInvalid, "%s: %w", definition.Name, err)), nil
+func add[In any](server *mcp.Server, agent *host.Session, definition mcp.Tool, handle handler[In]) {
+	server.AddTool(&definition, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		result, err := handle.call(ctx, definition, request)
+		if err != nil {
+			return &mcp.CallToolResult{IsError: true, Content: textContent(agent.Message(err))}, nil
 		}
-		value, err := handle(ctx, in)
-		return resultOf(agent, value, err), nil
+		return result, nil
 	})
 }
 
-// resultOf makes every failure a tool result, which the model sees, and never a protocol error.
-func resultOf(agent *host.Session, value any, err error) *mcp.CallToolResult {
-	if result, ready := value.(*mcp.CallToolResult); ready && err == nil {
-		return result
-	} else if refused := host.Refused(err); refused != nil {
-		value, err = refused, nil
+func (handle handler[In]) call(
+	ctx context.Context, definition mcp.Tool, request *mcp.CallToolRequest,
+) (result *mcp.CallToolResult, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // go-sdk recovers nothing
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	var in In
+	if err := decode(request.Params.Arguments, formOf(definition.InputSchema), &in); err != nil {
+		return nil, actions.Errorf(host.ErrInvalid, "%s: %w", definition.Name, err)
 	}
-	var text bytes.Buffer
-	if err == nil {
-		enc := json.NewEncoder(&text)
-		enc.SetEscapeHTML(false)
-		err = enc.Encode(value)
+
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, requestKey{}, request), api.MaxWait)
+	defer cancel()
+	value, err := handle(ctx, in)
+	if refused := host.Refused(err); refused != nil {
+		return resultOf(refused)
 	}
 	if err != nil {
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: agent.Message(err)}}}
+		return nil, err
+	}
+	return resultOf(value)
+}
+
+// resultOf gives a value both as text and as structured content, unless it is a result already.
+func resultOf(value any) (*mcp.CallToolResult, error) {
+	if result, isResult := value.(*mcp.CallToolResult); isResult {
+		return result, nil
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
 	}
 	data := bytes.TrimSpace(text.Bytes())
-	report, _ := value.(*host.Report)
-	return &mcp.CallToolResult{IsError: report != nil && report.Status == host.Failed,
-		Content: []mcp.Content{&mcp.TextContent{Text: string(data)}}, StructuredContent: json.RawMessage(data)}
+	report, isReport := value.(*host.Report)
+	return &mcp.CallToolResult{
+		IsError:           isReport && report.Status == host.Failed,
+		Content:           textContent(string(data)),
+		StructuredContent: json.RawMessage(data),
+	}, nil
 }
+
+func textContent(text string) []mcp.Content { return []mcp.Content{&mcp.TextContent{Text: text}} }

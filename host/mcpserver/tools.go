@@ -3,108 +3,97 @@ package mcpserver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
-	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/api"
 )
 
+// tools has the handlers of the five tools. Each returns a value to be sent as JSON, or a whole result.
 type tools struct {
 	agent *host.Session
-	asker asker
+	asker *asker
 }
 
-type searchArguments struct {
-	Query, Thread string
-	Limit         int
-}
-
-func (t tools) knowledgeSearch(ctx context.Context, in searchArguments) (any, error) {
+func (t tools) knowledgeSearch(ctx context.Context, in api.SearchRequest) (any, error) {
 	return t.agent.SearchInto(ctx, in.Thread, in.Query, in.Limit)
 }
 
-func (t tools) readDocument(ctx context.Context, in struct{ ID string }) (any, error) {
-	if id, ok := strings.CutPrefix(in.ID, "thread:"); ok {
+type documentArguments struct {
+	ID string `json:"id"`
+}
+
+func (t tools) readDocument(ctx context.Context, in documentArguments) (any, error) {
+	if id, isThread := strings.CutPrefix(in.ID, "thread:"); isThread {
 		return t.readThread(ctx, id)
 	}
 	return t.agent.Document(ctx, in.ID)
 }
 
-type pythonArguments struct {
-	Code           *string
-	Reason, Thread string
-	IdempotencyKey string `json:"idempotency_key"`
-	Limits         json.RawMessage
+func awaitsApproval(report *host.Report) bool {
+	return report.Status == host.AwaitingApproval && report.Action != nil
 }
 
-func (t tools) executePython(ctx context.Context, in pythonArguments) (any, error) {
-	limits, err := config.ParseLimits(in.Limits)
-	switch {
-	case in.Code == nil:
-		return nil, actions.Errorf(host.ErrInvalid, "execute_python needs `code`")
-	case err != nil:
-		return nil, actions.Errorf(host.ErrInvalid, "limits: %v", err)
+func (t tools) executePython(ctx context.Context, in api.RunRequest) (any, error) {
+	script, err := in.Script()
+	if err != nil {
+		return nil, err
 	}
-	report, err := t.agent.Run(ctx, host.Script{Code: *in.Code, Reason: in.Reason, Thread: in.Thread, IdempotencyKey: in.IdempotencyKey, Limits: limits})
-	if err == nil && report.Status == host.AwaitingApproval && report.Action != nil && t.asker.able(ctx) {
+	report, err := t.agent.Run(ctx, script)
+	if err != nil {
+		return nil, err
+	}
+	if awaitsApproval(report) && t.asker.canAsk(ctx) {
 		report.Next = "Call execute_action with this action's id, which asks the user to decide; the script goes on " +
 			"by itself once they do, so do not send it again." + report.Action.Plan.Remedy()
 	}
-	return report, err
+	return report, nil
 }
 
 type actionArguments struct {
 	ActionID string `json:"action_id"`
-	Rows     []struct {
-		Tool      string          `json:"tool_name"`
-		Arguments json.RawMessage `json:"arguments_json"`
-		Reason    string
-	}
-	Target         string
-	IdempotencyKey string  `json:"idempotency_key"`
-	WaitSeconds    float64 `json:"wait_seconds"`
+	api.RowsRequest
 }
 
 func (t tools) executeAction(ctx context.Context, in actionArguments) (any, error) {
-	request := actions.Request{ActionID: in.ActionID, Target: in.Target, IdempotencyKey: in.IdempotencyKey, Wait: host.Wait(in.WaitSeconds)}
-	for _, row := range in.Rows {
-		// Models often give the object itself, and not its text.
-		if text := ""; json.Unmarshal(row.Arguments, &text) == nil {
-			row.Arguments = json.RawMessage(text)
-		}
-		request.Rows = append(request.Rows, actions.Row{Call: actions.Call{Tool: row.Tool, Arguments: row.Arguments}, Reason: row.Reason})
+	request := in.Request()
+	request.ActionID = in.ActionID
+	if t.asker.canAsk(ctx) {
+		return t.executeByAsking(ctx, request)
 	}
-	if !t.asker.able(ctx) {
-		return t.agent.ExecuteAction(ctx, request)
-	}
+	return t.agent.ExecuteAction(ctx, request)
+}
+
+// executeByAsking puts an action to the person at the client, before it waits for a decision.
+func (t tools) executeByAsking(ctx context.Context, request actions.Request) (any, error) {
 	wait := request.Wait
 	request.Wait = 0
 	report, err := t.agent.ExecuteAction(ctx, request)
-	if err != nil || report.Status != host.AwaitingApproval || report.Action == nil {
+	if err != nil || !awaitsApproval(report) {
 		return report, err
 	}
-	result, asked, err := t.asker.ask(ctx, report.Action.ID)
-	if result != nil || err != nil {
-		return result, err
-	} else if asked {
-		wait = cmp.Or(wait, host.MaxWait)
+	question, isAnswerComing, err := t.asker.ask(ctx, report.Action.ID)
+	if question != nil || err != nil {
+		return question, err
+	}
+	if isAnswerComing {
+		wait = cmp.Or(wait, api.MaxWait)
 	}
 	return t.agent.ExecuteAction(ctx, actions.Request{ActionID: report.Action.ID, Wait: wait})
 }
 
 type runArguments struct {
-	RunID       string  `json:"run_id"`
-	WaitSeconds float64 `json:"wait_seconds"`
-	Cancel      bool
+	RunID       string      `json:"run_id"`
+	WaitSeconds api.Seconds `json:"wait_seconds"`
+	Cancel      bool        `json:"cancel"`
 }
 
 func (t tools) getRun(ctx context.Context, in runArguments) (any, error) {
 	if in.Cancel {
 		return t.agent.Withdraw(ctx, in.RunID)
 	}
-	ctx, cancel := context.WithTimeout(ctx, host.Wait(in.WaitSeconds))
+	ctx, cancel := context.WithTimeout(ctx, in.WaitSeconds.Duration())
 	defer cancel()
 	return t.agent.Await(ctx, in.RunID)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/drawbridge/drawbridge/host"
 )
 
-// A Telemetry implements [host.Observer], and serves its metrics.
+// A Telemetry implements [host.Observer], and serves its metrics. It is safe for concurrent use.
 type Telemetry struct {
 	http.Handler
 	tracer trace.Tracer
@@ -40,18 +40,27 @@ func New(traces trace.TracerProvider) *Telemetry {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	metrics, buckets := promauto.With(registry), prometheus.ExponentialBuckets(0.001, 4, 10)
+	metrics := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	histogram := func(name, help string, labels ...string) *prometheus.HistogramVec {
+		buckets := prometheus.ExponentialBuckets(0.001, 4, 10)
+		return metrics.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	}
 	return &Telemetry{
-		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), tracer: traces.Tracer("drawbridge"),
-		running: metrics.NewGauge(prometheus.GaugeOpts{Name: "drawbridge_runs_active", Help: "Runs that this host is driving."}),
-		attempts: metrics.NewCounterVec(prometheus.CounterOpts{Name: "drawbridge_run_stops_total", Help: "Times that a run ended, paused or was put down."},
-			[]string{"status", "error_kind"}),
-		events: metrics.NewCounterVec(prometheus.CounterOpts{Name: "drawbridge_events_total", Help: "Calls, decisions and the other audited events."},
-			[]string{"event", "outcome", "class"}),
-		attemptSeconds: metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "drawbridge_run_seconds", Help: "Time from taking a run up to its stop.", Buckets: buckets},
-			[]string{"status"}),
-		callSeconds: metrics.NewHistogramVec(prometheus.HistogramOpts{Name: "drawbridge_call_seconds", Help: "Time of a call through the bridge.", Buckets: buckets},
-			[]string{"event"}),
+		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		tracer:  traces.Tracer("drawbridge"),
+		running: metrics.NewGauge(prometheus.GaugeOpts{
+			Name: "drawbridge_runs_active",
+			Help: "Runs that this host is driving.",
+		}),
+		attempts: counter("drawbridge_run_stops_total", "Times that a run ended, paused or was put down.",
+			"status", "error_kind"),
+		events: counter("drawbridge_events_total", "Calls, decisions and the other audited events.",
+			"event", "outcome", "class"),
+		attemptSeconds: histogram("drawbridge_run_seconds", "Time from taking a run up to its stop.", "status"),
+		callSeconds:    histogram("drawbridge_call_seconds", "Time of a call through the bridge.", "event"),
 	}
 }
 
@@ -61,29 +70,39 @@ func (t *Telemetry) parent(runID string) context.Context {
 		return trace.ContextWithSpan(context.Background(), span.(trace.Span))
 	}
 	sum := sha256.Sum256([]byte(runID))
-	return trace.ContextWithSpanContext(context.Background(), trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID(sum[:16])}))
+	ofRun := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID(sum[:16])})
+	return trace.ContextWithSpanContext(context.Background(), ofRun)
 }
 
 // Began implements [host.Observer].
 func (t *Telemetry) Began(runID string, at time.Time) {
 	t.running.Inc()
-	_, span := t.tracer.Start(t.parent(runID), "run", trace.WithTimestamp(at), trace.WithAttributes(attribute.String("drawbridge.run_id", runID)))
+	attributes := trace.WithAttributes(attribute.String("drawbridge.run_id", runID))
+	_, span := t.tracer.Start(t.parent(runID), "run", trace.WithTimestamp(at), attributes)
 	t.spans.Store(runID, span)
 }
 
 // Ended implements [host.Observer].
-func (t *Telemetry) Ended(s host.Attempt) {
+func (t *Telemetry) Ended(attempt host.Attempt) {
+	status := string(attempt.Status)
 	t.running.Dec()
-	t.attempts.WithLabelValues(string(s.Status), s.ErrorKind).Inc()
-	t.attemptSeconds.WithLabelValues(string(s.Status)).Observe(time.Since(s.Began).Seconds())
-	if stored, ok := t.spans.LoadAndDelete(s.RunID); ok {
-		span := stored.(trace.Span)
-		span.SetAttributes(attribute.String("drawbridge.status", string(s.Status)), attribute.String("drawbridge.caller", s.Caller), attribute.String("drawbridge.tenant", s.Tenant))
-		if s.ErrorKind != "" {
-			span.SetStatus(codes.Error, s.ErrorKind)
-		}
-		span.End()
+	t.attempts.WithLabelValues(status, attempt.ErrorKind).Inc()
+	t.attemptSeconds.WithLabelValues(status).Observe(time.Since(attempt.Began).Seconds())
+
+	stored, hasSpan := t.spans.LoadAndDelete(attempt.RunID)
+	if !hasSpan {
+		return
 	}
+	span := stored.(trace.Span)
+	span.SetAttributes(
+		attribute.String("drawbridge.status", status),
+		attribute.String("drawbridge.caller", attempt.Caller),
+		attribute.String("drawbridge.tenant", attempt.Tenant),
+	)
+	if attempt.ErrorKind != "" {
+		span.SetStatus(codes.Error, attempt.ErrorKind)
+	}
+	span.End()
 }
 
 // Audited implements [host.Observer].
@@ -96,8 +115,11 @@ func (t *Telemetry) Audited(r audit.Record) {
 		return
 	}
 	_, span := t.tracer.Start(t.parent(r.RunID), string(r.Event), trace.WithTimestamp(r.Time), trace.WithAttributes(
-		attribute.String("drawbridge.tool", r.Tool), attribute.String("drawbridge.outcome", r.Outcome),
-		attribute.String("drawbridge.action_id", r.ActionID), attribute.Bool("drawbridge.look_ahead", r.LookAhead)))
+		attribute.String("drawbridge.tool", r.Tool),
+		attribute.String("drawbridge.outcome", r.Outcome),
+		attribute.String("drawbridge.action_id", r.ActionID),
+		attribute.Bool("drawbridge.look_ahead", r.LookAhead),
+	))
 	if r.Error != "" {
 		span.SetStatus(codes.Error, r.Outcome)
 	}

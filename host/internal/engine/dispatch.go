@@ -12,61 +12,66 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// dispatch gives each new call an outcome or a row of the plan. If any call needs an approval that the plan does not
+// dispatch gives each new call an outcome, or a row of the plan. If any call needs an approval that the plan does not
 // hold, it also returns a response for each call, in which all that are gated are held: a batch is reviewed whole.
-func (s *attempt) dispatch(
+func (a *attempt) dispatch(
 	ctx context.Context, meter *sandbox.Meter, calls []guest.Call,
-) (_ []journal.Entry, _ []bridge.Response, err error) {
-	if s.rights, err = s.Rights(s.run, nil); err != nil {
+) (entries []journal.Entry, held []bridge.Response, err error) {
+	if err := a.updateRights(nil); err != nil {
 		return nil, nil, err
 	}
-	b := s.newBatch(calls)
-	if s.used.calls+len(calls) > s.limits.ToolCalls {
-		limit := countLimit("tool_calls", s.limits.ToolCalls, "make fewer calls, or split the work between scripts")
-		return nil, nil, s.refuse(ctx, b.requests, limit)
+	b := a.newBatch(calls)
+	if a.used.calls+len(calls) > a.limits.ToolCalls {
+		limit := countLimit("tool_calls", a.limits.ToolCalls, "make fewer calls, or split the work between scripts")
+		return nil, nil, a.refuse(ctx, b.requests, limit)
 	}
-	room := int64(s.limits.Journal) - s.used.journal
-	err = s.pass(ctx, meter, b.requests, b.responses, room, func(i int) bool { return !b.settled[i] && b.rows[i] == 0 })
+
+	err = a.passBatch(ctx, meter, b)
+	entries = b.finalEntries(a.run.ActionID)
+	if err != nil {
+		a.used.count(journal.Step{Entries: entries})
+		return nil, nil, a.refuseHeld(ctx, b.responses, err)
+	}
+	if b.anyHeld() {
+		return entries, b.responses, nil
+	}
+	return entries, nil, nil
+}
+
+// passBatch passes to the bridge the calls that match no row. If the plan then turns out not to stand, it passes the
+// others too, so that they become rows of a new one.
+func (a *attempt) passBatch(ctx context.Context, meter *sandbox.Meter, b *batch) error {
+	room := a.journalRoom()
+	if err := a.pass(ctx, meter, b.requests, b.responses, room, b.isUnplanned); err != nil {
+		return err
+	}
 	for i, earlier := range b.earlier {
-		wasRead := !b.settled[i] && b.rows[i] == 0 && b.responses[i].Held == nil
-		if earlier != nil && wasRead && err == nil {
-			err = s.compare(*earlier, b.responses[i])
+		wasRead := b.isUnplanned(i) && b.responses[i].Held == nil
+		if earlier == nil || !wasRead {
+			continue
+		}
+		if err := a.compare(*earlier, b.responses[i]); err != nil {
+			return err
 		}
 	}
-	isHeld := func(r bridge.Response) bool { return r.Held != nil }
+
 	// A read in the same batch as the plan's first rows may show that a later row has to change.
-	if err == nil && (s.refresh.needsRecheck() || slices.ContainsFunc(b.responses, isHeld)) {
-		for i, row := range b.rows {
-			b.requests[i].Repeated = row != 0 && s.refresh.excuses()
-		}
-		err = s.pass(ctx, meter, b.requests, b.responses, room, func(i int) bool { return !b.settled[i] && b.rows[i] != 0 })
+	if !a.refresh.needsRecheck() && !b.anyHeld() {
+		return nil
 	}
-	pausing := slices.ContainsFunc(b.responses, isHeld)
-	for i, call := range calls {
-		digest := b.entries[i].Digest
-		switch {
-		case b.rows[i] != 0 && !pausing && b.responses[i].Err == nil:
-			b.entries[i] = journal.Entry{Tool: call.Tool, ActionID: s.run.ActionID, Row: b.rows[i]}
-		case !b.settled[i]:
-			b.entries[i] = entryOf(b.responses[i])
-		}
-		b.entries[i].Digest = digest
+	for i, row := range b.rows {
+		b.requests[i].Repeated = row != 0 && a.refresh.takeCredit()
 	}
-	switch {
-	case err != nil:
-		s.used.count(journal.Step{Entries: b.entries})
-		return nil, nil, s.refuseHeld(ctx, b.responses, err)
-	case pausing:
-		return b.entries, b.responses, nil
-	}
-	return b.entries, nil, nil
+	return a.pass(ctx, meter, b.requests, b.responses, room, b.isPlanned)
 }
 
 // A batch has, in each field, an item for each of the calls that a script has made together.
 type batch struct {
+	calls     []guest.Call
 	requests  []bridge.Request
 	responses []bridge.Response
-	entries   []journal.Entry
+	// entries have each call's digest from the start.
+	entries []journal.Entry
 	// rows are those of the plan that the calls match, or 0.
 	rows []int
 	// settled says that the entry has its outcome with no need for the bridge.
@@ -75,37 +80,76 @@ type batch struct {
 	earlier []*journal.Entry
 }
 
-func (s *attempt) newBatch(calls []guest.Call) batch {
-	n := len(calls)
-	b := batch{
-		requests: make([]bridge.Request, n), responses: make([]bridge.Response, n), entries: make([]journal.Entry, n),
-		settled: make([]bool, n), earlier: make([]*journal.Entry, n),
-	}
-	earlier, asShown := s.plannedReads(), s.followsAsShown()
-	if s.refresh != nil {
-		earlier, asShown = s.refresh.answers, false
-	}
-	asked, settled := make([]actions.Call, n), s.refresh.takeSettled(calls)
-	for i, call := range calls {
-		digest := journal.Digest(call.Tool, call.Arguments, call.Full)
-		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
-		b.requests[i] = s.request(asked[i], call.Reason, call.Line)
-		b.requests[i].Full = call.Full
-		b.entries[i].Digest, b.earlier[i] = digest, earlier.take(digest)
-		b.requests[i].Repeated = s.refresh != nil && b.earlier[i] != nil || s.refresh.excuses()
-		skipped, isSkipped := s.skips.outcomeOf(call)
+func (b *batch) isPlanned(i int) bool   { return !b.settled[i] && b.rows[i] != 0 }
+func (b *batch) isUnplanned(i int) bool { return !b.settled[i] && b.rows[i] == 0 }
+
+func (b *batch) anyHeld() bool {
+	return slices.ContainsFunc(b.responses, func(r bridge.Response) bool { return r.Held != nil })
+}
+
+func (b *batch) settle(i int, entry journal.Entry) {
+	b.entries[i] = entry
+	b.settled[i] = true
+}
+
+// finalEntries returns the batch as the journal is to have it. actionID is that of the plan.
+func (b *batch) finalEntries(actionID string) []journal.Entry {
+	planStands := !b.anyHeld()
+	for i, call := range b.calls {
+		digest := b.entries[i].Digest
 		switch {
-		case settled != nil && settled[i].Row != 0:
-			b.entries[i], b.settled[i] = settled[i], true
+		case b.rows[i] != 0 && planStands && b.responses[i].Err == nil:
+			b.entries[i] = journal.Entry{Tool: call.Tool, ActionID: actionID, Row: b.rows[i]}
+		case !b.settled[i]:
+			b.entries[i] = entryOf(b.responses[i])
+		}
+		b.entries[i].Digest = digest
+	}
+	return b.entries
+}
+
+// newBatch settles the calls whose outcomes are known already, and matches the batch to the plan.
+func (a *attempt) newBatch(calls []guest.Call) *batch {
+	n := len(calls)
+	b := &batch{
+		calls:     calls,
+		requests:  make([]bridge.Request, n),
+		responses: make([]bridge.Response, n),
+		entries:   make([]journal.Entry, n),
+		settled:   make([]bool, n),
+		earlier:   make([]*journal.Entry, n),
+	}
+	earlierAnswers := a.earlierAnswers()
+	reusesAnswers := a.refresh == nil && a.followsAsShown()
+	unsentRows := a.refresh.takeSettled(calls)
+
+	asked := make([]actions.Call, n)
+	for i, call := range calls {
+		asked[i] = actions.Call{Tool: call.Tool, Arguments: call.Arguments}
+		digest := digestOf(call)
+		b.entries[i].Digest = digest
+		b.earlier[i] = earlierAnswers.take(digest)
+
+		isReadAgain := a.refresh != nil && b.earlier[i] != nil
+		b.requests[i] = a.request(asked[i], call.Reason, call.Line)
+		b.requests[i].Full = call.Full
+		b.requests[i].Repeated = isReadAgain || a.refresh.takeCredit()
+
+		skipped, isSkipped := a.skips.outcomeOf(call)
+		switch {
+		case unsentRows != nil && unsentRows[i].Row != 0:
+			b.settle(i, unsentRows[i])
 		case isSkipped:
-			skipped.Tool, skipped.Digest = s.Bridge.Redact(call.Tool), digest
-			b.entries[i], b.settled[i] = skipped, true
-		case asShown && b.earlier[i] != nil:
-			b.entries[i], b.settled[i] = *b.earlier[i], true
+			skipped.Tool = a.bridge.Redact(call.Tool)
+			skipped.Digest = digest
+			b.settle(i, skipped)
+		case reusesAnswers && b.earlier[i] != nil:
+			b.settle(i, *b.earlier[i])
 		}
 	}
-	if s.plan != nil && settled == nil && !s.refresh.needsRecheck() {
-		b.rows = s.plan.Match(asked)
+
+	if a.plan != nil && unsentRows == nil && !a.refresh.needsRecheck() {
+		b.rows = a.plan.Match(asked)
 	}
 	if b.rows == nil {
 		b.rows = make([]int, n)
@@ -113,10 +157,15 @@ func (s *attempt) newBatch(calls []guest.Call) batch {
 	return b
 }
 
-func (s *attempt) request(call actions.Call, reason string, line int) bridge.Request {
+func (a *attempt) request(call actions.Call, reason string, line int) bridge.Request {
 	return bridge.Request{
-		Call: call, Caller: s.rights.Caller, RunID: s.run.ID, Reason: cmp.Or(reason, s.run.Reason), Line: line,
-		Timeout: s.limits.CallTimeout, MaxResult: int64(s.limits.Result),
+		Call:      call,
+		Caller:    a.rights.Caller,
+		RunID:     a.run.ID,
+		Reason:    cmp.Or(reason, a.run.Reason),
+		Line:      line,
+		Timeout:   a.limits.CallTimeout,
+		MaxResult: int64(a.limits.Result),
 	}
 }
 
@@ -125,9 +174,12 @@ func entryOf(r bridge.Response) journal.Entry {
 	entry := journal.Entry{Tool: r.Record.Tool}
 	switch {
 	case r.Err != nil:
-		entry.Kind, entry.Data = string(r.Err.Kind), []byte(r.Err.Message)
+		entry.Kind = string(r.Err.Kind)
+		entry.Data = []byte(r.Err.Message)
 	case r.Value.JSON != nil:
-		entry.Kind, entry.Data, entry.Binary = guest.Value, r.Value.JSON, r.Value.Binary
+		entry.Kind = guest.Value
+		entry.Data = r.Value.JSON
+		entry.Binary = r.Value.Binary
 		entry.HasMore = r.Value.Envelope.HasMore
 	}
 	return entry

@@ -8,6 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
+	"github.com/drawbridge/drawbridge/host/internal/observe"
 	"github.com/drawbridge/drawbridge/host/internal/run"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
@@ -16,7 +17,7 @@ import (
 // maxMessage bounds what the guest may say of an exception.
 const maxMessage = 16 << 10
 
-// A failure ends a run from inside the World.
+// A failure is an error that ends a run with a given [store.Failure].
 type failure struct{ *store.Failure }
 
 func (f failure) Error() string { return f.Message }
@@ -45,17 +46,17 @@ func failureOf(err error) *store.Failure {
 	return &store.Failure{Kind: "crash", Message: err.Error()}
 }
 
-// conclude says how an attempt ended. interrupted says that err may be no fault of the run's.
-func (s *attempt) conclude(result sandbox.Result, err error, interrupted bool) store.Stop {
-	stop := store.Stop{Output: s.output(result), Turn: s.turn, Left: result.Thread}
+// conclude says how an attempt has ended. isInterrupted says that err may be no fault of the run's.
+func (a *attempt) conclude(result sandbox.Result, err error, isInterrupted bool) store.Stop {
+	stop := store.Stop{Output: a.output(result), Turn: a.turn, Left: result.Thread}
 	switch {
-	case err != nil && interrupted, errors.Is(err, store.ErrLeaseLost):
+	case err != nil && isInterrupted, errors.Is(err, store.ErrLeaseLost):
 		stop.Status = run.Running
-		if stop.Output.Usage != nil && s.past.Usage != nil { // a server that is down must not use up the replay limit
-			stop.Output.Usage.ReplayMS = s.past.Usage.ReplayMS
+		if stop.Output.Usage != nil && a.past.Usage != nil { // a server that is down must not use up the replay limit
+			stop.Output.Usage.ReplayMS = a.past.Usage.ReplayMS
 		}
-		if s.refresh != nil { // the stored journal stands, and the next attempt refreshes it again
-			stop.Output = s.pastOutput()
+		if a.refresh != nil { // the stored journal stands, and the next attempt refreshes it again
+			stop.Output = a.pastOutput()
 			return stop
 		}
 	case errors.Is(err, errReopened):
@@ -63,10 +64,12 @@ func (s *attempt) conclude(result sandbox.Result, err error, interrupted bool) s
 	case errors.Is(err, errUnsettled):
 		stop.Status = run.AwaitingResolution
 	case err != nil:
-		stop.Status, stop.Failure = run.Failed, failureOf(err)
-	case s.paused != nil:
-		stop.Status, stop.Action = run.AwaitingApproval, s.action
-		s.steps = append(s.steps, s.paused.step)
+		stop.Status = run.Failed
+		stop.Failure = failureOf(err)
+	case a.paused != nil:
+		stop.Status = run.AwaitingApproval
+		stop.Action = a.action
+		a.steps = append(a.steps, a.paused.step)
 	case result.Exit.How == guest.Returned:
 		stop.Status = run.Completed
 	default:
@@ -77,47 +80,58 @@ func (s *attempt) conclude(result sandbox.Result, err error, interrupted bool) s
 			Traceback: actions.Clip(result.Exit.Traceback, maxMessage),
 		}
 	}
+
 	if !stop.Status.Ended() {
-		if stop.Journal, err = s.unsaved(); err != nil {
+		if stop.Journal, err = a.unsaved(); err != nil {
 			stop = store.Stop{Status: run.Failed, Failure: failureOf(err), Output: stop.Output}
 		}
 	}
-	stop.Unreached = s.unreached(stop)
+	stop.Unreached = a.unreached(stop)
 	return stop
 }
 
 // unreached says why the plan's remaining rows will not run.
-func (s *attempt) unreached(stop store.Stop) string {
+func (a *attempt) unreached(stop store.Stop) string {
 	switch {
 	case stop.Action != nil && stop.Action.File.Replaces != nil:
 		return stop.Action.File.Replaces.Reason + ", so " + stop.Action.File.ID + " took the place of this plan"
-	case s.plan != nil && s.plan.Void() != "":
-		return s.plan.Void() + ", so the rest of the plan did not run"
-	case s.refresh != nil && s.refresh.changed:
-		return s.changes.summary() + ", so the script no longer came to this row"
+	case a.plan != nil && a.plan.Void() != "":
+		return a.plan.Void() + ", so the rest of the plan did not run"
+	case a.refresh != nil && a.refresh.changed:
+		return a.changes.summary() + ", so the script no longer came to this row"
 	case stop.Failure != nil:
 		return "the run failed before it reached this row: " + actions.Clip(stop.Failure.Message, 200)
 	}
 	return "the script ended before it reached this row"
 }
 
-// overLimit ends a run whose action or thread a limit has kept from being stored.
-func (s *attempt) overLimit(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
+// stopOverLimit ends a run whose action or thread a limit has kept from being stored.
+func (a *attempt) stopOverLimit(ctx context.Context, stop store.Stop, limit error) (store.Stop, error) {
 	if stop.Action != nil {
-		if err := s.Store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
+		if err := a.store.Refuse(ctx, stop.Action.Records, limit); !errors.Is(err, limit) {
 			return stop, err
 		}
 	}
-	if stop.Output.Result = nil; s.thread != nil {
-		s.thread.Files, s.thread.FilesOmitted, s.thread.Notice = nil, 0, unchanged
+	stop.Output.Result = nil
+	if a.thread != nil {
+		a.thread.Files = nil
+		a.thread.FilesOmitted = 0
+		a.thread.Notice = unchanged
 	}
 	stop = store.Stop{Status: run.Failed, Failure: failureOf(limit), Output: stop.Output}
-	stop.Unreached = s.unreached(stop)
-	return stop, s.lease.Stop(ctx, stop)
+	stop.Unreached = a.unreached(stop)
+	return stop, a.lease.Stop(ctx, stop)
 }
 
-func (s *attempt) summary(stop store.Stop) Attempt {
-	summary := Attempt{RunID: s.lease.RunID, Caller: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, ActionID: s.run.ActionID, Began: s.resumed, Status: stop.Status}
+func (a *attempt) summary(stop store.Stop) observe.Attempt {
+	summary := observe.Attempt{
+		RunID:    a.lease.RunID,
+		Caller:   a.run.Caller.Name,
+		Tenant:   a.run.Caller.Tenant,
+		ActionID: a.run.ActionID,
+		Began:    a.began,
+		Status:   stop.Status,
+	}
 	if stop.Action != nil {
 		summary.ActionID = stop.Action.File.ID
 	}

@@ -10,37 +10,41 @@ import (
 )
 
 // shares divides the output limit between the two streams. Neither can crowd out the other.
-func (s *attempt) shares(progress sandbox.Progress) (stdout, stderr int64) {
-	limit := int64(s.limits.Output)
+func (a *attempt) shares(progress sandbox.Progress) (stdout, stderr int64) {
+	limit := int64(a.limits.Output)
 	stdout = min(progress.Stdout.Size(), limit-min(progress.Stderr.Size(), limit/2))
 	return stdout, limit - stdout
 }
 
 // output returns what is to be reported of the run, within the output limit.
-func (s *attempt) output(result sandbox.Result) store.Output {
-	if s.replaying() || result.Meter == nil && result.Exit == nil {
-		return s.pastOutput() // this attempt did not get as far as the last
+func (a *attempt) output(result sandbox.Result) store.Output {
+	hasScript := result.Meter != nil
+	hasRun := hasScript || result.Exit != nil
+	if a.isReplaying() || !hasRun {
+		return a.pastOutput() // this attempt did not get as far as the last
 	}
-	stdoutRoom, stderrRoom := s.shares(result.Progress)
+	stdoutRoom, stderrRoom := a.shares(result.Progress)
 	output := store.Output{
-		Stdout: result.Stdout.Cut(stdoutRoom), Stderr: result.Stderr.Cut(stderrRoom),
-		Calls: s.used.direct, Peaks: s.used.peaks, Thread: s.thread,
+		Stdout: result.Stdout.Cut(stdoutRoom),
+		Stderr: result.Stderr.Cut(stderrRoom),
+		Calls:  a.used.direct,
+		Peaks:  a.used.peaks,
+		Thread: a.thread,
 	}
-	if result.Meter != nil {
-		output.Usage = s.usage(result.Progress)
+	if hasScript {
+		output.Usage = a.usage(result.Progress)
 	}
 	if result.Exit != nil && json.Valid(result.Exit.Result) { // the guest can send anything
 		output.Result = bytes.ToValidUTF8(result.Exit.Result, []byte("\ufffd"))
 	}
-	hasScript := result.Meter != nil
-	if limit := int64(s.limits.Output); hasScript && int64(len(output.Result)) > limit {
+	if limit := int64(a.limits.Output); hasScript && int64(len(output.Result)) > limit {
 		output.Usage.OutputBytes = max(output.Usage.OutputBytes, int64(len(output.Result)))
 		output.Result, _ = json.Marshal(string(sandbox.StreamOf(output.Result).Cut(limit))) // a string cannot fail
 	}
 	return output
 }
 
-func (s *attempt) pastOutput() store.Output {
-	s.past.Thread = cmp.Or(s.thread, s.past.Thread)
-	return s.past
+func (a *attempt) pastOutput() store.Output {
+	a.past.Thread = cmp.Or(a.thread, a.past.Thread)
+	return a.past
 }

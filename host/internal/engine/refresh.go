@@ -38,53 +38,61 @@ type refresh struct {
 func isRead(entry journal.Entry) bool { return entry.Row == 0 && entry.Kind != guest.Skipped }
 
 // startRefresh takes the steps since the last write that was sent off the journal, if they have a read.
-func (s *attempt) startRefresh(ctx context.Context) error {
+func (a *attempt) startRefresh(ctx context.Context) error {
 	wantsFreshReads := func(state actions.State) bool { return state.Status == actions.Approved && !state.AsShown }
-	if s.plan == nil || !slices.ContainsFunc(s.plan.Action.States, wantsFreshReads) {
+	if a.plan == nil || !slices.ContainsFunc(a.plan.Action.States, wantsFreshReads) {
 		return nil
 	}
-	first := len(s.steps)
-	for i, step := range slices.Backward(s.steps) {
-		sent, err := s.anySent(ctx, step)
-		if err != nil {
-			return err
+	first, err := a.firstStaleStep(ctx)
+	if err != nil || first == len(a.steps) {
+		return err
+	}
+
+	a.refresh = &refresh{stale: a.steps[first:], answers: answers{}}
+	for _, step := range a.refresh.stale {
+		a.refresh.answers.add(step.Entries)
+		ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != a.run.ActionID }
+		if slices.ContainsFunc(step.Entries, ofEarlierAction) {
+			a.refresh.settled = append(a.refresh.settled, step)
 		}
-		if sent {
-			break
+	}
+	a.refresh.credit = len(a.plan.Action.Rows)
+	for _, batch := range a.forecast {
+		a.refresh.credit += len(batch.Reads)
+	}
+
+	a.used.replay = a.steps[len(a.steps)-1].CPU // that work is dropped from the run's own, and done again
+	if first > 0 {
+		a.used.replay -= a.steps[first-1].CPU
+	}
+	a.steps = slices.Clip(a.steps[:first])
+	a.saved = first
+	a.truncated = true
+	return nil
+}
+
+// firstStaleStep returns the index of the first step with a read since the last write that was sent. If there is none,
+// it returns the number of steps.
+func (a *attempt) firstStaleStep(ctx context.Context) (int, error) {
+	first := len(a.steps)
+	for i, step := range slices.Backward(a.steps) {
+		isSent, err := a.anySent(ctx, step)
+		if err != nil || isSent {
+			return first, err
 		}
 		if slices.ContainsFunc(step.Entries, isRead) {
 			first = i
 		}
 	}
-	if first == len(s.steps) {
-		return nil
-	}
-	s.refresh = &refresh{stale: s.steps[first:], answers: answers{}}
-	for _, step := range s.refresh.stale {
-		s.refresh.answers.add(step.Entries)
-		ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != s.run.ActionID }
-		if slices.ContainsFunc(step.Entries, ofEarlierAction) {
-			s.refresh.settled = append(s.refresh.settled, step)
-		}
-	}
-	s.refresh.credit = len(s.plan.Action.Rows)
-	for _, batch := range s.forecast {
-		s.refresh.credit += len(batch.Reads)
-	}
-	s.used.replay = s.steps[len(s.steps)-1].CPU // that work is dropped from the run's own, and done again
-	if first > 0 {
-		s.used.replay -= s.steps[first-1].CPU
-	}
-	s.steps, s.saved, s.truncated = slices.Clip(s.steps[:first]), first, true
-	return nil
+	return first, nil
 }
 
-func (s *attempt) anySent(ctx context.Context, step journal.Step) (bool, error) {
+func (a *attempt) anySent(ctx context.Context, step journal.Step) (bool, error) {
 	for _, entry := range step.Entries {
 		if entry.Row == 0 {
 			continue
 		}
-		row, err := s.Store.Row(ctx, entry.ActionID, entry.Row)
+		row, err := a.store.Row(ctx, entry.ActionID, entry.Row)
 		if err != nil || row.Attempts > 0 {
 			return true, err
 		}
@@ -93,17 +101,18 @@ func (s *attempt) anySent(ctx context.Context, step journal.Step) (bool, error) 
 }
 
 // advanceRefresh notes a new step. One that has rows of the plan ends the refresh.
-func (s *attempt) advanceRefresh(step journal.Step) {
-	isOfPlan := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID == s.run.ActionID }
+func (a *attempt) advanceRefresh(step journal.Step) {
+	isOfPlan := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID == a.run.ActionID }
 	switch {
-	case s.refresh == nil:
+	case a.refresh == nil:
 	case slices.ContainsFunc(step.Entries, isOfPlan):
-		s.refresh = nil
+		a.refresh = nil
 	default:
-		s.refresh.next++
+		a.refresh.next++
 	}
 }
 
+// needsRecheck reports whether a read has changed, so that the plan must be made again before any row is sent.
 func (r *refresh) needsRecheck() bool { return r != nil && r.changed && !r.confirmed }
 
 // ticks returns the clock readings for the script's way to its next call. Changed data may bring the script to its
@@ -135,8 +144,8 @@ func (r *refresh) takeSettled(calls []guest.Call) []journal.Entry {
 	return entries
 }
 
-// excuses reports whether one more call of a recheck goes uncounted by rate limits.
-func (r *refresh) excuses() bool {
+// takeCredit reports whether one more call of a recheck goes uncounted by rate limits, and uses up that credit.
+func (r *refresh) takeCredit() bool {
 	if !r.needsRecheck() || r.credit == 0 {
 		return false
 	}
@@ -166,13 +175,13 @@ func (a answers) take(digest []byte) *journal.Entry {
 }
 
 // compare notes how a read's answer differs from the one that the plan was made from.
-func (s *attempt) compare(earlier journal.Entry, response bridge.Response) error {
-	if s.refresh != nil && earlier.Kind == guest.Value && isPassing(response.Err) {
+func (a *attempt) compare(earlier journal.Entry, response bridge.Response) error {
+	if a.refresh != nil && earlier.Kind == guest.Value && isPassing(response.Err) {
 		return fmt.Errorf("%s could not be read again: %w. The approval stands until it expires",
 			earlier.Tool, response.Err)
 	}
-	if s.changes.add(earlier, response) && s.refresh != nil {
-		s.refresh.changed = true
+	if a.changes.add(earlier, response) && a.refresh != nil {
+		a.refresh.changed = true
 	}
 	return nil
 }
@@ -186,21 +195,24 @@ func isPassing(err *tool.Error) bool {
 	return isUnanswered || err.Cold || err.Kind == tool.Timeout || err.Kind == tool.RateLimited
 }
 
-// plannedReads returns the answers that the look-ahead had at the script's place in the plan.
-func (s *attempt) plannedReads() answers {
+// earlierAnswers returns what the reads at the script's present place gave when the plan was made.
+func (a *attempt) earlierAnswers() answers {
+	if a.refresh != nil {
+		return a.refresh.answers
+	}
 	planned := answers{}
-	if s.plan != nil {
-		planned.add(s.forecast[s.position()].Reads)
+	if a.plan != nil {
+		planned.add(a.forecast[a.position()].Reads)
 	}
 	return planned
 }
 
 // followsAsShown reports whether the next row to be sent was approved on the reads that the plan was made from.
-func (s *attempt) followsAsShown() bool {
-	if s.plan == nil || s.plan.Next() == 0 {
+func (a *attempt) followsAsShown() bool {
+	if a.plan == nil || a.plan.Next() == 0 {
 		return false
 	}
-	for _, state := range s.plan.Action.States[s.plan.Next()-1:] {
+	for _, state := range a.plan.Action.States[a.plan.Next()-1:] {
 		if state.Status == actions.Approved {
 			return state.AsShown
 		}
@@ -209,14 +221,20 @@ func (s *attempt) followsAsShown() bool {
 }
 
 // rewind readies the attempt to run the script again, now that its plan has been confirmed on fresh reads.
-func (s *attempt) rewind(ctx context.Context) {
-	s.refresh = &refresh{stale: []journal.Step{s.paused.step}, answers: answers{}, confirmed: true}
-	s.refresh.answers.add(s.paused.step.Entries)
-	s.used = usage{peaks: s.used.peaks, replays: s.used.replays, replay: s.replayed(s.paused.progress)}
-	s.paused, s.history, s.changes = nil, nil, changedReads{}
-	s.next, s.reads, s.clock = 0, 0, journal.Clock{}
-	s.readLines, s.skips = readLines{}, nil
-	s.follow(ctx, s.plan.Action)
+func (a *attempt) rewind(ctx context.Context) {
+	a.refresh = &refresh{stale: []journal.Step{a.paused.step}, answers: answers{}, confirmed: true}
+	a.refresh.answers.add(a.paused.step.Entries)
+	a.used = usage{peaks: a.used.peaks, replays: a.used.replays, replay: a.replayed(a.paused.progress)}
+
+	a.next = 0
+	a.history = nil
+	a.clock = journal.Clock{}
+	a.readsSinceRow = 0
+	a.skips = nil
+	a.readLines = readLines{}
+	a.changes = changedReads{}
+	a.paused = nil
+	a.follow(ctx, a.plan.Action)
 }
 
 // readLines follows which of a script's lines have made reads that no refresh will make again.

@@ -7,24 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/guest"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
-
-// maxAttempts is how often a row of an idempotent tool is sent before a person is asked.
-const maxAttempts = 3
-
-// byQuery starts the name of whatever settles a row and is no person.
-const byQuery = "the query "
 
 // These stop a run until a person has acted.
 var (
@@ -32,56 +23,210 @@ var (
 	errReopened  = errors.New("a row has lost its approval")
 )
 
-// reopen returns errReopened if some of the plan's rows lack the approvals that they had, or have been reopened and
-// decided again since this attempt read them. Otherwise it returns nil.
-func (s *attempt) reopen(ctx context.Context) error {
-	var fault error
-	known := map[string][]actions.Vote{} // nearly all rows have the same votes
-	anyPending, err := s.lease.Reopen(ctx, s.run.ActionID, func(votes []actions.Vote) []actions.Vote {
-		key := fmt.Sprint(votes)
-		if _, asked := known[key]; !asked {
-			rights, err := s.Rights(s.run, votes)
-			known[key], fault = rights.Votes, cmp.Or(fault, err)
+// finalRow returns row n of an action once it has an outcome, and sends it if that is what it takes.
+func (a *attempt) finalRow(ctx context.Context, actionID string, n int) (store.Row, error) {
+	if actionID != a.run.ActionID { // every row of an earlier action is final
+		return a.store.Row(ctx, actionID, n)
+	}
+	ledger, err := a.ledgerOf(ctx, n)
+	if err != nil {
+		return store.Row{}, err
+	}
+
+	hadUnsavedSteps := ledger.Journal.Data != nil
+	err = a.carryOut(ctx, ledger)
+	if hadUnsavedSteps && ledger.Journal.Data == nil { // the row's claim has stored them
+		a.markSaved()
+	}
+	if err != nil {
+		return store.Row{}, err
+	}
+
+	state := ledger.Row.State
+	state.Result = nil // the plan reads a result back from the store when a later row needs it
+	a.plan.Action.States[n-1] = state
+	a.plan.Pass(n)
+	return ledger.Row, nil
+}
+
+// ledgerOf returns what records the claim and the outcome of the plan's row n.
+func (a *attempt) ledgerOf(ctx context.Context, n int) (*store.Ledger, error) {
+	unsaved, err := a.unsaved()
+	if err != nil {
+		return nil, err
+	}
+	action := a.plan.Action
+	row := store.Row{State: action.States[n-1]}
+	if row.Status != actions.Approved { // an approved row has no result to read, and its claim checks it again
+		if row, err = a.store.Row(ctx, action.ID, n); err != nil {
+			return nil, err
 		}
-		if fault != nil {
-			return votes
+	}
+	return &store.Ledger{Lease: a.lease, Action: action, Number: n, Row: row, Journal: unsaved}, nil
+}
+
+// carryOut moves a row on, one status at a time, until it has an outcome or needs a person.
+func (a *attempt) carryOut(ctx context.Context, ledger *store.Ledger) error {
+	for {
+		before := ledger.Row.State
+		var err error
+		switch before.Status {
+		case actions.Succeeded, actions.Failed, actions.Rejected, actions.Skipped, actions.Lapsed:
+			return nil
+		case actions.Expired:
+			return failure{store.Expiry(a.run)}
+		case actions.Pending:
+			return errReopened
+		case actions.Approved:
+			err = a.sendApproved(ctx, ledger)
+		case actions.Unknown:
+			err = a.settle(ctx, ledger)
+		default:
+			return fmt.Errorf("row %d is %s: %w", ledger.Number, before.Status, store.ErrRowChanged)
 		}
-		return known[key]
-	})
-	if err = cmp.Or(err, fault); err != nil {
+		if errors.Is(err, store.ErrRowChanged) { // it has expired, or a person has settled it
+			err = ledger.Reload(ctx)
+		}
+		if err != nil {
+			return err
+		}
+
+		hasMoved := ledger.Row.Status != before.Status || ledger.Row.Attempts != before.Attempts
+		if !hasMoved {
+			return a.whyStuck(ctx, ledger)
+		}
+	}
+}
+
+// whyStuck returns the error for a row that could not be moved on.
+func (a *attempt) whyStuck(ctx context.Context, ledger *store.Ledger) error {
+	if ledger.Row.Status == actions.Unknown {
+		return errUnsettled
+	}
+	if err := a.checkApprovals(ctx); err != nil { // no row can be claimed while another has been reopened
 		return err
 	}
-	now, err := s.lease.Action(ctx, s.run.ActionID, store.Brief)
+	return fmt.Errorf("row %d could not be claimed: %w", ledger.Number, store.ErrRowChanged)
+}
+
+// sendApproved tries a second time if the first call provably reached no tool, since a new session may be all that
+// it takes.
+func (a *attempt) sendApproved(ctx context.Context, ledger *store.Ledger) error {
+	err := a.send(ctx, ledger)
+	if errors.Is(err, bridge.ErrReleased) && ledger.Row.Status == actions.Approved {
+		return a.send(ctx, ledger)
+	}
+	return err
+}
+
+// send has the bridge check a row again, claim it, send it and record its outcome.
+func (a *attempt) send(ctx context.Context, ledger *store.Ledger) error {
+	request, err := a.approvedRequest(ledger)
 	if err != nil {
 		return err
 	}
-	sameDecision := func(a, b actions.State) bool { return a.DecidedAt.Equal(b.DecidedAt) && a.DecidedBy == b.DecidedBy }
-	if anyPending || !slices.EqualFunc(now.States, s.plan.Action.States, sameDecision) {
+	hasLostVotes := len(a.rights.Votes) < len(ledger.Row.Votes)
+	if hasLostVotes && ledger.Row.Status == actions.Approved {
+		if err := a.checkApprovals(ctx); err != nil {
+			return err
+		}
+	}
+
+	action := a.plan.Action
+	began := time.Now()
+	a.used.noteWait(began.Sub(action.CreatedAt))
+	a.used.noteRows(len(action.Rows))
+	outcome, err := a.bridge.Execute(ctx, request, bridge.Approval{
+		ActionID:      action.ID,
+		Digest:        ledger.Row.Digest,
+		Number:        ledger.Number,
+		Row:           action.Rows[ledger.Number-1],
+		Votes:         a.rights.Votes,
+		Ledger:        ledger,
+		Resend:        ledger.Row.Status == actions.Unknown,
+		ResumedAt:     a.began,
+		WasTurnedAway: ledger.Row.TurnedAway,
+	})
+	a.used.noteCall(request.Arguments, outcome.Value.JSON, time.Since(began))
+	return err
+}
+
+// approvedRequest returns the request for a row as it was approved, whatever the script passed. It is made under the
+// config and the rights of this moment.
+func (a *attempt) approvedRequest(ledger *store.Ledger) (bridge.Request, error) {
+	a.settings.ReloadIfEdited()
+	if err := a.updateRights(ledger.Row.Votes); err != nil {
+		return bridge.Request{}, err
+	}
+	row := a.plan.Action.Rows[ledger.Number-1]
+	call, err := row.Fill(a.plan.Results, a.plan.MaxFill)
+	if err != nil {
+		return bridge.Request{}, err
+	}
+	request := a.request(call, row.Reason, row.Line)
+	request.Timeout = a.rights.Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
+	return request, nil
+}
+
+// checkApprovals makes those of the plan's rows pending again whose votes no longer count. It returns errReopened if
+// any row is pending, or has been decided anew since this attempt read it.
+func (a *attempt) checkApprovals(ctx context.Context) error {
+	var fault error
+	known := map[string][]actions.Vote{} // nearly all rows have the same votes
+	standing := func(votes []actions.Vote) []actions.Vote {
+		key := fmt.Sprint(votes)
+		if _, isKnown := known[key]; !isKnown {
+			rights, err := a.settings.People().RightsOf(a.run, votes)
+			known[key] = rights.Votes
+			fault = cmp.Or(fault, err)
+		}
+		if fault != nil { // an outage takes no vote away
+			return votes
+		}
+		return known[key]
+	}
+	anyPending, err := a.lease.Reopen(ctx, a.run.ActionID, standing)
+	if err := cmp.Or(err, fault); err != nil {
+		return err
+	}
+
+	stored, err := a.lease.Action(ctx, a.run.ActionID, store.Brief)
+	if err != nil {
+		return err
+	}
+	sameDecision := func(x, y actions.State) bool { return x.DecidedAt.Equal(y.DecidedAt) && x.DecidedBy == y.DecidedBy }
+	if anyPending || !slices.EqualFunc(stored.States, a.plan.Action.States, sameDecision) {
 		return errReopened
 	}
 	return nil
 }
 
-// results keeps each that it has read. The journal limit bounds them.
-func (s *attempt) results(ctx context.Context) actions.Results {
+// rowResults returns what reads the results of the plan's rows, for the references in later ones. It keeps each result
+// that it has read, which the journal limit bounds.
+func (a *attempt) rowResults(ctx context.Context) actions.Results {
 	read := map[int]*actions.Result{}
 	return func(n int) (*actions.Result, error) {
-		if err := context.Cause(ctx); err != nil || read[n] != nil {
-			return read[n], err
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		if result := read[n]; result != nil {
+			return result, nil
 		}
 		// What one person has typed in is not the result that the reviewers approved the use of.
-		if state := s.plan.Action.States[n-1]; state.Status != actions.Succeeded || state.SettledBy != "" && !strings.HasPrefix(state.SettledBy, byQuery) {
+		if state := a.plan.Action.States[n-1]; state.Status != actions.Succeeded || isSettledByPerson(state) {
 			return nil, fmt.Errorf("row %d has no result", n)
 		}
-		row, err := s.Store.Row(ctx, s.run.ActionID, n)
-		if err == nil {
-			read[n] = &actions.Result{JSON: row.Result}
+		row, err := a.store.Row(ctx, a.run.ActionID, n)
+		if err != nil {
+			return nil, err
 		}
-		return read[n], err
+		read[n] = &actions.Result{JSON: row.Result}
+		return read[n], nil
 	}
 }
 
-func answerOf(row store.Row, full bool) guest.Answer {
+// answerOf returns what a script gets for a row that has its outcome. isFull says that it asked for the whole result.
+func answerOf(row store.Row, isFull bool) guest.Answer {
 	switch {
 	case row.Status == actions.Skipped:
 		return guest.Answer{Kind: guest.Skipped}
@@ -93,158 +238,34 @@ func answerOf(row store.Row, full bool) guest.Answer {
 		return guest.Answer{Kind: string(cmp.Or(row.ErrorKind, tool.Failed)), Data: []byte(row.Note)}
 	}
 	value := tool.Value{JSON: row.Result, Binary: row.Binary, Envelope: row.Envelope}
-	if full {
+	if isFull {
 		value = value.Full()
 	}
 	return guest.Answer{Kind: guest.Value, Data: value.JSON, Binary: value.Binary, HasMore: value.Envelope.HasMore}
 }
 
-// outcome returns a row once it is final, and does what it takes to make it so.
-func (s *attempt) outcome(ctx context.Context, actionID string, n int) (store.Row, error) {
-	if actionID != s.run.ActionID {
-		return s.Store.Row(ctx, actionID, n)
-	}
-	action := s.plan.Action
-	chunk, err := s.unsaved()
-	ledger := &store.Ledger{Lease: s.lease, Action: action, Number: n, Row: store.Row{State: action.States[n-1]}, Journal: chunk}
-	if err == nil && ledger.Row.Status != actions.Approved {
-		ledger.Row, err = s.Store.Row(ctx, actionID, n)
-	}
-	if err == nil {
-		err = s.carryOut(ctx, ledger)
-	}
-	if chunk.Data != nil && ledger.Journal.Data == nil {
-		s.markSaved()
-	}
-	if err != nil {
-		return store.Row{}, err
-	}
-	action.States[n-1] = ledger.Row.State
-	action.States[n-1].Result = nil
-	s.plan.Pass(n)
-	return ledger.Row, nil
-}
-
-func (s *attempt) carryOut(ctx context.Context, ledger *store.Ledger) (err error) {
-	for {
-		before := ledger.Row.State
-		switch before.Status {
-		case actions.Succeeded, actions.Failed, actions.Rejected, actions.Skipped, actions.Lapsed:
-			return nil
-		case actions.Expired:
-			return failure{store.Expiry(s.run)}
-		case actions.Pending:
-			return errReopened
-		case actions.Approved:
-			err = s.send(ctx, ledger)
-			if errors.Is(err, bridge.ErrReleased) && ledger.Row.Status == actions.Approved {
-				err = s.send(ctx, ledger) // a new session may be all that it takes
-			}
-		case actions.Unknown:
-			err = s.settle(ctx, ledger)
-		default:
-			return fmt.Errorf("row %d is %s: %w", ledger.Number, before.Status, store.ErrRowChanged)
-		}
-		if errors.Is(err, store.ErrRowChanged) { // it has expired, or a person has settled it
-			err = ledger.Reload(ctx)
-		}
-		switch {
-		case err != nil:
-			return err
-		case ledger.Row.Status != before.Status || ledger.Row.Attempts != before.Attempts:
-		case before.Status == actions.Unknown:
-			return errUnsettled
-		default: // another row may have been reopened
-			return cmp.Or(s.reopen(ctx), fmt.Errorf("row %d could not be claimed: %w", ledger.Number, store.ErrRowChanged))
-		}
-	}
-}
-
-// filled returns the request for a row as it was approved, whatever the script passed.
-func (s *attempt) filled(ledger *store.Ledger) (_ bridge.Request, err error) {
-	s.Follow()
-	if s.rights, err = s.Rights(s.run, ledger.Row.Votes); err != nil {
-		return bridge.Request{}, err
-	}
-	row := s.plan.Action.Rows[ledger.Number-1]
-	call, err := row.Fill(s.plan.Results, s.plan.MaxFill)
-	request := s.request(call, row.Reason, row.Line)
-	request.Timeout = s.rights.Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
-	return request, err
-}
-
-func (s *attempt) send(ctx context.Context, ledger *store.Ledger) error {
-	request, err := s.filled(ledger)
-	if err != nil {
-		return err
-	}
-	if ledger.Row.Status == actions.Approved && len(s.rights.Votes) < len(ledger.Row.Votes) {
-		if err := s.reopen(ctx); err != nil {
-			return err
-		}
-	}
-	began, peaks := time.Now(), &s.used.peaks
-	peaks.WaitMS, peaks.Rows = max(peaks.WaitMS, began.Sub(s.plan.Action.CreatedAt).Milliseconds()), max(peaks.Rows, int64(len(s.plan.Action.Rows)))
-	outcome, err := s.Bridge.Execute(ctx, request, bridge.Approval{
-		ActionID: s.run.ActionID, Digest: ledger.Row.Digest, Number: ledger.Number, Row: s.plan.Action.Rows[ledger.Number-1],
-		Votes:  s.rights.Votes,
-		Ledger: ledger, Resend: ledger.Row.Status == actions.Unknown, ResumedAt: s.resumed,
-		WasTurnedAway: ledger.Row.TurnedAway,
-	})
-	s.used.note(request.Arguments, outcome.Value.JSON, time.Since(began))
-	return err
-}
-
-// settle uses what the owner has declared of an unknown row's tool, if anything.
-func (s *attempt) settle(ctx context.Context, ledger *store.Ledger) error {
-	n, action := ledger.Number, s.plan.Action
-	rule := s.Bridge.Rule(action.Rows[n-1].Tool)
-	if rule.Idempotent != nil && ledger.Row.Attempts < maxAttempts {
-		if err := sleep(ctx, time.Duration(ledger.Row.Attempts)*200*time.Millisecond); err != nil {
-			return err
-		}
-		return s.send(ctx, ledger)
-	}
-	if rule.Queryable == nil {
-		return nil
-	}
-	request, err := s.filled(ledger)
-	if err != nil {
-		return err
-	}
-	settlement, err := s.Bridge.Query(ctx, request, action.Rows[n-1], ledger.Row.FinishedAt)
-	if settlement == nil {
-		return err
-	}
-	by := byQuery + rule.Queryable.Tool
-	settlement.Row, settlement.ByQuery, action.States[n-1] = n, true, ledger.Row.State
-	if err := action.Settle(*settlement, by); err != nil {
-		return err
-	}
-	return ledger.Settle(ctx, action.States[n-1], audit.Record{
-		Event: audit.Settlement, Outcome: string(action.States[n-1].Status), Actor: s.run.Caller.Name, Tenant: s.run.Caller.Tenant, Reason: "settled by " + by,
-		RunID: s.run.ID, ActionID: action.ID, Rows: strconv.Itoa(n), Digest: action.Digest, Tool: request.Tool,
-	})
-}
-
 // runRows carries out an action that has no script. Its result has an item for each row that was reached.
-func (s *attempt) runRows(ctx context.Context) (sandbox.Result, error) {
+func (a *attempt) runRows(ctx context.Context) (sandbox.Result, error) {
+	exit := &guest.Exit{How: guest.Returned}
+	room := int(a.limits.Output)
 	var items [][]byte
-	exit, room := &guest.Exit{How: guest.Returned}, int(s.limits.Output)
-	for n := s.plan.Next(); n != 0; n = s.plan.Next() {
-		row, err := s.outcome(ctx, s.run.ActionID, n)
+	for n := a.plan.Next(); n != 0; n = a.plan.Next() {
+		row, err := a.finalRow(ctx, a.run.ActionID, n)
 		if err != nil {
 			return sandbox.Result{}, err
 		}
-		item := []byte("null")
-		if row.Result != nil {
-			if item, room = row.Result, room-len(row.Result); room < 0 {
-				item = []byte(`"(over the output limit)"`)
-			}
+		room -= len(row.Result)
+		switch {
+		case row.Result == nil:
+			items = append(items, []byte("null"))
+		case room < 0:
+			items = append(items, []byte(`"(over the output limit)"`))
+		default:
+			items = append(items, row.Result)
 		}
-		items = append(items, item)
-		if s.plan.Void() != "" {
-			exit.How, exit.Message = guest.Raised, fmt.Sprintf("row %d did not succeed: %s", n, row.Note)
+		if a.plan.Void() != "" {
+			exit.How = guest.Raised
+			exit.Message = fmt.Sprintf("row %d did not succeed: %s", n, row.Note)
 		}
 	}
 	exit.Result = slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))

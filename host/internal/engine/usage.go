@@ -22,95 +22,123 @@ const (
 
 // usage is what the real run has used up to the script's present place.
 type usage struct {
-	cpu, wall         time.Duration
-	cpuMark, wallMark time.Duration // the meter's readings when those were last right
-	counting          bool
-	// live is the part of the meter's processor time that was no replay. replay is from before that meter started.
-	live, replay   time.Duration
-	calls, replays int
-	redactions     int
-	journal        int64
-	direct         []store.Calls
-	peaks          store.Peaks
+	cpu, wall time.Duration
+	// cpuMark and wallMark are the meter's readings when cpu and wall were last brought up to date.
+	cpuMark, wallMark time.Duration
+	// isCounting is false while the meter's time is not the script's own.
+	isCounting bool
+	// live is the part of the meter's processor time that was no replay.
+	live time.Duration
+	// replay is the processor time that went on replay before that meter started.
+	replay time.Duration
+
+	calls, replays, redactions int
+	// journal is the size of the journal, in bytes.
+	journal int64
+	// direct is the account of the calls that were no rows.
+	direct []store.Calls
+	peaks  store.Peaks
 }
 
-// spend adds the time since it or resume was last called.
+// spend charges the script for the time since the marks.
 func (u *usage) spend(meter *sandbox.Meter) {
-	if !u.counting {
+	if !u.isCounting {
 		return
 	}
 	cpu, wall := meter.Used()
 	u.live += cpu - u.cpuMark
-	u.cpu, u.wall = u.cpu+cpu-u.cpuMark, u.wall+wall-u.wallMark
+	u.cpu += cpu - u.cpuMark
+	u.wall += wall - u.wallMark
 	u.cpuMark, u.wallMark = cpu, wall
 }
 
-// resume passes over the time since then, which went on replay or approved
-// writes, and allows the script what it has left.
+// resume passes over the time since the marks, which went on replay or approved writes, and allows the script what it
+// has left.
 func (u *usage) resume(meter *sandbox.Meter, limits config.Limits) {
 	u.cpuMark, u.wallMark = meter.Used()
-	u.counting = true
+	u.isCounting = true
 	meter.Allow(limits.CPU-u.cpu, limits.Wall-u.wall)
 }
 
+// count adds a step's calls and size.
 func (u *usage) count(step journal.Step) {
 	u.calls += len(step.Entries)
 	u.journal += int64(len(step.Ticks)) * journal.TickSize
 	for _, entry := range step.Entries {
 		u.journal += int64(entrySize + len(entry.Tool) + len(entry.Data))
-		if entry.Kind == "" {
-			continue // its row accounts for it
+		if isRow := entry.Kind == ""; !isRow {
+			u.account(entry)
 		}
-		line := store.Calls{Tool: actions.Clip(entry.Tool, 200), Status: audit.Failed}
-		switch entry.Kind {
-		case guest.Value:
-			line.Status = audit.Succeeded
-		case guest.Skipped:
-			line.Status = string(actions.Skipped)
-		}
-		same := func(c store.Calls) bool { return c.Tool == line.Tool && c.Status == line.Status }
-		if len(u.direct) >= maxAccount && !slices.ContainsFunc(u.direct, same) {
-			line.Tool = "(other tools)"
-		}
-		i := slices.IndexFunc(u.direct, same)
-		if i < 0 {
-			i, u.direct = len(u.direct), append(u.direct, line)
-		}
-		u.direct[i].Count++
 	}
 }
 
-// note takes the peaks from a call, one of a look-ahead too.
-func (u *usage) note(arguments, result []byte, took time.Duration) {
+// account adds a direct call to the line for its tool and outcome.
+func (u *usage) account(entry journal.Entry) {
+	line := store.Calls{Tool: actions.Clip(entry.Tool, 200), Status: audit.Failed}
+	switch entry.Kind {
+	case guest.Value:
+		line.Status = audit.Succeeded
+	case guest.Skipped:
+		line.Status = string(actions.Skipped)
+	}
+	same := func(c store.Calls) bool { return c.Tool == line.Tool && c.Status == line.Status }
+	if len(u.direct) >= maxAccount && !slices.ContainsFunc(u.direct, same) {
+		line.Tool = "(other tools)"
+	}
+	i := slices.IndexFunc(u.direct, same)
+	if i < 0 {
+		i = len(u.direct)
+		u.direct = append(u.direct, line)
+	}
+	u.direct[i].Count++
+}
+
+// noteWait takes the time that an action has waited for its decision.
+func (u *usage) noteWait(waited time.Duration) {
+	u.peaks.WaitMS = max(u.peaks.WaitMS, waited.Milliseconds())
+}
+
+// noteRows takes the number of rows in an action.
+func (u *usage) noteRows(rows int) { u.peaks.Rows = max(u.peaks.Rows, int64(rows)) }
+
+// noteCall takes the peaks from a call, which may be a look-ahead's.
+func (u *usage) noteCall(arguments, result []byte, took time.Duration) {
 	u.peaks.ResultBytes = max(u.peaks.ResultBytes, int64(len(arguments)), int64(len(result)))
 	u.peaks.CallMS = max(u.peaks.CallMS, took.Milliseconds())
 }
 
 // replayed returns the processor time that this attempt has spent on work that the script had done before.
-func (s *attempt) replayed(progress sandbox.Progress) time.Duration {
-	if s.used.replays == 0 {
+func (a *attempt) replayed(progress sandbox.Progress) time.Duration {
+	if a.used.replays == 0 {
 		return 0
 	}
-	return s.used.replay + max(progress.Usage.CPU-s.used.live, 0)
+	return a.used.replay + max(progress.Usage.CPU-a.used.live, 0)
 }
 
-// totalReplay adds that of the earlier attempts.
-func (s *attempt) totalReplay(progress sandbox.Progress) time.Duration {
-	if s.past.Usage == nil {
-		return s.replayed(progress)
+// totalReplay returns the processor time that all the run's attempts have spent on replay.
+func (a *attempt) totalReplay(progress sandbox.Progress) time.Duration {
+	if a.past.Usage == nil {
+		return a.replayed(progress)
 	}
-	return s.replayed(progress) + time.Duration(s.past.Usage.ReplayMS)*time.Millisecond
+	return a.replayed(progress) + time.Duration(a.past.Usage.ReplayMS)*time.Millisecond
 }
 
-func (s *attempt) usage(progress sandbox.Progress) *store.Usage {
-	u, peak := s.used, progress.Usage
+func (a *attempt) usage(progress sandbox.Progress) *store.Usage {
+	u, peak := a.used, progress.Usage
 	report := &store.Usage{
-		CPUMS: u.cpu.Milliseconds(), WallMS: u.wall.Milliseconds(), ToolCalls: u.calls,
-		MemoryBytes: peak.Memory, OutputBytes: peak.Output, FilesBytes: peak.Files, JournalBytes: u.journal,
-		Redactions: u.redactions, Replays: u.replays, ReplayMS: s.totalReplay(progress).Milliseconds(),
+		CPUMS:        u.cpu.Milliseconds(),
+		WallMS:       u.wall.Milliseconds(),
+		ToolCalls:    u.calls,
+		MemoryBytes:  peak.Memory,
+		OutputBytes:  peak.Output,
+		FilesBytes:   peak.Files,
+		JournalBytes: u.journal,
+		Redactions:   u.redactions,
+		Replays:      u.replays,
+		ReplayMS:     a.totalReplay(progress).Milliseconds(),
 	}
-	if s.past.Usage != nil {
-		report.Replays += s.past.Usage.Replays
+	if a.past.Usage != nil {
+		report.Replays += a.past.Usage.Replays
 	}
 	return report
 }

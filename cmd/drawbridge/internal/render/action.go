@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
@@ -29,9 +30,6 @@ func Action(w io.Writer, a *actions.Action) {
 	} else {
 		fmt.Fprintf(w, "  %s\n", display.Line(a.Plan.Outlook()))
 		display.Assumptions(w, a.Plan, "    ")
-		if staleness := a.Plan.Staleness(); staleness != "" {
-			fmt.Fprintf(w, "  %s\n", staleness)
-		}
 	}
 	if batches := slices.CompactFunc(slices.Clone(a.Rows), func(a, b actions.Row) bool { return a.Batch == b.Batch }); len(batches) < len(a.Rows) {
 		fmt.Fprintln(w, "  The rows of one batch are independent: each approved one is sent, even if another fails.")
@@ -80,6 +78,7 @@ func commonReason(a *actions.Action) string {
 
 // Row shows one row.
 func Row(w io.Writer, a *actions.Action, n int) {
+	review := &host.Review{Action: a}
 	row, state := a.Rows[n-1], a.States[n-1]
 	facts := []string{string(state.Status)}
 	if row.Line > 0 {
@@ -106,49 +105,38 @@ func Row(w io.Writer, a *actions.Action, n int) {
 	if state.Status == actions.Pending {
 		writeNeeds(w, row.Needs, state.Votes)
 	}
-	writeChange(w, row)
-	if r := state.Repeats; r != nil {
-		fmt.Fprintf(w, "  Careful: this repeats row %d of %s (%s)\n", r.Row, r.ActionID, r.Status)
+	shown := review.Row(n)
+	writeChange(w, shown)
+	for _, warning := range append(review.ToolWarnings(row.Tool), shown.Warnings...) {
+		fmt.Fprintf(w, "  Careful: %s\n", warning)
 	}
-	writeReceipt(w, state)
+	writeReceipt(w, shown)
 }
 
-func writeChange(w io.Writer, row actions.Row) {
-	asked := row.Call
-	if row.Edit != nil {
-		asked = row.Edit.Original
+func writeChange(w io.Writer, row *host.ReviewRow) {
+	if edited := row.Edited(); edited != nil {
 		fmt.Fprintf(w, "  Edited by %s:\n", display.Line(row.Edit.By))
-		writeDifference(w, asked, row.Call)
+		writeDifference(w, edited.Removed, edited.Added)
 	}
-	switch change := row.Change; {
-	case change == nil:
-		return
-	case change.Kind == actions.New:
+	changed := row.Changed()
+	switch {
+	case row.Change == nil:
+	case row.Change.Kind == actions.New:
 		fmt.Fprintln(w, "  New since the earlier plan")
-	case change.Was != nil:
-		fmt.Fprintf(w, "  Changed since row %d of the earlier plan:\n", change.Row)
-		writeDifference(w, *change.Was, asked)
+	case changed != nil:
+		fmt.Fprintf(w, "  Changed since row %d of the earlier plan:\n", row.Change.Row)
+		writeDifference(w, changed.Removed, changed.Added)
 	default:
-		fmt.Fprintf(w, "  The same as row %d of the earlier plan\n", change.Row)
-	}
-	if row.Change.EditedBy != "" {
-		fmt.Fprintf(w, "  Careful: %s had edited that row, and the edit does not carry over\n", display.Line(row.Change.EditedBy))
-	}
-	if skip := row.Change.Skipped; skip != nil {
-		fmt.Fprintf(w, "  Careful: %s had skipped that row: %s\n", display.Line(skip.By), display.Quoted(skip.Reason))
-	}
-	if row.Change.Rejected != "" {
-		fmt.Fprintf(w, "  Careful: that row was rejected: %s\n", display.Quoted(row.Change.Rejected))
+		fmt.Fprintf(w, "  The same as row %d of the earlier plan\n", row.Change.Row)
 	}
 }
 
-func writeDifference(w io.Writer, before, after actions.Call) {
-	removed, added := display.Difference(before, after)
-	for _, l := range removed {
-		l.Write(w, "    - ")
+func writeDifference(w io.Writer, removed, added []display.Leaf) {
+	for _, leaf := range removed {
+		leaf.Write(w, "    - ")
 	}
-	for _, l := range added {
-		l.Write(w, "    + ")
+	for _, leaf := range added {
+		leaf.Write(w, "    + ")
 	}
 }
 
@@ -163,13 +151,10 @@ func Verb(status actions.RowStatus) string {
 	return "Approved"
 }
 
-func writeReceipt(w io.Writer, s actions.State) {
+func writeReceipt(w io.Writer, row *host.ReviewRow) {
+	s := row.State
 	if s.DecidedBy != "" {
-		verb := Verb(s.Status)
-		if s.AsShown {
-			verb += " as shown"
-		}
-		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", verb, display.Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
+		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n", row.Verdict(), display.Line(s.DecidedBy), stamp(s.DecidedAt), s.Digest)
 	}
 	if s.Attempts > 0 {
 		fmt.Fprintf(w, "  Started %s, %s", stamp(s.StartedAt), display.Count(s.Attempts, "attempt"))
@@ -197,10 +182,12 @@ func Choices(w io.Writer, a *actions.Action, program string) {
 		if first := a.States[pending[0]-1]; first.Votes != nil {
 			fmt.Fprintf(w, "\nRow %d is still pending: %s.\n", pending[0], display.Line(actions.Unmet(a.Rows[pending[0]-1].Needs, first.Votes)))
 		}
-		if warning := a.Caution(); warning != "" {
+		review := &host.Review{Action: a}
+		for _, warning := range review.ActionWarnings() {
 			fmt.Fprintf(w, "\n%s\n", warning)
-		} else if a.Warning(pending[:1]) != "" {
-			fmt.Fprintln(w, "\nA rejected row raises ActionRejected. Unless the script catches it, the rows after it will not run.")
+		}
+		if risk := review.RejectionRisk(pending); risk != "" && a.Caution() == "" {
+			fmt.Fprintf(w, "\n%s\n", risk)
 		}
 		fmt.Fprintf(w, "\nTo decide %s (add --rows to decide only some):\n", pending.Phrase())
 		fmt.Fprintf(w, "  %s actions approve %s --digest %s\n  %[1]s actions reject %[2]s --reason TEXT\n", program, a.ID, a.Digest)
