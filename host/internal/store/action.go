@@ -81,7 +81,7 @@ func (t *tx) insertAction(r *Run, a *NewAction) {
 	for i, state := range states {
 		if state.Status != actions.Pending {
 			decided[state.Status] = append(decided[state.Status], i+1)
-			t.move(id, i+1, actions.State{Status: actions.Pending}, Row{State: state})
+			t.moveRow(id, i+1, actions.State{Status: actions.Pending}, Row{State: state})
 		}
 		records[i].RunID, records[i].ActionID, records[i].Rows = r.ID, id, strconv.Itoa(i+1)
 	}
@@ -270,7 +270,7 @@ func (s *Store) Change(ctx context.Context, scope Scope, id string, apply func(a
 			if row := a.Rows[n-1]; change.File != nil {
 				t.exec(`UPDATE action_rows SET edited_by = $3, fingerprint = $4 WHERE action_id = $1 AND n = $2`, id, n, row.Edit.By, fingerprint(a.Caller.Tenant, row.Call))
 			} else {
-				t.move(id, n, before[n-1], Row{State: a.States[n-1]})
+				t.moveRow(id, n, before[n-1], Row{State: a.States[n-1]})
 			}
 		}
 		if change.File != nil {

@@ -20,7 +20,7 @@ func (t *tx) reopen(a *actions.Action, standing Standing, why string) (reopened 
 		if len(votes) == len(state.Votes) || actions.Unmet(a.Rows[n-1].Needs, votes) == "" {
 			continue
 		}
-		t.move(a.ID, n, state, Row{State: actions.State{Status: actions.Pending, Votes: votes, Note: why}})
+		t.moveRow(a.ID, n, state, Row{State: actions.State{Status: actions.Pending, Votes: votes, Note: why}})
 		reopened = append(reopened, n)
 	}
 	if reopened != nil {

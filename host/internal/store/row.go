@@ -55,16 +55,49 @@ func (s *Store) Results(ctx context.Context, scope Scope, actionID string, from,
 	})
 }
 
-// move changes one row, if the state machine allows it and the row is still as it was.
-func (t *tx) move(actionID string, n int, from actions.State, to Row) {
-	if isVote := from.Status == actions.Pending && to.Status == actions.Pending; !isVote && !from.Status.MayBecome(to.Status) {
-		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
+// A rowUpdate is the rest of the statement that changes the status of rows. Its arguments are numbered from $4.
+type rowUpdate struct {
+	// set assigns the other columns. where, which may be empty, starts with AND and narrows the rows.
+	set, where string
+	args       []any
+}
+
+// transitionRows gives the status to to those rows of an action that have the status from, in one statement, if the
+// rows' state machine allows that. Nothing else changes a row's status. The caller holds the run's lock.
+func (t *tx) transitionRows(
+	actionID string, from, to actions.RowStatus, update rowUpdate,
+) (changed int64, allowed bool) {
+	isVote := from == actions.Pending && to == actions.Pending // a vote that leaves a quorum unmet
+	if !isVote && !from.MayBecome(to) {
+		return 0, false
 	}
-	if t.exec(`UPDATE action_rows SET (`+stateNames+`, error_kind, binary_items, envelope, result) =
-		($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
-		WHERE action_id = $18 AND n = $19 AND status = $20 AND attempts = $21`,
-		append(stateColumns(&to.State), to.ErrorKind, asJSON{to.Binary}, asJSON{to.Envelope}, []byte(to.Result),
-			actionID, n, from.Status, from.Attempts)...) == 0 {
+	changed = t.exec(`
+		UPDATE action_rows
+		SET status = $3, `+update.set+`
+		WHERE action_id = $1 AND status = $2 `+update.where,
+		append([]any{actionID, from, to}, update.args...)...)
+	return changed, true
+}
+
+// moveRow replaces the state of one row. It fails with [ErrRowChanged] unless the row still has the status and the
+// attempts of from, which is why two claims of one row cannot both succeed.
+func (t *tx) moveRow(actionID string, n int, from actions.State, to Row) {
+	changed, allowed := t.transitionRows(actionID, from.Status, to.Status, rowUpdate{
+		set: `note = $6, decided_by = $7, decided_at = $8, digest = $9, keep_going = $10, attempts = $11,
+			started_at = $12, finished_at = $13, settled_by = $14, votes = $15, as_shown = $16, turned_away = $17,
+			error_kind = $18, binary_items = $19, envelope = $20, result = $21`,
+		where: `AND n = $4 AND attempts = $5`,
+		args: []any{
+			n, from.Attempts,
+			to.Note, to.DecidedBy, millis{&to.DecidedAt}, to.Digest, to.KeepGoing, to.Attempts,
+			millis{&to.StartedAt}, millis{&to.FinishedAt}, to.SettledBy, asJSON{to.Votes}, to.AsShown, to.TurnedAway,
+			to.ErrorKind, asJSON{to.Binary}, asJSON{to.Envelope}, []byte(to.Result),
+		},
+	})
+	switch {
+	case !allowed:
+		t.fail(fmt.Errorf("row %d of %s cannot go from %s to %s", n, actionID, from.Status, to.Status))
+	case changed == 0:
 		t.fail(ErrRowChanged)
 	}
 }
@@ -79,9 +112,7 @@ func (t *tx) closeRows(actionID string, status actions.RowStatus, note string) {
 		return
 	}
 	for _, open := range []actions.RowStatus{actions.Pending, actions.Approved} {
-		if open.MayBecome(status) {
-			t.exec(`UPDATE action_rows SET status = $3, note = $4 WHERE action_id = $1 AND status = $2`, actionID, open, status, note)
-		}
+		t.transitionRows(actionID, open, status, rowUpdate{set: `note = $4`, args: []any{note}})
 	}
 	t.refresh(actionID)
 }
@@ -215,7 +246,7 @@ func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
 	err := write(ctx, to.Status == actions.Executing, func(t *tx) {
 		t.lock("run", l.Lease.RunID)
 		prepare(t)
-		t.move(l.Action.ID, l.Number, l.Row.State, *to)
+		t.moveRow(l.Action.ID, l.Number, l.Row.State, *to)
 		if to.Status == actions.Unknown || to.Status != actions.Executing && !t.hasRow(l.Action.ID, actions.Approved) {
 			t.refresh(l.Action.ID) // counting after every row would make a plan quadratic
 		}

@@ -60,7 +60,7 @@ func (t *tx) abandonClaims(r Run, why string) {
 		unknown.Status = actions.Unknown
 		unknown.Note = "the call may have been sent, but " + why
 		unknown.FinishedAt = t.now
-		t.move(r.ActionID, n, row.State, unknown)
+		t.moveRow(r.ActionID, n, row.State, unknown)
 		t.audit(audit.Record{
 			Event: audit.Execution, Outcome: string(actions.Unknown), Error: unknown.Note,
 			Actor: r.Caller.Name, Tenant: r.Caller.Tenant, OSUser: r.OSUser,
