@@ -22,7 +22,10 @@ const (
 	outlinedFrom = 256 << 10
 )
 
-// A Detail says how much of an action's rows is wanted. It is also the number of that outline's view.
+// A Detail says how much of an action's rows is wanted.
+//
+// A large action has views in the table action_views. Each outline is stored under the number of its Detail, and each
+// row that is abridged in them is stored in full under its own number.
 type Detail int
 
 // The levels of detail. An action whose file is small is always whole.
@@ -32,7 +35,8 @@ const (
 	Brief   Detail = -1 // as [actions.File.BriefOutline]
 )
 
-// A fileWriter stores what is written to it as the chunks of one revision. The first is kept for action_files.
+// A fileWriter stores what is written to it as the chunks of one revision. It keeps the first chunk, which is stored
+// in action_files together with the digest.
 type fileWriter struct {
 	*tx
 	file   *actions.File
@@ -46,7 +50,9 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 		if w.chunks == 0 {
 			w.first = slices.Clone(chunk)
 		} else {
-			w.exec(`INSERT INTO action_chunks (action_id, revision, n, data) VALUES ($1, $2, $3, $4)`,
+			w.exec(`
+				INSERT INTO action_chunks (action_id, revision, n, data)
+				VALUES ($1, $2, $3, $4)`,
 				w.file.ID, w.file.Revision, w.chunks, chunk)
 		}
 		w.chunks++
@@ -57,12 +63,17 @@ func (w *fileWriter) Write(p []byte) (int, error) {
 
 // insertFile stores a revision of an action that exists, and returns its digest.
 func (t *tx) insertFile(file *actions.File, write func(io.Writer) error) (digest string) {
-	stored, hash := &fileWriter{tx: t, file: file}, sha256.New()
-	buffered := bufio.NewWriterSize(io.MultiWriter(stored, hash), min(chunkSize, 8<<10+512*len(file.Rows)))
+	stored := &fileWriter{tx: t, file: file}
+	hash := sha256.New()
+	likelySize := 8<<10 + 512*len(file.Rows)
+	buffered := bufio.NewWriterSize(io.MultiWriter(stored, hash), min(chunkSize, likelySize))
 	t.fail(write(buffered))
 	t.fail(buffered.Flush())
 	digest = fmt.Sprintf("%x", hash.Sum(nil))
-	t.exec(`INSERT INTO action_files (action_id, revision, digest, data, size) VALUES ($1, $2, $3, $4, $5)`,
+
+	t.exec(`
+		INSERT INTO action_files (action_id, revision, digest, data, size)
+		VALUES ($1, $2, $3, $4, $5)`,
 		file.ID, file.Revision, digest, stored.first, stored.size)
 	if file.Revision > 1 {
 		t.exec(`DELETE FROM action_views WHERE action_id = $1`, file.ID)
@@ -80,7 +91,10 @@ func (t *tx) insertViews(file *actions.File) {
 		encoder := msgpack.NewEncoder(&data)
 		encoder.SetOmitEmpty(true)
 		t.fail(encoder.Encode(value))
-		t.exec(`INSERT INTO action_views (action_id, n, format, data) VALUES ($1, $2, $3, $4)`, file.ID, n, viewFormat, data.Bytes())
+		t.exec(`
+			INSERT INTO action_views (action_id, n, format, data)
+			VALUES ($1, $2, $3, $4)`,
+			file.ID, n, viewFormat, data.Bytes())
 	}
 	insert(int(Brief), file.BriefOutline())
 	outline := file.Outline()
@@ -95,34 +109,40 @@ func (t *tx) insertViews(file *actions.File) {
 // viewFormat is MessagePack of the Go types, by their field names. A view of another format is not used.
 const viewFormat = 1
 
+// view reads one view of an action, and reports whether there is one that can be used.
 func (t *tx) view(actionID string, n int, into any) (found bool) {
 	var data []byte
-	found = t.get([]any{&data}, `SELECT data FROM action_views WHERE action_id = $1 AND n = $2 AND format = $3`,
-		actionID, n, viewFormat)
+	found = t.query(`
+		SELECT data
+		FROM action_views
+		WHERE action_id = $1 AND n = $2 AND format = $3`,
+		actionID, n, viewFormat,
+	).scan(&data)
 	return found && msgpack.Unmarshal(data, into) == nil
 }
 
-// header returns an action without its file or its rows' states.
-func (t *tx) header(scope Scope, id string) *actions.Action {
-	a := &actions.Action{}
-	if !t.get([]any{&a.RunID, &a.Revision, &a.Digest, millis{&a.CreatedAt}, millis{&a.ExpiresAt}},
-		`SELECT run_id, revision, a.digest, a.created_at, expires_at FROM actions a JOIN runs ON runs.id = run_id
-		WHERE a.id = $4 AND `+inScope, scope.and(id)...) {
-		t.fail(actions.Errorf(ErrNotFound, "there is no action %.100q", id))
-	}
-	return a
-}
-
-// arrowFile returns one revision, unchecked.
+// arrowFile returns one revision of an action's file, without checking it against its digest.
 func (t *tx) arrowFile(id string, revision int) (data []byte) {
 	var size int
-	t.get([]any{&data, &size}, `SELECT data, size FROM action_files WHERE action_id = $1 AND revision = $2`, id, revision)
-	if size > len(data) {
-		var chunk sql.RawBytes
-		data = slices.Grow(data, size-len(data))
-		t.each([]any{&chunk}, func() { data = append(data, chunk...) },
-			`SELECT data FROM action_chunks WHERE action_id = $1 AND revision = $2 ORDER BY n`, id, revision)
+	t.query(`
+		SELECT data, size
+		FROM action_files
+		WHERE action_id = $1 AND revision = $2`,
+		id, revision,
+	).scan(&data, &size)
+	if size <= len(data) {
+		return data
 	}
+
+	data = slices.Grow(data, size-len(data))
+	var chunk sql.RawBytes
+	t.query(`
+		SELECT data
+		FROM action_chunks
+		WHERE action_id = $1 AND revision = $2
+		ORDER BY n`,
+		id, revision,
+	).each([]any{&chunk}, func() { data = append(data, chunk...) })
 	return data
 }
 
@@ -138,7 +158,7 @@ func (t *tx) fileOf(a *actions.Action, id string, detail Detail) (*actions.File,
 // Export returns an action's Arrow file, checked against its digest.
 func (s *Store) Export(ctx context.Context, scope Scope, id string) (data []byte, err error) {
 	err = s.read(ctx, func(t *tx) {
-		a := t.header(scope, id)
+		a := t.actionHeader(scope, id)
 		data = t.arrowFile(id, a.Revision)
 		t.fail(actions.Verify(data, a.Digest))
 	})
@@ -148,16 +168,17 @@ func (s *Store) Export(ctx context.Context, scope Scope, id string) (data []byte
 // Expand puts some rows of an outline back in full. It fails if the action has been revised since.
 func (s *Store) Expand(ctx context.Context, a *actions.Action, rows []int) error {
 	return s.read(ctx, func(t *tx) {
-		isCurrent := t.header(Scope{}, a.ID).Digest == a.Digest
+		isCurrent := t.actionHeader(Scope{}, a.ID).Digest == a.Digest
 		for _, n := range rows {
-			var whole actions.Row
-			switch {
-			case a.Rows[n-1].Abridged == nil:
-			case isCurrent && t.view(a.ID, n, &whole):
-				a.Rows[n-1] = whole
-			default:
-				t.fail(actions.Errorf(actions.ErrConflict, "%s changed meanwhile; look at it again", a.ID))
+			if a.Rows[n-1].Abridged == nil {
+				continue
 			}
+			var whole actions.Row
+			if !isCurrent || !t.view(a.ID, n, &whole) {
+				t.fail(changedMeanwhile(a.ID))
+				return
+			}
+			a.Rows[n-1] = whole
 		}
 	})
 }

@@ -66,7 +66,7 @@ func (f *fixture) wantError(err, want error) {
 // exec changes the database behind the store's back.
 func (f *fixture) exec(statement string, args ...any) {
 	f.Helper()
-	f.must(f.store.write(f.Context(), false, func(t *tx) { t.exec(statement, args...) }))
+	f.must(f.store.write(f.Context(), relaxed, func(t *tx) { t.exec(statement, args...) }))
 }
 
 func (f *fixture) outliveLease(runID string) {

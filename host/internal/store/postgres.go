@@ -24,13 +24,19 @@ import (
 )
 
 const (
-	// A host has so many connections for reading and as many for writing, since a writer may read. Its listener has one more.
+	// postgresPool is how many connections a host has for reading. It has as many again for writing, since a writer
+	// may read while it holds its own connection. Its listener has one more.
 	postgresPool = 8
-	// connectTime bounds the wait for a connection, and statementTime a statement.
-	connectTime, statementTime = 5 * time.Second, 20 * time.Second
+	// connectTimeout bounds the wait for a connection.
+	connectTimeout = 5 * time.Second
+	// statementTimeout bounds a statement, in every mode but untimed.
+	statementTimeout = 20 * time.Second
 )
 
-// A postgres commits every write to disk, whatever the server's default: a host can outlive the database's crash, and would act on what that had lost.
+// A postgres is a state in PostgreSQL, which the hosts of a fleet can share.
+//
+// It commits every write to disk, whatever the mode and the server's default. A host can outlive the database's
+// crash, and would otherwise act on what the database had lost.
 type postgres struct {
 	readers, writers *sql.DB
 	*listener
@@ -39,27 +45,42 @@ type postgres struct {
 func openPostgres(ctx context.Context, address, holder string, local *signals) (*postgres, error) {
 	settings, err := pgx.ParseConfig(address)
 	if err != nil { // its message could quote a password
-		return nil, actions.Errorf(config.ErrInvalid, "state: this is not a URL like postgres://user@host:5432/database?sslmode=verify-full; percent-encode any odd character in a password")
+		return nil, actions.Errorf(config.ErrInvalid, "state: this is not a URL like "+
+			"postgres://user@host:5432/database?sslmode=verify-full; percent-encode any odd character in a password")
 	}
-	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTime)
+	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
 	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "drawbridge")
-	// The timeout frees the locks of a host that has stalled in a transaction. A pooler would refuse these as parameters.
+
+	db := &postgres{readers: openPool(settings), writers: openPool(settings)}
+	if err := db.open(ctx, settings, holder, local); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the state in PostgreSQL: %w", err), db.close())
+	}
+	return db, nil
+}
+
+func openPool(settings *pgx.ConnConfig) *sql.DB {
+	// The timeout frees the locks of a host that has stalled in a transaction. Both settings are made by statements,
+	// since a pooler would refuse them as parameters of the connection.
 	configure := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '5s'; SET jit = off`)
 		return err
 	})
-	db := &postgres{readers: stdlib.OpenDB(*settings, configure), writers: stdlib.OpenDB(*settings, configure)}
-	for _, pool := range []*sql.DB{db.readers, db.writers} {
-		pool.SetMaxOpenConns(postgresPool)
-		pool.SetMaxIdleConns(postgresPool)
-	}
-	if db.listener, err = listen(ctx, settings, holder, local, db.writers); err == nil && !isCurrent(ctx, db.readers) {
-		err = db.migrate(ctx, settings)
-	}
+	pool := stdlib.OpenDB(*settings, configure)
+	pool.SetMaxOpenConns(postgresPool)
+	pool.SetMaxIdleConns(postgresPool)
+	return pool
+}
+
+func (db *postgres) open(ctx context.Context, settings *pgx.ConnConfig, holder string, local *signals) error {
+	l, err := listen(ctx, settings, holder, local, db.writers)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the state in PostgreSQL: %w", err), db.close())
+		return err
 	}
-	return db, nil
+	db.listener = l
+	if isCurrent(ctx, db.readers) {
+		return nil
+	}
+	return db.migrate(ctx, settings)
 }
 
 func (db *postgres) migrate(ctx context.Context, settings *pgx.ConnConfig) error {
@@ -80,117 +101,158 @@ type postgresConn struct {
 	mode mode
 }
 
+const (
+	beginReading = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`
+	beginWriting = `
+		BEGIN ISOLATION LEVEL READ COMMITTED;
+		SELECT set_config('synchronous_commit', 'on', TRUE)
+		WHERE current_setting('synchronous_commit') = 'off'`
+)
+
 // begin goes on to another connection if the server has dropped one, since nothing has been done yet.
-func (db *postgres) begin(ctx context.Context, m mode) (_ connection, err error) {
-	pool, start := db.readers, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-	if m >= quick {
-		pool, start = db.writers, `BEGIN ISOLATION LEVEL READ COMMITTED;
-			SELECT set_config('synchronous_commit', 'on', TRUE) WHERE current_setting('synchronous_commit') = 'off'`
+func (db *postgres) begin(ctx context.Context, m mode) (connection, error) {
+	pool := db.readers
+	begin := beginReading
+	if m.writes() {
+		pool = db.writers
+		begin = beginWriting
 	}
-	waiting, cancel := context.WithTimeout(ctx, connectTime)
+	waiting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	for range postgresPool + 1 {
+
+	var err error
+	for range postgresPool + 1 { // every pooled connection may have been dropped
 		c := &postgresConn{db: db, mode: m}
 		if c.conn, err = pool.Conn(waiting); err != nil {
 			break
-		} else if m < snapshot {
+		}
+		if !m.hasTransaction() {
 			return c, nil
-		} else if _, err = c.conn.ExecContext(waiting, start); err == nil {
+		}
+		if _, err = c.conn.ExecContext(waiting, begin); err == nil {
 			return c, nil
 		}
 		c.discard()
 	}
-	return nil, cmp.Or(context.Cause(ctx), db.explain(err))
+	return nil, cmp.Or(context.Cause(ctx), db.classify(err))
 }
 
+// discard closes the connection, and keeps it from going back to its pool.
 func (c *postgresConn) discard() {
 	_ = c.conn.Raw(func(any) error { return driver.ErrBadConn })
 	_ = c.conn.Close()
 }
 
-func (c *postgresConn) limit() (context.Context, context.CancelFunc) {
-	if c.mode == endless {
+func (c *postgresConn) statementContext() (context.Context, context.CancelFunc) {
+	if c.mode == untimed {
 		return context.WithCancel(context.Background())
 	}
-	return context.WithTimeout(context.Background(), statementTime)
+	return context.WithTimeout(context.Background(), statementTimeout)
 }
 
-// storable replaces what a text column cannot hold. Stored text has been cleaned before, so this is for what is looked up.
+// storable returns args without what a text column cannot hold: invalid UTF-8 and NUL. Text that is stored has been
+// cleaned before, so this matters for text that is looked up.
 func storable(args []any) []any {
 	args = slices.Clone(args)
 	for i, arg := range args {
-		if value := reflect.Indirect(reflect.ValueOf(arg)); value.Kind() == reflect.String {
-			args[i] = strings.ReplaceAll(strings.ToValidUTF8(value.String(), "\ufffd"), "\x00", "\ufffd")
+		value := reflect.Indirect(reflect.ValueOf(arg))
+		if value.Kind() == reflect.String {
+			text := strings.ToValidUTF8(value.String(), "\ufffd")
+			args[i] = strings.ReplaceAll(text, "\x00", "\ufffd")
 		}
 	}
 	return args
 }
 
 func (c *postgresConn) exec(query string, args []any) (sql.Result, error) {
-	ctx, cancel := c.limit()
+	ctx, cancel := c.statementContext()
 	defer cancel()
 	return c.conn.ExecContext(ctx, query, storable(args)...)
 }
 
 func (c *postgresConn) query(query string, args []any, use func(*sql.Rows)) error {
-	ctx, cancel := c.limit()
+	ctx, cancel := c.statementContext()
 	defer cancel()
 	rows, err := c.conn.QueryContext(ctx, query, storable(args)...)
-	return drain(rows, err, use)
+	if err != nil {
+		return err
+	}
+	return useRows(rows, use)
 }
 
 func (c *postgresConn) end(commit bool) (err error) {
-	if commit {
+	switch {
+	case commit:
 		_, err = c.exec("COMMIT", nil)
-	} else if c.mode >= snapshot {
+	case c.mode.hasTransaction():
 		_, err = c.exec("ROLLBACK", nil)
 	}
 	if err != nil {
 		c.discard()
-		return c.db.explain(err)
+		return c.db.classify(err)
 	}
 	_ = c.conn.Close() // it only goes back to its pool
 	return nil
 }
 
-// explain goes by the class of the SQLSTATE: connection, authorisation, transaction state, rollback, resources, operator and system.
-// It quotes no other error, which would name the server and the user.
-func (*postgres) explain(err error) error {
-	fault, answered := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case err == nil:
+// These are SQLSTATE codes and classes. A class is the first two characters of a code.
+const (
+	codeDiskFull       = "53100"
+	classAuthorisation = "28"
+)
+
+// unavailableClasses are those of the errors that are the server's fault, and not a statement's.
+var unavailableClasses = []string{
+	"08", // connection exception
+	"25", // invalid transaction state
+	"40", // transaction rollback
+	"53", // insufficient resources
+	"55", // object not in prerequisite state
+	"57", // operator intervention
+	"58", // system error
+}
+
+// classify does not quote an error of connecting or of authorisation, which would name the server and the user.
+func (*postgres) classify(err error) error {
+	if err == nil {
 		return nil
-	case !answered:
+	}
+	fault, hasAnswered := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !hasAnswered:
 		return unavailable("it does not answer")
-	case fault.Code == "53100":
+	case fault.Code == codeDiskFull:
 		return errFull
-	case strings.HasPrefix(fault.Code, "28"):
+	case strings.HasPrefix(fault.Code, classAuthorisation):
 		return unavailable("it refuses the host")
-	case slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, fault.Code[:2]):
+	case slices.Contains(unavailableClasses, fault.Code[:2]):
 		return unavailable(fault.Message)
 	}
 	return err
 }
 
+// lockKey returns the number of the advisory lock with a name.
 func lockKey(name []string) int64 {
 	sum := sha256.Sum256(fmt.Appendf(nil, "drawbridge %q", name))
 	return int64(binary.BigEndian.Uint64(sum[:]))
 }
 
-func (*postgres) lock(t *tx, wait bool, name []string) (locked bool) {
-	if wait {
-		t.exec(`SELECT pg_advisory_xact_lock($1)`, lockKey(name))
-		return t.err == nil
-	}
-	t.get([]any{&locked}, `SELECT pg_try_advisory_xact_lock($1)`, lockKey(name))
+func (*postgres) lock(t *tx, name []string) {
+	t.exec(`SELECT pg_advisory_xact_lock($1)`, lockKey(name))
+}
+
+func (*postgres) tryLock(t *tx, name []string) (locked bool) {
+	t.query(`SELECT pg_try_advisory_xact_lock($1)`, lockKey(name)).scan(&locked)
 	return locked
 }
 
-func (*postgres) poll() time.Duration { return time.Second }
-func (*postgres) queues() bool        { return true }
+func (*postgres) pollInterval() time.Duration { return time.Second }
 
-// mark differs after pg_restore, which makes the table anew, and its row in another transaction.
-func (*postgres) mark() (fresh, own string) {
+func (*postgres) queuesAudit() bool { return true }
+
+// originMark names the cluster, the origin table, and the transaction that wrote the table's row. It differs after
+// pg_restore, which makes the table anew, and its row in another transaction.
+func (*postgres) originMark() (fresh, expected string) {
 	const table = `(SELECT system_identifier FROM pg_control_system()) || '/' || 'origin'::regclass::oid || '/' || `
 	return table + `txid_current() % 4294967296`, table + `origin.xmin::text`
 }

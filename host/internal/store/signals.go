@@ -11,7 +11,7 @@ const (
 	TopicReady = "ready"
 	// TopicInbox is for a change to the actions that are open.
 	TopicInbox = "inbox"
-	// TopicCancel comes before the id of a run that its host must stop.
+	// TopicCancel, followed by the id of a run, is for a run that its host must stop.
 	TopicCancel = "cancel:"
 )
 
@@ -22,7 +22,8 @@ type signals struct {
 }
 
 func (s *signals) channel(topic string) *chan struct{} {
-	return &s.waiting[int(crc32.ChecksumIEEE([]byte(topic)))&(len(s.waiting)-1)]
+	hash := crc32.ChecksumIEEE([]byte(topic))
+	return &s.waiting[hash%uint32(len(s.waiting))]
 }
 
 // Changes returns a channel that closes at the topic's next signal, or sooner.

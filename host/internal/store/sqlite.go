@@ -18,38 +18,47 @@ import (
 	codes "modernc.org/sqlite/lib"
 )
 
-const sqliteReaders = 8
+const (
+	// sqliteReaders is how many connections a process has for reading.
+	sqliteReaders = 8
+	// maxStatements bounds the prepared statements that one connection keeps.
+	maxStatements = 300
+)
 
+// A sqlite is a state in a folder, which the processes of one machine can share.
 type sqlite struct {
 	pool *sql.DB
-	// Each holds its idle connections, or nil for one that is not open yet. The one writer
+	// readers and writer each hold their idle connections, with nil for one that is not open yet. Having one writer
 	// queues this process's transactions, which SQLite would leave to sleep and retry.
 	readers, writer chan *sqliteConn
-	// Each process locks a file in hosts, and the system unlocks it when the process dies.
-	hosts string
-	alive *flock.Flock
+	// Each process locks a file of its own in hostsDir, and the system unlocks that file when the process dies.
+	hostsDir string
+	hostLock *flock.Flock
 }
 
 func openSQLite(ctx context.Context, dir, holder string) (*sqlite, error) {
-	db := &sqlite{hosts: filepath.Join(dir, "hosts"), readers: make(chan *sqliteConn, sqliteReaders), writer: make(chan *sqliteConn, 1)}
-	for _, idle := range []chan *sqliteConn{db.readers, db.writer} {
-		for range cap(idle) {
-			idle <- nil
-		}
+	db := &sqlite{
+		readers:  make(chan *sqliteConn, sqliteReaders),
+		writer:   make(chan *sqliteConn, 1),
+		hostsDir: filepath.Join(dir, "hosts"),
 	}
+	fillWithUnopened(db.readers)
+	fillWithUnopened(db.writer)
 	if err := db.open(ctx, dir, holder); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.close())
 	}
 	return db, nil
 }
 
-func openFile(path, options string) (*sql.DB, error) {
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_txlock=immediate" + options}
-	return sql.Open("sqlite", address.String())
+func fillWithUnopened(idle chan *sqliteConn) {
+	for range cap(idle) {
+		idle <- nil
+	}
 }
 
-func (db *sqlite) open(ctx context.Context, dir, holder string) (err error) {
-	if err := os.MkdirAll(db.hosts, 0o700); err != nil {
+// open holds a lock on the folder, so that only one process at a time makes or migrates the database.
+func (db *sqlite) open(ctx context.Context, dir, holder string) error {
+	if err := os.MkdirAll(db.hostsDir, 0o700); err != nil {
 		return err
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
@@ -57,31 +66,55 @@ func (db *sqlite) open(ctx context.Context, dir, holder string) (err error) {
 		return err
 	}
 	defer lock.Close()
-	others, err := os.ReadDir(db.hosts)
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		if db.gone(nil, other.Name()) {
-			_ = os.Remove(filepath.Join(db.hosts, other.Name())) // if it stays, it is only litter
-		}
-	}
-	db.alive = flock.New(filepath.Join(db.hosts, holder))
-	if err := db.alive.Lock(); err != nil {
+	if err := db.register(holder); err != nil {
 		return err
 	}
 
-	// SQLite gives its other files the permissions of this one.
+	// The file is made here to keep it private. SQLite gives its other files the permissions of this one.
 	path := filepath.Join(dir, "drawbridge.db")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
 			return err
 		}
 	}
-	if db.pool, err = openFile(path, "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"); err != nil || isCurrent(ctx, db.pool) {
+	pool, err := openFile(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)")
+	if err != nil {
 		return err
 	}
+	db.pool = pool
+
+	if isCurrent(ctx, db.pool) {
+		return nil
+	}
 	return migrate(ctx, db.pool, goose.DialectSQLite3, "migrations/sqlite")
+}
+
+// register locks the file that shows that this host lives, and removes the files of hosts that are gone.
+func (db *sqlite) register(holder string) error {
+	others, err := os.ReadDir(db.hostsDir)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		if db.isGone(nil, other.Name()) {
+			_ = os.Remove(filepath.Join(db.hostsDir, other.Name())) // if it stays, it is only litter
+		}
+	}
+	db.hostLock = flock.New(filepath.Join(db.hostsDir, holder))
+	return db.hostLock.Lock()
+}
+
+func openFile(path string, pragmas ...string) (*sql.DB, error) {
+	options := "_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_txlock=immediate"
+	for _, pragma := range pragmas {
+		options += "&_pragma=" + pragma
+	}
+	address := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: options,
+	}
+	return sql.Open("sqlite", address.String())
 }
 
 // A sqliteConn keeps its statements, since compiling one costs more than running it.
@@ -89,104 +122,142 @@ type sqliteConn struct {
 	db         *sqlite
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	home       chan *sqliteConn
-	mode       mode
-	relaxed    bool // its commits are not flushed
+	// idle is where the connection goes back to.
+	idle chan *sqliteConn
+	mode mode
+	// isRelaxed says that the connection is set not to flush its commits.
+	isRelaxed bool
 }
 
-const maxStatements = 300
-
-func (db *sqlite) begin(ctx context.Context, m mode) (_ connection, err error) {
-	var c *sqliteConn
-	home := db.readers
-	if m >= quick {
-		home = db.writer
+func (db *sqlite) begin(ctx context.Context, m mode) (connection, error) {
+	idle := db.readers
+	if m.writes() {
+		idle = db.writer
 	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	select {
-	case c = <-home:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	if c == nil {
-		c = &sqliteConn{db: db, home: home, statements: map[string]*sql.Stmt{}}
-		if c.conn, err = db.pool.Conn(context.Background()); err != nil {
-			home <- nil
-			return nil, db.explain(err)
-		}
-	}
-	if c.mode = m; m >= quick && c.relaxed != (m == quick) {
-		if _, err = c.conn.ExecContext(context.Background(), map[mode]string{quick: "PRAGMA synchronous = NORMAL", durable: "PRAGMA synchronous = FULL"}[m]); err == nil {
-			c.relaxed = m == quick
-		}
-	}
-	if err == nil && m >= quick {
-		_, err = c.exec("BEGIN IMMEDIATE", nil)
-	} else if m == snapshot {
-		_, err = c.exec("BEGIN", nil)
-	}
+	c, err := db.acquire(ctx, idle)
 	if err != nil {
-		home <- c
-		return nil, db.explain(err)
+		return nil, err
+	}
+	if err := c.begin(m); err != nil {
+		idle <- c
+		return nil, db.classify(err)
 	}
 	return c, nil
 }
 
-func (c *sqliteConn) prepared(query string) (statement *sql.Stmt, err error) {
-	if statement = c.statements[query]; statement != nil {
-		return statement, nil
-	} else if len(c.statements) >= maxStatements {
-		c.forget()
+// acquire waits for an idle connection, and opens it if that has not been done yet.
+func (db *sqlite) acquire(ctx context.Context, idle chan *sqliteConn) (*sqliteConn, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	if statement, err = c.conn.PrepareContext(context.Background(), query); err == nil {
-		c.statements[query] = statement
+	select {
+	case c := <-idle:
+		if c != nil {
+			return c, nil
+		}
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
-	return statement, err
+
+	conn, err := db.pool.Conn(context.Background())
+	if err != nil {
+		idle <- nil
+		return nil, db.classify(err)
+	}
+	return &sqliteConn{db: db, conn: conn, idle: idle, statements: map[string]*sql.Stmt{}}, nil
 }
 
-func (c *sqliteConn) forget() {
-	for _, statement := range c.statements {
-		statement.Close()
+func (c *sqliteConn) begin(m mode) (err error) {
+	c.mode = m
+	switch {
+	case m.writes():
+		if err := c.setDurability(m); err != nil {
+			return err
+		}
+		_, err = c.exec("BEGIN IMMEDIATE", nil)
+	case m == readOnly:
+		_, err = c.exec("BEGIN", nil)
+	}
+	return err
+}
+
+func (c *sqliteConn) setDurability(m mode) error {
+	wantsRelaxed := m == relaxed
+	if c.isRelaxed == wantsRelaxed {
+		return nil
+	}
+	pragma := "PRAGMA synchronous = FULL"
+	if wantsRelaxed {
+		pragma = "PRAGMA synchronous = NORMAL"
+	}
+	if _, err := c.conn.ExecContext(context.Background(), pragma); err != nil {
+		return err
+	}
+	c.isRelaxed = wantsRelaxed
+	return nil
+}
+
+func (c *sqliteConn) prepared(query string) (*sql.Stmt, error) {
+	if stmt := c.statements[query]; stmt != nil {
+		return stmt, nil
+	}
+	if len(c.statements) >= maxStatements {
+		c.closeStatements()
+	}
+	stmt, err := c.conn.PrepareContext(context.Background(), query)
+	if err != nil {
+		return nil, err
+	}
+	c.statements[query] = stmt
+	return stmt, nil
+}
+
+func (c *sqliteConn) closeStatements() {
+	for _, stmt := range c.statements {
+		stmt.Close()
 	}
 	clear(c.statements)
 }
 
 func (c *sqliteConn) exec(query string, args []any) (sql.Result, error) {
-	statement, err := c.prepared(query)
+	stmt, err := c.prepared(query)
 	if err != nil {
 		return nil, err
 	}
-	return statement.Exec(args...)
+	return stmt.Exec(args...)
 }
 
 func (c *sqliteConn) query(query string, args []any, use func(*sql.Rows)) error {
-	statement, err := c.prepared(query)
+	stmt, err := c.prepared(query)
 	if err != nil {
 		return err
 	}
-	rows, err := statement.Query(args...)
-	return drain(rows, err, use)
+	rows, err := stmt.Query(args...)
+	if err != nil {
+		return err
+	}
+	return useRows(rows, use)
 }
 
 func (c *sqliteConn) end(commit bool) (err error) {
 	if commit {
 		_, err = c.exec("COMMIT", nil)
 	}
-	if c.mode >= snapshot && (!commit || err != nil) {
+	hasCommitted := commit && err == nil
+	if c.mode.hasTransaction() && !hasCommitted {
 		_, _ = c.exec("ROLLBACK", nil) // after some errors, SQLite has done so itself
 	}
-	c.home <- c
-	return c.db.explain(err)
+	c.idle <- c
+	return c.db.classify(err)
 }
 
-func (*sqlite) explain(err error) error {
+func (*sqlite) classify(err error) error {
 	fault, ok := errors.AsType[*modernc.Error](err)
 	if !ok {
 		return err
 	}
-	switch fault.Code() & 0xff {
+	primaryCode := fault.Code() & 0xff
+	switch primaryCode {
 	case codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_CANTOPEN, codes.SQLITE_READONLY:
 		return errFull
 	case codes.SQLITE_BUSY:
@@ -198,20 +269,28 @@ func (*sqlite) explain(err error) error {
 func (*sqlite) now() time.Time { return time.Now() }
 
 // lock has nothing to do, since there is one writer at a time.
-func (*sqlite) lock(*tx, bool, []string) bool { return true }
-func (*sqlite) publish([]string)              {}
-func (*sqlite) poll() time.Duration           { return 100 * time.Millisecond }
-func (*sqlite) queues() bool                  { return false }
-func (*sqlite) mark() (fresh, own string)     { return "''", "''" }
+func (*sqlite) lock(*tx, []string) {}
 
-func (db *sqlite) gone(_ *tx, holder string) bool {
-	lock := flock.New(filepath.Join(db.hosts, holder), flock.SetFlag(os.O_RDONLY))
+func (*sqlite) tryLock(*tx, []string) bool { return true }
+
+// publish cannot reach other processes, which poll often instead.
+func (*sqlite) publish([]string) {}
+
+func (*sqlite) pollInterval() time.Duration { return 100 * time.Millisecond }
+
+func (*sqlite) queuesAudit() bool { return false }
+
+// originMark is empty in the original. [sqlite.backUp] writes another into each copy.
+func (*sqlite) originMark() (fresh, expected string) { return "''", "''" }
+
+func (db *sqlite) isGone(_ *tx, holder string) bool {
+	lock := flock.New(filepath.Join(db.hostsDir, holder), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	free, err := lock.TryRLock()
-	return free || errors.Is(err, fs.ErrNotExist)
+	isFree, err := lock.TryRLock()
+	return isFree || errors.Is(err, fs.ErrNotExist)
 }
 
-// backUp marks the copy, so that no host can use its approvals by mistake.
+// backUp marks the copy before it gives it its name, so that no host can use its approvals by mistake.
 func (db *sqlite) backUp(ctx context.Context, path string) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -222,19 +301,24 @@ func (db *sqlite) backUp(ctx context.Context, path string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
+
 	_, err = db.pool.ExecContext(ctx, `VACUUM INTO $1`, draft.Name())
-	if err = errors.Join(err, draft.Close()); err != nil {
+	if err := errors.Join(err, draft.Close()); err != nil {
 		return fmt.Errorf("writing the backup: %w", err)
 	}
-	backup, err := openFile(draft.Name(), "")
+	if err := markAsBackup(ctx, draft.Name()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+func markAsBackup(ctx context.Context, path string) error {
+	backup, err := openFile(path)
 	if err != nil {
 		return err
 	}
 	_, err = backup.ExecContext(ctx, `UPDATE origin SET mark = 'backup'`)
-	if err = errors.Join(err, backup.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return errors.Join(err, backup.Close())
 }
 
 // close waits for the connections that are in use. Later transactions fail.
@@ -242,18 +326,25 @@ func (db *sqlite) close() (err error) {
 	if db.pool != nil {
 		err = db.pool.Close()
 	}
-	for _, idle := range []chan *sqliteConn{db.readers, db.writer} {
-		for range cap(idle) {
-			if c := <-idle; c != nil {
-				c.forget()
-				_ = c.conn.Close() // the pool may have
-			}
-			defer func() { idle <- nil }()
+	closeConnections(db.readers)
+	closeConnections(db.writer)
+	if db.hostLock != nil {
+		err = errors.Join(err, db.hostLock.Close())
+		_ = os.Remove(db.hostLock.Path()) // the next host to open the state also tries
+	}
+
+	// A later transaction then fails to open its connection, and does not wait for one for ever.
+	fillWithUnopened(db.readers)
+	fillWithUnopened(db.writer)
+	return err
+}
+
+// closeConnections takes every connection as it becomes idle, and closes it.
+func closeConnections(idle chan *sqliteConn) {
+	for range cap(idle) {
+		if c := <-idle; c != nil {
+			c.closeStatements()
+			_ = c.conn.Close() // the pool may have closed it already
 		}
 	}
-	if db.alive != nil {
-		err = errors.Join(err, db.alive.Close())
-		_ = os.Remove(db.alive.Path()) // the next to open the state also tries
-	}
-	return err
 }

@@ -10,16 +10,16 @@ import (
 
 // A Stop is how an attempt of a run ends.
 type Stop struct {
-	// Status is Running if the run is only being put down.
+	// Status is Running if the host only gives up the lease, so that any host can continue the run.
 	Status  run.Status
 	Failure *Failure
 	Output  Output
 	Journal Chunk
-	// Action is the new one. If Status is AwaitingApproval without one, the latest has been reopened.
+	// Action is the run's new action. If Status is AwaitingApproval without one, the latest has been reopened.
 	Action *NewAction
 	// Unreached is why approved rows lapse, if the run ends or has a new action.
 	Unreached string
-	// Left, if not nil, is what the script has made of Turn.
+	// Turn is the thread as the script found it. Left, if not nil, is the thread as the script has left it.
 	Turn *Turn
 	Left *sandbox.Thread
 }
@@ -27,10 +27,10 @@ type Stop struct {
 // Stop stores how an attempt ended, and gives up the lease. A run that was
 // cancelled meanwhile stays so, and gains only its output.
 func (l *Lease) Stop(ctx context.Context, stop Stop) error {
-	isDurable := stop.Action != nil || l.hasRows
-	return l.store.writeWithRetries(context.WithoutCancel(ctx), isDurable, func(t *tx) {
+	durability := durableIf(stop.Action != nil || l.hasChangedRows)
+	return l.store.writeWithRetries(context.WithoutCancel(ctx), durability, func(t *tx) {
 		t.lock("run", l.RunID)
-		if !t.exists(`runs WHERE id = $1 AND fence = $2`, l.RunID, l.fence) {
+		if !l.isHeld(t) {
 			t.fail(ErrLeaseLost)
 			return
 		}
@@ -63,7 +63,7 @@ func (t *tx) finish(r *Run, stop Stop) {
 	t.closeRows(r.ActionID, actions.Lapsed, stop.Unreached)
 	t.end(r, event, stop.Failure)
 	if stop.Left != nil {
-		t.keep(stop.Turn, stop.Left)
+		t.saveThread(stop.Turn, stop.Left)
 	}
 }
 
@@ -86,12 +86,4 @@ func (t *tx) suspend(r *Run, stop Stop) {
 		t.transition(r, run.Release)
 		t.signal(TopicReady)
 	}
-}
-
-func (t *tx) saveOutput(runID string, o Output) {
-	t.exec(`INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks, thread)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (run_id) DO UPDATE
-		SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7, thread = $8`,
-		runID, o.Stdout, o.Stderr, []byte(o.Result), asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks}, asJSON{o.Thread})
 }

@@ -27,7 +27,8 @@ func (t *tx) transition(r *Run, event run.Event) (fence int64) {
 		update += `, fence = fence + 1, holder = ''`
 		t.signal(r.ID)
 	}
-	if !t.get([]any{&fence}, update+` WHERE id = $1 AND status = $2 RETURNING fence`, args...) {
+	update += ` WHERE id = $1 AND status = $2 RETURNING fence`
+	if !t.query(update, args...).scan(&fence) {
 		t.fail(fmt.Errorf("%s is no longer %s", r.ID, r.Status))
 	}
 	r.State = next
@@ -43,7 +44,7 @@ func (t *tx) end(r *Run, event run.Event, failure *Failure) {
 	t.signal(r.ID)
 }
 
-// abandonClaims is for a run whose lease is ending. A row that was being sent under it gets an unknown outcome.
+// abandonClaims gives an unknown outcome to any row that was being sent under a lease which is ending.
 func (t *tx) abandonClaims(r Run, why string) {
 	if r.ActionID == "" {
 		return
@@ -51,8 +52,12 @@ func (t *tx) abandonClaims(r Run, why string) {
 	var n int
 	var tool string
 	claimed := map[int]string{}
-	t.each([]any{&n, &tool}, func() { claimed[n] = tool },
-		`SELECT n, tool FROM action_rows WHERE action_id = $1 AND status = 'executing'`, r.ActionID)
+	t.query(`
+		SELECT n, tool
+		FROM action_rows
+		WHERE action_id = $1 AND status = 'executing'`,
+		r.ActionID,
+	).each([]any{&n, &tool}, func() { claimed[n] = tool })
 
 	for n, tool := range claimed {
 		row := t.row(r.ActionID, n)
@@ -62,17 +67,25 @@ func (t *tx) abandonClaims(r Run, why string) {
 		unknown.FinishedAt = t.now
 		t.moveRow(r.ActionID, n, row.State, unknown)
 		t.audit(audit.Record{
-			Event: audit.Execution, Outcome: string(actions.Unknown), Error: unknown.Note,
-			Actor: r.Caller.Name, Tenant: r.Caller.Tenant, OSUser: r.OSUser,
-			RunID: r.ID, ActionID: r.ActionID, Rows: fmt.Sprint(n), Tool: tool, Digest: row.Digest,
+			Event:    audit.Execution,
+			Outcome:  string(actions.Unknown),
+			Error:    unknown.Note,
+			Actor:    r.Caller.Name,
+			Tenant:   r.Caller.Tenant,
+			OSUser:   r.OSUser,
+			RunID:    r.ID,
+			ActionID: r.ActionID,
+			Rows:     fmt.Sprint(n),
+			Tool:     tool,
+			Digest:   row.Digest,
 		})
-		t.refresh(r.ActionID)
+		t.updateActionStatus(r.ActionID)
 	}
 }
 
 // Cancel ends a run and its open rows. A row that is being sent still gets its outcome.
 func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Record) error {
-	return s.write(ctx, true, func(t *tx) {
+	return s.write(ctx, durable, func(t *tx) {
 		t.lock("run", id)
 		t.signal(TopicCancel + id)
 		r := t.run(scope, id)
@@ -86,8 +99,11 @@ func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Rec
 		t.closeRows(r.ActionID, actions.Cancelled, by.Actor+" cancelled the run")
 		t.end(&r, run.Cancel, nil)
 
-		by.Event, by.Outcome = audit.Decision, string(run.Cancelled)
-		by.Tenant, by.RunID, by.ActionID = r.Caller.Tenant, id, r.ActionID
+		by.Event = audit.Decision
+		by.Outcome = string(run.Cancelled)
+		by.Tenant = r.Caller.Tenant
+		by.RunID = id
+		by.ActionID = r.ActionID
 		t.audit(by)
 	})
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-// A Turn is a run's thread. It stays as it is until the run ends, so each replay starts from what the run first saw.
+// A Turn is a thread as one run has it. The stored thread stays as it is until the run ends, so each replay starts
+// from what the run first saw.
 type Turn struct {
 	Thread
 	State sandbox.Thread
@@ -27,43 +28,41 @@ type ThreadReport struct {
 	Notice string `json:"notice,omitempty"`
 }
 
-// A FileInfo is a file of a thread.
-type FileInfo struct {
-	// Path is as a script names it, and ID as read_document does.
-	Path string `json:"path"`
-	ID   string `json:"id"`
-	Size int64  `json:"size"`
-}
-
-// InfoOf describes a file.
-func InfoOf(thread string, f sandbox.File) FileInfo {
-	return FileInfo{"/thread/" + f.Path, "thread:" + thread + "/" + f.Path, f.Size}
-}
-
-// Turn returns the thread of a run that has one.
-func (l *Lease) Turn(ctx context.Context, run Run, quota config.Threads) (turn *Turn, err error) {
-	turn = &Turn{Quota: quota}
-	err = l.store.read(ctx, func(t *tx) {
-		turn.Thread = t.thread(run.Caller, run.Thread)
+// Turn returns the thread of the leased run, which must have one.
+func (l *Lease) Turn(ctx context.Context, r Run, quota config.Threads) (*Turn, error) {
+	turn := &Turn{Quota: quota}
+	err := l.store.read(ctx, func(t *tx) {
+		turn.Thread = t.thread(r.Caller, r.Thread)
 		turn.State.Files = t.files(turn.id)
-		if turn.BusyWith != run.ID {
+		if turn.BusyWith != r.ID {
 			t.fail(ErrLeaseLost)
-		} else if turn.image != "" {
-			v := &sandbox.Variables{Image: turn.image, Chunks: map[int][]byte{}}
-			var n int
-			var data []byte
-			t.get([]any{&v.Header}, `SELECT header FROM threads WHERE id = $1`, turn.id)
-			t.each([]any{&n, &data}, func() { v.Chunks[n] = data }, `SELECT n, data FROM thread_chunks WHERE thread_id = $1`, turn.id)
-			turn.State.Variables = v
+			return
+		}
+		if turn.hasVariables() {
+			turn.State.Variables = t.variables(turn.Thread)
 		}
 	})
 	return turn, err
 }
 
-// DropVariables is for those that cannot be used.
+func (t *tx) variables(thread Thread) *sandbox.Variables {
+	variables := &sandbox.Variables{Image: thread.image, Chunks: map[int][]byte{}}
+	t.query(`SELECT header FROM threads WHERE id = $1`, thread.id).scan(&variables.Header)
+
+	var n int
+	var data []byte
+	t.query(`SELECT n, data FROM thread_chunks WHERE thread_id = $1`, thread.id).each([]any{&n, &data}, func() {
+		variables.Chunks[n] = data
+	})
+	return variables
+}
+
+// DropVariables removes variables that cannot be used, from the stored thread and from turn.
 func (l *Lease) DropVariables(ctx context.Context, turn *Turn, why string) error {
-	turn.State.Variables, turn.VariableBytes, turn.Lost = nil, 0, why
-	return l.store.write(ctx, false, func(t *tx) {
+	turn.State.Variables = nil
+	turn.VariableBytes = 0
+	turn.Lost = why
+	return l.store.write(ctx, relaxed, func(t *tx) {
 		t.lock("run", l.RunID)
 		l.renew(t)
 		t.dropVariables(turn.id, why)
@@ -71,26 +70,41 @@ func (l *Lease) DropVariables(ctx context.Context, turn *Turn, why string) error
 	})
 }
 
-// keep stores what a script has left, as far as that differs from what it found.
-func (t *tx) keep(turn *Turn, after *sandbox.Thread) {
-	var before map[int][]byte
-	if turn.State.Variables != nil {
-		before = turn.State.Variables.Chunks
-	}
-	v := after.Variables
+// saveThread stores what a script has left in its thread, as far as that differs from what it found.
+func (t *tx) saveThread(turn *Turn, left *sandbox.Thread) {
+	variables := left.Variables
 	t.lock("threads", turn.Tenant, turn.Caller)
-	t.mustFit(turn.Thread, after.Files, v.Size(), turn.Quota)
-	for n, data := range v.Chunks {
+	t.checkStorage(turn.Thread, left.Files, variables.Size(), turn.Quota)
+
+	var chunksBefore map[int][]byte
+	if turn.State.Variables != nil {
+		chunksBefore = turn.State.Variables.Chunks
+	}
+	t.setVariableChunks(turn.id, chunksBefore, variables.Chunks)
+	t.setFiles(turn.id, turn.State.Files, left.Files)
+	t.exec(`
+		UPDATE threads
+		SET image = $2, header = $3, variable_bytes = $4, variables_at = $5, used_at = $5,
+			lost = '', scripts = scripts + 1
+		WHERE id = $1`,
+		turn.id, variables.Image, variables.Header, variables.Size(), millis{&t.now})
+}
+
+// setVariableChunks changes a thread's stored chunks from before to after, and writes only those that differ.
+func (t *tx) setVariableChunks(threadID string, before, after map[int][]byte) {
+	for n, data := range after {
 		if !bytes.Equal(data, before[n]) {
-			t.exec(`INSERT INTO thread_chunks (thread_id, n, data) VALUES ($1, $2, $3) ON CONFLICT (thread_id, n) DO UPDATE SET data = $3`, turn.id, n, data)
+			t.exec(`
+				INSERT INTO thread_chunks (thread_id, n, data)
+				VALUES ($1, $2, $3)
+				ON CONFLICT (thread_id, n) DO UPDATE
+				SET data = $3`,
+				threadID, n, data)
 		}
 	}
 	for n := range before {
-		if v.Chunks[n] == nil {
-			t.exec(`DELETE FROM thread_chunks WHERE thread_id = $1 AND n = $2`, turn.id, n)
+		if after[n] == nil {
+			t.exec(`DELETE FROM thread_chunks WHERE thread_id = $1 AND n = $2`, threadID, n)
 		}
 	}
-	t.setFiles(turn.id, turn.State.Files, after.Files)
-	t.exec(`UPDATE threads SET image = $2, header = $3, variable_bytes = $4, variables_at = $5, used_at = $5, lost = '', scripts = scripts + 1 WHERE id = $1`,
-		turn.id, v.Image, v.Header, v.Size(), millis{&t.now})
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/drawbridge/drawbridge/host/config"
@@ -57,33 +56,52 @@ type Sample struct {
 	ReturnedBytes int64
 }
 
-// Samples returns those of the newest runs that have stopped at least once, oldest last.
-func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (samples []Sample, err error) {
-	q := scoped(`SELECT id, caller, profile, created_at, limits, failure, usage, peaks, COALESCE(length(result), 0), runs.thread <> '',
+const selectSamples = `
+	SELECT id, caller, profile, created_at, limits, failure,
+		usage, peaks, COALESCE(length(result), 0), runs.thread <> '',
 		CASE WHEN status = 'awaiting_approval' THEN (SELECT a.created_at FROM actions a WHERE a.id = action_id) END
-		FROM runs JOIN outputs ON run_id = id WHERE `, scope, "caller")
-	q.and(filter.RunID != "", "id = ?", filter.RunID)
-	q.and(!filter.Since.IsZero(), "created_at >= ?", millis{&filter.Since})
+	FROM runs JOIN outputs ON run_id = id`
+
+// Samples returns what the newest runs have used, newest first. It leaves out runs that have never stopped.
+func (s *Store) Samples(ctx context.Context, scope Scope, filter Filter) (samples []Sample, err error) {
+	q := newListQuery(selectSamples, scope, "caller")
+	q.whereEqual("id", filter.RunID)
+	if !filter.Since.IsZero() {
+		q.where("created_at >= ?", millis{&filter.Since})
+	}
+
 	err = s.read(ctx, func(t *tx) {
-		var one Sample
-		var limits string
+		var sample Sample
+		var limitsJSON string
 		var failure Failure
-		parsed := map[string]config.Limits{} // nearly all runs have the same
-		t.each([]any{&one.RunID, &one.Caller, &one.Profile, millis{&one.CreatedAt}, &limits, asJSON{&failure}, asJSON{&one.Usage}, asJSON{&one.Peaks}, &one.ReturnedBytes, &one.InThread, millis{&one.WaitingSince}}, func() {
-			var known bool
-			if one.Limits, known = parsed[limits]; !known {
-				t.fail(asJSON{&one.Limits}.Scan(limits))
-				parsed[limits] = one.Limits
+		into := []any{
+			&sample.RunID, &sample.Caller, &sample.Profile, millis{&sample.CreatedAt}, &limitsJSON, asJSON{&failure},
+			asJSON{&sample.Usage}, asJSON{&sample.Peaks}, &sample.ReturnedBytes, &sample.InThread,
+			millis{&sample.WaitingSince},
+		}
+		parsedLimits := map[string]config.Limits{} // nearly all runs have the same
+		t.query(q.orderBy("created_at DESC", filter.limit()), q.args...).each(into, func() {
+			if _, isParsed := parsedLimits[limitsJSON]; !isParsed {
+				var limits config.Limits
+				t.fail(asJSON{&limits}.Scan(limitsJSON))
+				parsedLimits[limitsJSON] = limits
 			}
-			one.Hit = failure.Limit
-			samples, one, failure = append(samples, one), Sample{}, Failure{}
-		}, fmt.Sprint(q.text, ` ORDER BY created_at DESC LIMIT `, filter.limit()), q.args...)
+			sample.Limits = parsedLimits[limitsJSON]
+			sample.Hit = failure.Limit
+			samples = append(samples, sample)
+
+			// Scanning JSON leaves alone the fields that the text omits.
+			sample = Sample{}
+			failure = Failure{}
+		})
 	})
 	return samples, err
 }
 
 // Profiles returns the profiles of limits that runs have had.
 func (s *Store) Profiles(ctx context.Context, scope Scope) (names []string, err error) {
-	err = s.scan(ctx, func(t *tx) { names = t.strings(`SELECT DISTINCT profile FROM runs WHERE `+inScope, scope.and()...) })
+	err = s.queryUntimed(ctx, func(t *tx) {
+		names = t.query(`SELECT DISTINCT profile FROM runs WHERE `+inScope, scope.args()...).strings()
+	})
 	return names, err
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 )
 
-var errRestored = actions.Errorf(ErrUnavailable, "the database is a restored copy, whose approvals may have been "+
-	"used since; its owner must run `drawbridge state restored`")
-
 // A witness remembers, outside the state, the last claim that was made from this account on this machine. A state
 // that does not know of that claim has gone back in time, and would send its approved rows again.
 //
@@ -30,10 +27,11 @@ type witness struct {
 	dir string // empty if the account has no folder for it
 	// stateID names the file. A state that is declared restored gets a new one, so that its original can go on.
 	stateID atomic.Pointer[string]
-	name    string // for as long as there is no file
-	log     *slog.Logger
+	// name is what the witness is called until there is a file. After that, the file has the name.
+	name string
+	log  *slog.Logger
 
-	mu   sync.Mutex // the file lock is for other processes
+	mu   sync.Mutex // keeps this process's writers of the file apart, as a file lock does for other processes
 	warn sync.Once
 }
 
@@ -50,11 +48,12 @@ func newWitness(log *slog.Logger) *witness {
 // identify tells the witness which state this is.
 func (s *Store) identify(ctx context.Context) error {
 	var stateID string
-	err := s.query(ctx, func(t *tx) { t.get([]any{&stateID}, `SELECT id FROM origin`) })
-	if err == nil {
-		s.witness.stateID.Store(&stateID)
+	err := s.query(ctx, func(t *tx) { t.query(`SELECT id FROM origin`).scan(&stateID) })
+	if err != nil {
+		return err
 	}
-	return err
+	s.witness.stateID.Store(&stateID)
+	return nil
 }
 
 func (w *witness) path() string {
@@ -67,19 +66,21 @@ type mark struct {
 	serial int64
 }
 
+// recall returns the mark of the last claim. Its serial is zero if the witness has seen none.
 func (w *witness) recall() mark {
-	var m mark
 	if w.dir == "" {
 		return mark{name: w.name}
 	}
-	data, _ := os.ReadFile(w.path()) // without it, the witness has seen nothing
+	data, _ := os.ReadFile(w.path()) // without the file, the witness has seen nothing
+	var m mark
 	if _, err := fmt.Sscanf(string(data), witnessLine, &m.name, &m.serial); err != nil {
 		return mark{name: w.name}
 	}
 	return m
 }
 
-// remember never fails: a host whose account has nowhere to write still works, without this defence.
+// remember keeps a mark, unless a later one is kept already. It only warns of a failure, so that a host whose account
+// has nowhere to write still works, without this defence.
 func (w *witness) remember(m mark) {
 	if err := w.write(m); err != nil {
 		w.warn.Do(func() {
@@ -106,16 +107,19 @@ func (w *witness) write(m mark) error {
 	if w.recall().serial >= m.serial {
 		return nil
 	}
-	if err := os.WriteFile(w.path()+".new", fmt.Appendf(nil, witnessLine, m.name, m.serial), 0o600); err != nil {
+	draft := w.path() + ".new"
+	if err := os.WriteFile(draft, fmt.Appendf(nil, witnessLine, m.name, m.serial), 0o600); err != nil {
 		return err
 	}
-	return os.Rename(w.path()+".new", w.path())
+	return os.Rename(draft, w.path())
 }
 
 // knows reports whether the state has the claim that a witness remembers, or has been declared restored since.
 // The mark must have been recalled before the transaction began.
 func (t *tx) knows(m mark) bool {
-	return t.exists(`origin WHERE restored_at >= $2 OR EXISTS (SELECT 1 FROM witnesses WHERE name = $1 AND serial >= $2)`,
+	return t.exists(`
+		FROM origin
+		WHERE restored_at >= $2 OR EXISTS (SELECT 1 FROM witnesses WHERE name = $1 AND serial >= $2)`,
 		m.name, m.serial)
 }
 
@@ -125,8 +129,13 @@ func (t *tx) witnessClaim(last mark) mark {
 		t.fail(errRestored)
 	}
 	next := mark{name: last.name}
-	t.get([]any{&next.serial}, `INSERT INTO witnesses (name, serial) VALUES ($1, $2) ON CONFLICT (name)
-		DO UPDATE SET serial = CASE WHEN witnesses.serial < $2 THEN $2 ELSE witnesses.serial + 1 END RETURNING serial`,
-		last.name, max(t.now.UnixMilli(), last.serial+1))
+	t.query(`
+		INSERT INTO witnesses (name, serial)
+		VALUES ($1, $2)
+		ON CONFLICT (name) DO UPDATE
+		SET serial = CASE WHEN witnesses.serial < $2 THEN $2 ELSE witnesses.serial + 1 END
+		RETURNING serial`,
+		last.name, max(t.now.UnixMilli(), last.serial+1),
+	).scan(&next.serial)
 	return next
 }
