@@ -1,12 +1,16 @@
-// Package bridge is the gate that every tool call passes, and the only part of
-// Drawbridge that sends one.
+// Package bridge is the gate that every tool call passes, and the only part of Drawbridge that sends one.
+//
+// Each call takes one path, in gate.go. It passes the stages in order, is then sent or held, and comes back redacted
+// and with an audit record. A gated call is sent only by [Bridge.Execute], after its row has been checked again and
+// its claim has been stored. The bridge also answers searches, each from only what its caller may use.
+//
+// All methods of a [Bridge] may be called concurrently, [Bridge.Configure] among them. A call under way keeps its
+// source open, even if a new config drops that source.
 package bridge
 
 import (
 	"log/slog"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,15 +36,21 @@ type Bridge struct {
 	shapes   shapes
 	rates    Rates
 
-	mu       sync.Mutex // held while the setup or the secrets change
-	secrets  []string
-	tokens   map[string][]string
-	stopping sync.WaitGroup
+	mu      sync.Mutex          // held while the setup or the secrets change
+	secrets []string            // of every config so far
+	tokens  map[string][]string // the latest short-lived secrets, by holder
+
+	stopping sync.WaitGroup // counts the dropped sources that have not yet stopped
 }
 
 // New returns a bridge with no sources.
 func New(store Store, log *slog.Logger) *Bridge {
-	b := &Bridge{store: store, log: log, tokens: map[string][]string{}, shapes: shapes{memory: store, seen: map[string]int{}}}
+	b := &Bridge{
+		store:  store,
+		log:    log,
+		shapes: shapes{memory: store, seen: map[string]int{}},
+		tokens: map[string][]string{},
+	}
 	b.setup.Store(&setup{})
 	b.redactor.Store(redact.New(nil))
 	return b
@@ -60,13 +70,21 @@ func (b *Bridge) Conceal(holder, token string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	tokens := b.tokens[holder]
-	b.tokens[holder] = append(tokens[max(len(tokens)-maxTokens+1, 0):], token)
+	if len(tokens) == maxTokens {
+		tokens = tokens[1:]
+	}
+	b.tokens[holder] = append(tokens, token)
 	b.setRedactor(b.setup.Load().Patterns)
 }
 
-// setRedactor needs the lock.
+// setRedactor makes a redactor for the present secrets and tokens. The caller holds b.mu.
 func (b *Bridge) setRedactor(patterns []*regexp.Regexp) {
-	b.redactor.Store(redact.New(slices.Concat(append(slices.Collect(maps.Values(b.tokens)), b.secrets)...), patterns...))
+	var secrets []string
+	for _, tokens := range b.tokens {
+		secrets = append(secrets, tokens...)
+	}
+	secrets = append(secrets, b.secrets...)
+	b.redactor.Store(redact.New(secrets, patterns...))
 }
 
 // maxText bounds an error message, or a field of an audit record. A source cuts

@@ -28,6 +28,13 @@ const (
 	embeddingPatience = 5 * time.Second
 )
 
+// searchRounds are the waits of a search, which goes on to the next only while it has found nothing.
+var searchRounds = []catalog.Patience{
+	forSearch,
+	{Stale: time.Second, Cold: 5 * time.Second},
+	{Cold: 15 * time.Second},
+}
+
 // A Summary is a tool, a document or a skill in a few words.
 type Summary struct {
 	// ID is that of its document. A tool's is its name.
@@ -42,7 +49,7 @@ type Summary struct {
 	Path string `json:"path,omitempty"`
 }
 
-// Results are what was found, and what kept anything from being so.
+// Results are what was found. Their warnings say why something may be missing.
 type Results struct {
 	Results  []Summary `json:"results"`
 	Warnings []string  `json:"warnings,omitempty"`
@@ -63,58 +70,92 @@ func (b *Bridge) Tools(ctx context.Context, caller tool.Caller) Results {
 // for a source that has never been listed, and longer only while it has found nothing.
 // A limit of 0 means 5, and at most 50 are returned.
 func (b *Bridge) Search(ctx context.Context, caller tool.Caller, query string, limit int) (Results, error) {
-	switch {
-	case strings.TrimSpace(query) == "" || len(query) > maxText:
-		return Results{}, actions.Errorf(actions.ErrInvalid, "the query must say in a few words what the tool should do, in at most %d bytes", maxText)
-	case limit < 0:
+	if strings.TrimSpace(query) == "" || len(query) > maxText {
+		return Results{}, actions.Errorf(actions.ErrInvalid,
+			"the query must say in a few words what the tool should do, in at most %d bytes", maxText)
+	}
+	if limit < 0 {
 		return Results{}, actions.Errorf(actions.ErrInvalid, "the limit must be above zero")
 	}
 	limit = min(cmp.Or(limit, defaultResults), maxResults)
-	s, since := b.setup.Load(), time.Now().Add(-maxAge)
-	var all survey
-	var v *view
-	var ranked []int
-	for _, patience := range []catalog.Patience{forSearch, {Stale: time.Second, Cold: 5 * time.Second}, {Cold: 15 * time.Second}} {
-		all = s.survey(ctx, caller, since, patience)
-		v = b.viewOf(s, caller, all)
-		if ranked = v.index.Rank(query, limit); len(ranked) > 0 {
-			break
-		}
-	}
+
+	s := b.setup.Load()
+	all, v, ranked := b.rankByWords(ctx, s, caller, query, limit)
 	results := Results{Results: []Summary{}, Warnings: b.warnings(all)}
+
 	if s.semantic != nil {
-		if near, err := s.semantic.Rank(ctx, &v.vectors, b.Redact(query), maxResults, embeddingPatience); err != nil {
-			results.Warnings = append(results.Warnings, b.Redact("these results match by words alone, because "+err.Error()))
+		byMeaning, err := s.semantic.Rank(ctx, &v.vectors, b.Redact(query), maxResults, embeddingPatience)
+		if err != nil {
+			warning := b.Redact("these results match by words alone, because " + err.Error())
+			results.Warnings = append(results.Warnings, warning)
 		} else {
-			ranked = search.Fuse(limit, v.index.Rank(query, maxResults), near)
+			ranked = search.Fuse(limit, v.index.Rank(query, maxResults), byMeaning)
 		}
 	}
-	// Whoever gives a tool's own name means that tool.
-	if named := v.named[strings.TrimSpace(query)]; named != nil {
-		ranked = slices.Concat(named, slices.DeleteFunc(ranked, func(i int) bool { return slices.Contains(named, i) }))
-	}
+
+	ranked = v.namedFirst(query, ranked)
 	for _, i := range ranked[:min(len(ranked), limit)] {
 		results.Results = append(results.Results, b.summary(s, caller, v.items[i]))
 	}
 	return results, nil
 }
 
+// rankByWords returns the indexes of the items that match a query, with the survey and the view that they are from.
+func (b *Bridge) rankByWords(
+	ctx context.Context, s *setup, caller tool.Caller, query string, limit int,
+) (all survey, v *view, ranked []int) {
+	since := time.Now().Add(-maxAge)
+	for _, patience := range searchRounds {
+		all = s.survey(ctx, caller, since, patience)
+		v = b.viewOf(s, caller, all)
+		ranked = v.index.Rank(query, limit)
+		if len(ranked) > 0 {
+			break
+		}
+	}
+	return all, v, ranked
+}
+
+// namedFirst puts the tools whose name is the query at the front, since whoever gives a tool's name means that tool.
+func (v *view) namedFirst(query string, ranked []int) []int {
+	named := v.named[strings.TrimSpace(query)]
+	if named == nil {
+		return ranked
+	}
+	others := slices.DeleteFunc(ranked, func(i int) bool { return slices.Contains(named, i) })
+	return slices.Concat(named, others)
+}
+
 // oneLine keeps the first paragraph of a text, on one line.
 func (b *Bridge) oneLine(text string, limit int) string {
-	text, _, _ = strings.Cut(strings.TrimSpace(text), "\n\n")
-	return cut(strings.Join(strings.Fields(b.redactor.Load().SecretsOnly().Text(text)), " "), limit)
+	paragraph, _, _ := strings.Cut(strings.TrimSpace(text), "\n\n")
+	paragraph = b.redactor.Load().SecretsOnly().Text(paragraph)
+	return cut(strings.Join(strings.Fields(paragraph), " "), limit)
 }
 
 func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
 	const maxSummary, maxSignature = 160, 300
-	switch e := it.entry; {
+	switch {
 	case it.skill != nil:
-		return Summary{ID: KindSkill + ":" + it.skill.Name, Kind: KindSkill, Summary: b.oneLine(it.skill.Description, maxSummary)}
-	case e == nil:
-		overlay := it.overlays[0]
-		return Summary{ID: KindDocument + ":" + overlay.ID, Kind: KindDocument, Summary: b.oneLine(cmp.Or(overlay.Title, overlay.Notes), maxSummary)}
+		return Summary{
+			ID:      KindSkill + ":" + it.skill.Name,
+			Kind:    KindSkill,
+			Summary: b.oneLine(it.skill.Description, maxSummary),
+		}
+	case it.entry != nil:
+		return Summary{
+			ID:            it.entry.Name,
+			Tool:          it.entry.Name,
+			Signature:     b.oneLine(schema.Signature(it.entry.Parameters()), maxSignature),
+			NeedsApproval: s.needsApproval(caller, it.entry),
+			Summary:       b.oneLine(it.entry.Definition.Description, maxSummary),
+		}
 	default:
-		return Summary{ID: e.Name, Tool: e.Name, Signature: b.oneLine(schema.Signature(e.Parameters()), maxSignature),
-			Summary: b.oneLine(e.Definition.Description, maxSummary), NeedsApproval: s.needsApproval(caller, e)}
+		overlay := it.overlays[0]
+		return Summary{
+			ID:      KindDocument + ":" + overlay.ID,
+			Kind:    KindDocument,
+			Summary: b.oneLine(cmp.Or(overlay.Title, overlay.Notes), maxSummary),
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
+	"github.com/drawbridge/drawbridge/bridge/internal/redact"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/knowledge"
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -45,40 +46,37 @@ type Document struct {
 	Files   []string `json:"files,omitempty"`
 }
 
-// Document returns the document with the given id. It needs no earlier search, and no server that has been listed before.
+// Document returns the document with the given id. It needs no earlier search, and its tool's server need not have
+// been listed before.
 func (b *Bridge) Document(ctx context.Context, caller tool.Caller, id string) (*Document, error) {
-	s, d := b.setup.Load(), &Document{ID: id}
-	onTools, alone := s.overlays(caller)
+	s := b.setup.Load()
+	onTools, standalone := s.overlays(caller)
 	overlays := onTools[id]
-	switch kind, name, _ := strings.Cut(id, ":"); kind {
+
+	d := &Document{ID: id}
+	kind, name, _ := strings.Cut(id, ":")
+	switch kind {
 	case KindDocument:
-		d.Kind, overlays = kind, slices.DeleteFunc(alone, func(o knowledge.Overlay) bool { return o.ID != name })
+		d.Kind = kind
+		overlays = slices.DeleteFunc(standalone, func(o knowledge.Overlay) bool { return o.ID != name })
 		if len(overlays) == 0 {
 			return nil, noDocument(id)
 		}
 	case KindSkill:
-		if !d.fromSkill(s.skills(caller), name) {
+		if !d.describeSkill(s.skills(caller), name) {
 			return nil, noDocument(id)
 		}
 	default:
-		entry, err := b.describable(ctx, s, caller, id)
+		entry, err := b.visibleEntry(ctx, s, caller, id)
 		if err != nil {
 			return nil, tool.Errorf(err.Kind, err.Fate, "%s", b.Redact(err.Message))
 		}
-		b.fromTool(ctx, d, caller, entry)
+		b.describeTool(ctx, d, caller, entry)
 	}
-	for _, overlay := range overlays {
-		d.Title, d.Notes = strings.TrimSpace(d.Title+" "+overlay.Title), strings.TrimSpace(d.Notes+"\n\n"+overlay.Notes)
-		d.Snippets = append(d.Snippets, overlay.Snippets...)
-	}
-	secrets := b.redactor.Load().SecretsOnly()
-	for _, text := range []*string{&d.Title, &d.Description, &d.Snippet, &d.ResultShape, &d.Notes, &d.Text} {
-		*text = secrets.Text(*text)
-	}
-	for i, snippet := range d.Snippets {
-		d.Snippets[i] = secrets.Text(snippet)
-	}
-	d.Description, d.InputSchema, d.OutputSchema = cut(d.Description, maxDescription), secrets.JSON(d.InputSchema), secrets.JSON(d.OutputSchema)
+
+	d.addOverlays(overlays)
+	d.redact(b.redactor.Load().SecretsOnly())
+	d.Description = cut(d.Description, maxDescription)
 	return d, nil
 }
 
@@ -86,53 +84,95 @@ func noDocument(id string) error {
 	return refusal(tool.NotFound, "there is no document %q; take an id from a knowledge_search result", cut(id, 200))
 }
 
-func (b *Bridge) describable(ctx context.Context, s *setup, caller tool.Caller, name string) (*catalog.Entry, *tool.Error) {
-	since := time.Now().Add(-maxAge)
-	var entry *catalog.Entry
-	if source, short, _ := s.sourceOf(ctx, caller, name, since, forSearch); source != nil {
-		listing, _ := source.Best(ctx, since, forSearch) // if it has none, entryOf says why
-		entry = listing.Find(short)
+func (d *Document) addOverlays(overlays []knowledge.Overlay) {
+	for _, overlay := range overlays {
+		d.Title = strings.TrimSpace(d.Title + " " + overlay.Title)
+		d.Notes = strings.TrimSpace(d.Notes + "\n\n" + overlay.Notes)
+		d.Snippets = append(d.Snippets, overlay.Snippets...)
+	}
+}
+
+func (d *Document) redact(secrets *redact.Redactor) {
+	for _, text := range []*string{&d.Title, &d.Description, &d.Snippet, &d.ResultShape, &d.Notes, &d.Text} {
+		*text = secrets.Text(*text)
+	}
+	for i, snippet := range d.Snippets {
+		d.Snippets[i] = secrets.Text(snippet)
+	}
+	d.InputSchema = secrets.JSON(d.InputSchema)
+	d.OutputSchema = secrets.JSON(d.OutputSchema)
+}
+
+// visibleEntry returns a tool, from the lists at hand if it can, or why the caller may not use it.
+func (b *Bridge) visibleEntry(
+	ctx context.Context, s *setup, caller tool.Caller, name string,
+) (*catalog.Entry, *tool.Error) {
+	entry, err := s.entryForSearch(ctx, caller, name)
+	if err != nil {
+		return nil, refusal(tool.Failed, "%v", err)
 	}
 	if entry == nil {
-		var err error
-		if entry, err = s.entryOf(ctx, caller, name, since); err != nil {
-			return nil, refusal(tool.Failed, "%v", err)
-		} else if entry == nil {
-			return nil, b.notFound(ctx, caller, name)
+		return nil, b.notFound(ctx, caller, name)
+	}
+	return entry, cmp.Or(checkAccess(caller, entry), checkVerdict(entry, s.outlook(caller, entry)))
+}
+
+// entryForSearch is [setup.entryOf] that makes do with an old list, if that has the tool.
+func (s *setup) entryForSearch(ctx context.Context, caller tool.Caller, name string) (*catalog.Entry, error) {
+	since := time.Now().Add(-maxAge)
+	if source, short, _ := s.sourceOf(ctx, caller, name, since, forSearch); source != nil {
+		listing, _ := source.Best(ctx, since, forSearch) // if it has none, entryOf says why
+		if entry := listing.Find(short); entry != nil {
+			return entry, nil
 		}
 	}
-	return entry, cmp.Or(denial(caller, entry), ruledOut(entry, s.outlook(caller, entry)))
+	return s.entryOf(ctx, caller, name, since)
 }
 
-func (b *Bridge) fromTool(ctx context.Context, d *Document, caller tool.Caller, e *catalog.Entry) {
-	def, key, reason := e.Definition, e.Rule.Key().Argument, ""
-	d.Tool, d.Description, d.NeedsApproval, d.InputSchema, d.OutputSchema = e.Name, def.Description, b.setup.Load().needsApproval(caller, e), def.InputSchema, def.OutputSchema
+// describeTool fills in the document of a tool.
+func (b *Bridge) describeTool(ctx context.Context, d *Document, caller tool.Caller, entry *catalog.Entry) {
+	d.Tool = entry.Name
+	d.Description = entry.Definition.Description
+	d.NeedsApproval = b.setup.Load().needsApproval(caller, entry)
+	d.InputSchema = entry.Definition.InputSchema
+	d.OutputSchema = entry.Definition.OutputSchema
+
+	keyArgument := entry.Rule.Key().Argument
+	if keyArgument != "" {
+		d.Description = fmt.Sprintf("Leave out %q, which Drawbridge sets.\n\n%s", keyArgument, d.Description)
+	}
+
+	arguments := schema.Python(schema.Example(d.InputSchema, keyArgument))
 	if *d.NeedsApproval {
-		reason = `, reason="<why>"`
+		arguments += `, reason="<why>"`
 	}
-	if key != "" {
-		d.Description = fmt.Sprintf("Leave out %q, which Drawbridge sets.\n\n%s", key, d.Description)
-	}
-	d.Snippet = fmt.Sprintf("result = call_tool(%s, %s%s)", schema.Quote(e.Name), schema.Python(schema.Example(def.InputSchema, key)), reason)
-	if d.ResultShape = cut(schema.Shape(def.OutputSchema), maxText); !strings.ContainsAny(d.ResultShape, "{[") {
-		d.ResultShape = b.shapes.text(ctx, caller, e)
+	d.Snippet = fmt.Sprintf("result = call_tool(%s, %s)", schema.Quote(entry.Name), arguments)
+
+	d.ResultShape = cut(schema.Shape(d.OutputSchema), maxText)
+	hasStructure := strings.ContainsAny(d.ResultShape, "{[")
+	if !hasStructure {
+		d.ResultShape = b.shapes.text(ctx, caller, entry)
 	}
 }
 
-// fromSkill takes "name", or "name/path" for one of its files.
-func (d *Document) fromSkill(skills []knowledge.Skill, id string) (found bool) {
+// describeSkill fills in the document of a skill. The id is "name", or "name/path" for one of the skill's files.
+func (d *Document) describeSkill(skills []knowledge.Skill, id string) (found bool) {
 	name, path, isFile := strings.Cut(id, "/")
 	i := slices.IndexFunc(skills, func(s knowledge.Skill) bool { return s.Name == name })
 	if i < 0 {
 		return false
 	}
 	skill := skills[i]
-	d.Kind, d.Version, d.Digest = KindSkill, skill.Version, skill.Digest
+	d.Kind = KindSkill
+	d.Version = skill.Version
+	d.Digest = skill.Digest
 	if isFile {
 		d.Text, found = skill.Files[path]
 		return found
 	}
-	d.Description, d.Text = skill.Description, skill.Body
+
+	d.Description = skill.Description
+	d.Text = skill.Body
 	for _, path := range slices.Sorted(maps.Keys(skill.Files)) {
 		d.Files = append(d.Files, d.ID+"/"+path)
 	}
@@ -150,7 +190,7 @@ type Facts struct {
 
 // Facts describes a row's tool, from the lists at hand if it can.
 func (b *Bridge) Facts(ctx context.Context, caller tool.Caller, row actions.Row) Facts {
-	entry, err := b.describable(ctx, b.setup.Load(), caller, row.Tool)
+	entry, err := b.visibleEntry(ctx, b.setup.Load(), caller, row.Tool)
 	switch {
 	case err != nil && err.Kind == tool.Failed: // its source may be back in time
 		return Facts{}
@@ -159,5 +199,6 @@ func (b *Bridge) Facts(ctx context.Context, caller tool.Caller, row actions.Row)
 	case entry.Digest != row.ToolDigest:
 		return Facts{Refusal: "the definition or destination of " + row.Tool + " has changed since this was asked for"}
 	}
-	return Facts{Description: b.Redact(entry.Definition.Description), Destructive: string(actions.Lookup(entry.Definition.Annotations, []any{"destructiveHint"})) == "true"}
+	destructiveHint := actions.Lookup(entry.Definition.Annotations, []any{"destructiveHint"})
+	return Facts{Description: b.Redact(entry.Definition.Description), Destructive: string(destructiveHint) == "true"}
 }

@@ -1,13 +1,10 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -57,18 +54,26 @@ type Outcome struct {
 	// The script gets Err, or else Value.
 	Value tool.Value
 	Err   *tool.Error
-	// Omitted is why a call that succeeded has no Value. That is no Err, which a script would answer with a retry.
+	// Omitted is why a call that succeeded has no Value. It is not given as an Err, since a script would answer an
+	// error with a retry.
 	Omitted string
 }
 
-func (a *Approval) covers(entry *catalog.Entry, verdict policy.Verdict) *tool.Error {
-	switch lack := actions.Unmet(verdict.Needs, a.Votes); {
-	case entry.Name != a.Row.Tool || entry.Digest != a.Row.ToolDigest:
-		return refusal(tool.Failed, "%s was not called: its definition or destination changed after it was put up for review", entry.Name)
-	case a.Resend && entry.Rule.Idempotent == nil:
+// checkCovers returns why the approval does not cover a call to the tool as it is now, or nil if it does.
+func (a *Approval) checkCovers(entry *catalog.Entry, verdict policy.Verdict) *tool.Error {
+	if entry.Name != a.Row.Tool || entry.Digest != a.Row.ToolDigest {
+		return refusal(tool.Failed,
+			"%s was not called: its definition or destination changed after it was put up for review", entry.Name)
+	}
+	if a.Resend && entry.Rule.Idempotent == nil {
 		return refusal(tool.Failed, "%s is not declared idempotent, so it is never sent twice", entry.Name)
-	case verdict.Effect != policy.Allow && lack != "":
-		return refusal(tool.AccessDenied, "%s was not called: under the rules and rights as they are now, %s", entry.Name, lack)
+	}
+	if verdict.Effect == policy.Allow {
+		return nil
+	}
+	if lack := actions.Unmet(verdict.Needs, a.Votes); lack != "" {
+		return refusal(tool.AccessDenied,
+			"%s was not called: under the rules and rights as they are now, %s", entry.Name, lack)
 	}
 	return nil
 }
@@ -76,46 +81,70 @@ func (a *Approval) covers(entry *catalog.Entry, verdict policy.Verdict) *tool.Er
 // Execute checks an approved row again, claims it, sends it once and records the
 // outcome. The request's call must be the row's, with its references filled.
 func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval) (Outcome, error) {
-	p := &passage{Request: request, approval: &approval, key: approval.Row.EffectKey}
+	p := &passage{Request: request, approval: &approval, effectKey: approval.Row.EffectKey}
 	response, err := b.pass(ctx, p)
-	if err == nil && !p.sent {
-		err = context.Cause(ctx) // being interrupted is no reason to give up an approval
-	}
-	if err == nil && p.unlisted != nil { // nor is a server that is down for now
-		err = fmt.Errorf("%w. Its approval stands until it expires", response.Err)
-	}
 	if err != nil {
 		return Outcome{}, err
 	}
+
+	// Neither an interruption nor a server that is down for a while is a reason to give up an approval.
+	if !p.sent && ctx.Err() != nil {
+		return Outcome{}, context.Cause(ctx)
+	}
+	if p.listErr != nil {
+		return Outcome{}, fmt.Errorf("%w. Its approval stands until it expires", response.Err)
+	}
+
 	record := response.Record
-	record.ActionID, record.Rows, record.Digest = approval.ActionID, strconv.Itoa(approval.Number), approval.Digest
-	outcome := Outcome{Value: response.Value, Err: response.Err}
-	switch {
-	case response.Err == nil:
-		outcome.Status = actions.Succeeded
-	case response.Err.Fate == tool.Done:
-		outcome = Outcome{Status: actions.Succeeded, Omitted: response.Err.Message}
-	case approval.Resend: // a failure now says nothing of the first attempt
-		outcome.Status = actions.Unknown
-	case !p.sent:
-		outcome.Status = actions.Lapsed
-	case response.Err.TurnedAway && approval.WasTurnedAway: // the call itself may be what ends each session
-		outcome.Status = actions.Unknown
-	case response.Err.Fate == tool.NotSent:
+	record.ActionID = approval.ActionID
+	record.Rows = strconv.Itoa(approval.Number)
+	record.Digest = approval.Digest
+
+	status := statusAfter(p, response.Err)
+	if status == actions.Approved {
 		return Outcome{}, release(ctx, approval.Ledger, record, response.Err.TurnedAway)
-	case response.Err.Fate == tool.Uncertain:
-		outcome.Status = actions.Unknown
-	default:
-		outcome.Status = actions.Failed
 	}
+	outcome := outcomeOf(status, response)
 	if approval.Resend && !p.sent {
-		return outcome, nil // nothing happened
+		return outcome, nil // the row is as unknown as before, so there is nothing to record
 	}
-	record.Event, record.Outcome = audit.Execution, string(outcome.Status)
-	if err = approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record); err == nil && response.Err == nil {
+
+	record.Event = audit.Execution
+	record.Outcome = string(status)
+	if err := approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record); err != nil {
+		return outcome, err
+	}
+	if response.Err == nil {
 		b.shapes.learn(ctx, p, response.Value)
 	}
-	return outcome, err
+	return outcome, nil
+}
+
+// statusAfter returns the status that a row has after its passage. The row is approved again only if it was claimed
+// and provably reached no tool.
+func statusAfter(p *passage, failure *tool.Error) actions.RowStatus {
+	switch {
+	case failure == nil, failure.Fate == tool.Done:
+		return actions.Succeeded
+	case p.approval.Resend: // the failure of a resend says nothing of the first attempt
+		return actions.Unknown
+	case !p.sent:
+		return actions.Lapsed
+	case failure.TurnedAway && p.approval.WasTurnedAway: // the call itself may be what ends each session
+		return actions.Unknown
+	case failure.Fate == tool.NotSent:
+		return actions.Approved
+	case failure.Fate == tool.Uncertain:
+		return actions.Unknown
+	}
+	return actions.Failed
+}
+
+func outcomeOf(status actions.RowStatus, response Response) Outcome {
+	if status == actions.Succeeded && response.Err != nil {
+		return Outcome{Status: status, Omitted: response.Err.Message}
+	}
+	return Outcome{Status: status, Value: response.Value, Err: response.Err}
 }
 
 // release gives a claimed row its approval back. Its record is of a refused call, since nothing was executed.
@@ -126,63 +155,4 @@ func release(ctx context.Context, ledger Ledger, record audit.Record, turnedAway
 	}
 	return actions.Errorf(ErrReleased, "%s was not called: %s. Its approval stands until it expires",
 		record.Tool, record.Error)
-}
-
-// Query asks a queryable tool's query whether a write took effect. write is the
-// call as it was sent, and lost is when its answer was given up on. The result is
-// nil if a person has to settle the row.
-func (b *Bridge) Query(ctx context.Context, write Request, row actions.Row, lost time.Time) (*actions.Settlement, error) {
-	query := b.Rule(write.Tool).Queryable
-	// Another destination would truthfully say no.
-	if now := b.Check(ctx, write).Held; query == nil || now == nil || now.ToolDigest != row.ToolDigest {
-		return nil, nil
-	}
-	arguments := map[string]any{}
-	for name, value := range query.Arguments {
-		arguments[name] = value
-		if value == "$key" {
-			arguments[name] = row.EffectKey
-		} else if path, ok := strings.CutPrefix(value, "$arguments."); ok {
-			found := lookup(write.Arguments, path)
-			if found == nil {
-				return nil, nil
-			}
-			arguments[name] = found
-		}
-	}
-	read := write
-	pieces := strings.SplitN(write.Tool, ":", 3)
-	read.Tool, read.Reason = pieces[0]+":"+pieces[1]+":"+query.Tool, "find out whether "+write.Tool+" took effect"
-	var err error
-	if read.Arguments, err = json.Marshal(arguments); err != nil {
-		return nil, err
-	}
-
-	for conclusive := lost.Add(cmp.Or(query.After, 10*time.Second)); ; {
-		wait := time.Until(conclusive)
-		response, err := b.Call(ctx, read)
-		switch answer := string(lookup(response.Value.JSON, query.Happened)); {
-		case answer == "true" && query.Result != "":
-			return &actions.Settlement{Succeeded: true, Result: lookup(response.Value.JSON, query.Result)}, nil
-		case answer == "true":
-			return &actions.Settlement{Succeeded: true}, nil
-		case answer != "false":
-			return nil, err
-		case wait <= 0:
-			return &actions.Settlement{Note: fmt.Sprintf("%s answered that %s is false", query.Tool, query.Happened)}, nil
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-func lookup(value json.RawMessage, dotted string) json.RawMessage {
-	var path []any
-	for name := range strings.SplitSeq(dotted, ".") {
-		path = append(path, name)
-	}
-	return actions.Lookup(value, path)
 }

@@ -5,62 +5,32 @@ import (
 	"errors"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// ErrNeedsResult says that a write cannot be planned until its references are filled.
-var ErrNeedsResult = errors.New("a rule that may deny a call needs a write's result")
+// stopGrace is how long a claimed write may go on once its run is cancelled or its host is stopping. To cut a write
+// off makes its outcome unknown.
+const stopGrace = 5 * time.Second
 
-// A Request is one call, and who makes it under what limits.
-type Request struct {
-	actions.Call
-	Caller    tool.Caller
-	RunID     string
-	Reason    string
-	Line      int
-	LookAhead bool
-	// Repeated says that the host is making a call again on its own account, so no rate limit counts it.
-	Repeated bool
-	// Full keeps the blocks that come with structured data, for [tool.Value.Full]. An approved row always keeps them.
-	Full bool
-
-	Timeout   time.Duration
-	MaxResult int64
-}
-
-// A Response has one of Value, Err, Held and Unanswered.
-type Response struct {
-	Value tool.Value
-	Err   *tool.Error
-	// Held is the row for a call that needs approval, and has not been sent.
-	Held *actions.Row
-	// Unanswered says that a look-ahead's read was not made, because it needs the result of a write.
-	Unanswered bool
-	// Unavailable says that Err is no fault of the call's: its source could not be asked for its tools.
-	Unavailable bool
-	// Record is the call's audit record. For a held call it is not yet stored: the
-	// caller stores it with the row, so that a crash keeps both or neither.
-	Record audit.Record
-}
-
-// A passage is one request on its way through the stages.
+// A passage is one request on its way through the stages and the gate. It belongs to one goroutine.
 type passage struct {
 	Request
-	approval *Approval // nil unless the call is an approved row
-	dry      bool      // stop at the gate, whatever the class
+	// approval is nil unless the call is an approved row.
+	approval *Approval
+	// dryRun stops the call at the gate, whatever its class.
+	dryRun    bool
+	effectKey string
 
-	entry   *catalog.Entry
+	// entry is the tool, once it has been resolved. Its source is held open until the passage ends.
+	entry *catalog.Entry
+	// listErr is why the source could not be asked for its tools.
+	listErr error
 	verdict policy.Verdict
-	key     string // the effect key
-	sent    bool
-	// unlisted is why the source could not be asked for its tools.
-	unlisted error
+	// sent says that the call was handed to its source.
+	sent bool
 }
 
 // pass is the one path to a source. An error is the host's own: the call's is in the Response.
@@ -73,142 +43,105 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		}
 	}()
 
-	for _, stage := range []func(context.Context, *passage) *tool.Error{b.limit, b.resolve, authorize, b.limitTool, validate, b.rule} {
-		response.Err = stage(ctx, p)
-		switch {
-		case p.awaitsResult() && p.entry.Class.Gated():
-			return Response{}, ErrNeedsResult
-		case p.awaitsResult():
-			return Response{Unanswered: true}, nil
-		case errors.Is(p.unlisted, catalog.ErrPins) && !p.dry:
-			return Response{}, p.unlisted
-		case response.Err != nil:
-			response.Unavailable = p.unlisted != nil
-			return response, nil
+	stages := []stage{b.limitCaller, b.resolve, authorize, b.limitTool, validate, b.applyPolicy}
+	for _, check := range stages {
+		if refused := check(ctx, p); refused != nil {
+			return p.answerRefusal(refused)
 		}
 	}
+	return b.gate(ctx, p)
+}
 
-	// The gate.
+// answerRefusal turns a stage's refusal into the result of [Bridge.pass]. Two refusals are not the call's fault: one
+// that only waits for a write's result, and one that comes from the host's own store.
+func (p *passage) answerRefusal(refused *tool.Error) (Response, error) {
 	switch {
-	case p.approval != nil:
-		if response.Err = p.approval.covers(p.entry, p.verdict); response.Err != nil {
-			return response, nil
-		}
-		if err := p.approval.Ledger.Claim(ctx, p.Call); err != nil {
-			return response, err
-		}
-		var cancel context.CancelFunc
-		ctx, cancel = outlast(ctx, stopGrace)
-		defer cancel()
-	case p.dry || p.gated():
-		response.Held, response.Err = b.hold(ctx, p)
-		return response, nil
-	case len(p.References) > 0:
+	case p.awaitsResult() && p.entry.Class.Gated():
+		return Response{}, ErrNeedsResult
+	case p.awaitsResult():
 		return Response{Unanswered: true}, nil
+	case errors.Is(p.listErr, catalog.ErrPins) && !p.dryRun:
+		return Response{}, p.listErr
 	}
-
-	response.Value, response.Err = send(ctx, p)
-	return response, nil
-}
-
-// Call makes a direct call, holds a gated one, or refuses. If the call cannot be
-// audited, its result is withheld and the error says why.
-func (b *Bridge) Call(ctx context.Context, request Request) (Response, error) {
-	p := &passage{Request: request, key: uuid.NewString()}
-	response, err := b.pass(ctx, p)
-	if err == nil && response.Held == nil && !response.Unanswered {
-		err = b.store.Audit(context.WithoutCancel(ctx), response.Record)
-	}
-	if err != nil {
-		return Response{}, err
-	}
-	if response.Value.JSON != nil {
-		b.shapes.learn(ctx, p, response.Value)
-	}
-	return response, nil
-}
-
-// Check returns the row that a request would be held as, or why it would not be.
-// It sends nothing, and stores no record.
-func (b *Bridge) Check(ctx context.Context, request Request) Response {
-	p := &passage{Request: request, key: uuid.NewString(), dry: true}
-	response, _ := b.pass(ctx, p) // a dry passage ends before anything can fail
-	if response.Held != nil && !p.gated() {
-		response = Response{Err: tool.Errorf(tool.InvalidArguments, tool.NotSent,
-			"%s needs no approval: call it directly from execute_python", p.Tool)}
-		b.conclude(p, &response, time.Now())
-	}
-	return response
-}
-
-// An Explanation says what would become of a call, and why.
-type Explanation struct {
-	// Outcome is "direct", "allowed" (a write that needs no person), "approval" or "refused".
-	Outcome string         `json:"outcome"`
-	Error   string         `json:"error,omitempty"`
-	Class   tool.Class     `json:"class,omitempty"`
-	Why     string         `json:"why,omitempty"` // it has that class
-	Verdict policy.Verdict `json:"policy,omitzero"`
-}
-
-// Explain takes a request as far as the gate. It sends nothing, and stores no record.
-func (b *Bridge) Explain(ctx context.Context, request Request) Explanation {
-	p := &passage{Request: request, key: uuid.NewString(), dry: true}
-	response, _ := b.pass(ctx, p) // a dry passage ends before anything can fail
-	e := Explanation{Outcome: "approval", Verdict: p.verdict}
-	if p.entry != nil {
-		e.Class, e.Why = p.entry.Class, p.entry.Why
-	}
-	switch {
-	case response.Err != nil:
-		e.Outcome, e.Error = "refused", response.Err.Message
-	case !p.gated():
-		e.Outcome = "direct"
-	case response.Held.AllowedBy != "":
-		e.Outcome = "allowed"
-	}
-	return e
-}
-
-// Refuse audits a call that the host would not pass on, such as one over a run's limits.
-func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
-	response := Response{Err: tool.Errorf(tool.Failed, tool.NotSent, "%v", why)}
-	b.conclude(&passage{Request: request}, &response, time.Now())
-	return b.store.Audit(context.WithoutCancel(ctx), response.Record)
+	return Response{Err: refused, Unavailable: p.listErr != nil}, nil
 }
 
 // awaitsResult reports whether the policy would deny a look-ahead's call only for want of its references' values.
 func (p *passage) awaitsResult() bool {
-	return p.verdict.Effect == policy.Deny && p.verdict.Doubt != "" && p.LookAhead && p.References != nil
+	deniedInDoubt := p.verdict.Effect == policy.Deny && p.verdict.Doubt != ""
+	return deniedInDoubt && p.LookAhead && p.References != nil
 }
 
-// gated is true of an allowed write too: it needs no person, but is claimed as any row is.
+// gate takes a call that every stage has let by. It sends an approved row or a direct call, and holds any other.
+func (b *Bridge) gate(ctx context.Context, p *passage) (Response, error) {
+	switch {
+	case p.approval != nil:
+		return claimAndSend(ctx, p)
+	case p.dryRun || p.gated():
+		row, refused := b.hold(ctx, p)
+		return Response{Held: row, Err: refused}, nil
+	case len(p.References) > 0:
+		return Response{Unanswered: true}, nil
+	}
+	return send(ctx, p), nil
+}
+
+// gated reports whether the call may be sent only as a row. That is true of an allowed write too: it needs no person,
+// but is claimed as any row is.
 func (p *passage) gated() bool { return p.entry.Class.Gated() || p.verdict.Effect != policy.Allow }
 
-// hold makes a call's row. In a look-ahead, an earlier row may yet remove what stands in the call's way.
-func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Error) {
-	var diff, allowedBy string
-	if p.References == nil {
-		var err *tool.Error
-		if diff, err = p.entry.Source.Preview(ctx, p.request()); err != nil && (!p.LookAhead || err.Kind != tool.Failed) {
-			return nil, err
-		} else if err != nil {
-			diff = "As things stand, this would fail: " + err.Message + "\n"
-		}
+// claimAndSend sends an approved row, if its approval still covers it and its claim is stored.
+func claimAndSend(ctx context.Context, p *passage) (Response, error) {
+	if refused := p.approval.checkCovers(p.entry, p.verdict); refused != nil {
+		return Response{Err: refused}, nil
 	}
-	if p.verdict.Effect == policy.Allow {
-		allowedBy = p.verdict.Rule
+	if err := p.approval.Ledger.Claim(ctx, p.Call); err != nil {
+		return Response{}, err
 	}
-	return &actions.Row{Call: p.Call, AllowedBy: allowedBy, Needs: p.verdict.Needs, Reason: cut(p.Reason, maxText), Line: p.Line, Class: string(p.entry.Class),
-		ToolDigest: p.entry.Digest, EffectKey: p.key, KeyPlace: p.entry.Rule.Key().String(), Diff: b.redactor.Load().Text(diff)}, nil
+
+	ctx, cancel := withGrace(ctx, stopGrace)
+	defer cancel()
+	return send(ctx, p), nil
 }
 
-// stopGrace is how long a claimed write may go on once its run is cancelled or
-// its host is stopping. To cut it off makes its outcome unknown.
-const stopGrace = 5 * time.Second
+// hold makes the row for a gated call, and sends nothing.
+func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Error) {
+	diff, refused := p.preview(ctx)
+	if refused != nil {
+		return nil, refused
+	}
+	row := &actions.Row{
+		Call:       p.Call,
+		Reason:     cut(p.Reason, maxText),
+		Line:       p.Line,
+		Class:      string(p.entry.Class),
+		ToolDigest: p.entry.Digest,
+		EffectKey:  p.effectKey,
+		KeyPlace:   p.entry.Rule.Key().String(),
+		Needs:      p.verdict.Needs,
+		Diff:       b.redactor.Load().Text(diff),
+	}
+	if p.verdict.Effect == policy.Allow {
+		row.AllowedBy = p.verdict.Rule
+	}
+	return row, nil
+}
 
-// outlast returns a context that ends some time after ctx does.
-func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+// preview returns what the call would change, if its arguments are known and its source can tell.
+func (p *passage) preview(ctx context.Context) (diff string, _ *tool.Error) {
+	if p.References != nil {
+		return "", nil
+	}
+	diff, err := p.entry.Source.Preview(ctx, p.sourceRequest())
+	if err != nil && p.LookAhead && err.Kind == tool.Failed {
+		// An earlier row of the plan may yet remove what stands in the call's way.
+		return "As things stand, this would fail: " + err.Message + "\n", nil
+	}
+	return diff, err
+}
+
+// withGrace returns a context that ends some time after ctx does.
+func withGrace(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
 	return longer, func() {

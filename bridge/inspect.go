@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,40 +70,51 @@ func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller) (Inspection, e
 		}
 		inspection.Servers = append(inspection.Servers, report)
 	}
-	for _, overlay := range s.Knowledge.Overlays {
-		if overlay.Tool != "" && s.matchesNothing(all, caller, overlay.Tool) {
-			inspection.Warnings = append(inspection.Warnings, fmt.Sprintf("the overlay for %q matches no tool, so it has no effect", overlay.Tool))
-		}
-	}
-	for _, rule := range s.Policy {
-		for _, name := range rule.Tools {
-			if !strings.ContainsAny(name, "*?") && s.matchesNothing(all, caller, name) {
-				inspection.Warnings = append(inspection.Warnings, fmt.Sprintf("the rule %q names %q, which is no tool", rule.Name, name))
-			}
-		}
-	}
+	inspection.Warnings = append(inspection.Warnings, s.unmatchedNames(all, caller)...)
+
 	if s.semantic != nil {
-		if _, err := s.semantic.Rank(ctx, &b.viewOf(s, caller, all).vectors, "check", 1, time.Hour); err != nil {
-			inspection.Warnings = append(inspection.Warnings, b.Redact("search will match by words alone, because "+err.Error()))
+		vectors := &b.viewOf(s, caller, all).vectors
+		if _, err := s.semantic.Rank(ctx, vectors, "check", 1, time.Hour); err != nil {
+			warning := b.Redact("search will match by words alone, because " + err.Error())
+			inspection.Warnings = append(inspection.Warnings, warning)
 		}
 	}
 	return inspection, nil
 }
 
-// matchesNothing is false where a tool may exist for another caller, or on a server that is down.
-func (s *setup) matchesNothing(all survey, caller tool.Caller, name string) bool {
+// unmatchedNames returns a warning for each overlay and each rule of the policy that names a tool which is not there.
+func (s *setup) unmatchedNames(all survey, caller tool.Caller) (warnings []string) {
+	for _, overlay := range s.Knowledge.Overlays {
+		if overlay.Tool != "" && s.isSurelyMissing(all, caller, overlay.Tool) {
+			warning := fmt.Sprintf("the overlay for %q matches no tool, so it has no effect", overlay.Tool)
+			warnings = append(warnings, warning)
+		}
+	}
+	for _, rule := range s.Policy {
+		for _, name := range rule.Tools {
+			isPattern := strings.ContainsAny(name, "*?")
+			if !isPattern && s.isSurelyMissing(all, caller, name) {
+				warnings = append(warnings, fmt.Sprintf("the rule %q names %q, which is no tool", rule.Name, name))
+			}
+		}
+	}
+	return warnings
+}
+
+// isSurelyMissing reports whether no tool has a name. It is false where the tool may exist for another caller, or on
+// a server that is down.
+func (s *setup) isSurelyMissing(all survey, caller tool.Caller, name string) bool {
 	for _, one := range all {
 		if short, ok := strings.CutPrefix(name, one.kind+":"+one.name+":"); ok {
 			return one.err == nil && one.listing.Find(short) == nil
 		}
 	}
-	return caller.Sources == nil && !slices.ContainsFunc(s.providers, func(p *catalog.Provider) bool {
-		_, _, ours := p.Plugin(name)
-		return ours
-	})
+	seesEverySource := caller.Sources == nil
+	mayBeInPlugin := slices.ContainsFunc(s.providers, func(p *catalog.Provider) bool { return p.Owns(name) })
+	return seesEverySource && !mayBeInPlugin
 }
 
-func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surveyed) (_ SourceReport, err error) {
+func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surveyed) (SourceReport, error) {
 	report := SourceReport{Name: one.name, Kind: one.kind, Tools: []ToolReport{}}
 	if one.err != nil {
 		report.Error = b.Redact(one.err.Error())
@@ -110,25 +122,48 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 	for _, warning := range one.listing.Warnings {
 		report.Warnings = append(report.Warnings, b.Redact(warning))
 	}
-	var pins map[string]tool.Pin
-	for _, e := range one.listing.Entries {
-		t := b.inspectTool(caller, e)
-		if e.Changed && e.Hidden == "" {
-			if pins == nil {
-				if pins, err = b.store.Pin(ctx, e.Source.Prefix(), nil); err != nil {
-					return report, err
-				}
-			}
-			now := catalog.PinOf(e.Definition)
-			diff := udiff.Unified("pinned", "now", indented(pins[e.Definition.Name].Definition), indented(now.Definition))
-			t.Change = &DefinitionChange{now.Digest, b.redactor.Load().SecretsOnly().Text(diff)}
+
+	pins, err := b.pinsIfChanged(ctx, one.listing)
+	if err != nil {
+		return report, err
+	}
+	for _, entry := range one.listing.Entries {
+		toolReport := b.inspectTool(caller, entry)
+		if entry.AwaitsAcceptance() {
+			toolReport.Change = b.changeSince(pins[entry.Definition.Name], entry.Definition)
 		}
-		report.Tools = append(report.Tools, t)
-		if query := e.Rule.Queryable; query != nil && one.listing.Find(query.Tool) != nil && one.listing.Find(query.Tool).Class.Gated() {
-			report.Warnings = append(report.Warnings, fmt.Sprintf("%s cannot be settled by %s, which is gated; class it read_only", e.Name, query.Tool))
+		report.Tools = append(report.Tools, toolReport)
+		if hasGatedQuery(entry, one.listing) {
+			warning := fmt.Sprintf("%s cannot be settled by %s, which is gated; class it read_only",
+				entry.Name, entry.Rule.Queryable.Tool)
+			report.Warnings = append(report.Warnings, warning)
 		}
 	}
 	return report, nil
+}
+
+// pinsIfChanged reads a source's pins, unless none of its tools waits to be accepted.
+func (b *Bridge) pinsIfChanged(ctx context.Context, listing *catalog.Listing) (map[string]tool.Pin, error) {
+	i := slices.IndexFunc(listing.Entries, (*catalog.Entry).AwaitsAcceptance)
+	if i < 0 {
+		return nil, nil
+	}
+	return b.store.Pin(ctx, listing.Entries[i].Source.Prefix(), nil)
+}
+
+// hasGatedQuery reports whether a tool is queryable by one that is itself gated, and so could not be asked.
+func hasGatedQuery(entry *catalog.Entry, listing *catalog.Listing) bool {
+	if entry.Rule.Queryable == nil {
+		return false
+	}
+	query := listing.Find(entry.Rule.Queryable.Tool)
+	return query != nil && query.Class.Gated()
+}
+
+func (b *Bridge) changeSince(pinned tool.Pin, definition tool.Definition) *DefinitionChange {
+	now := catalog.PinOf(definition)
+	diff := udiff.Unified("pinned", "now", indented(pinned.Definition), indented(now.Definition))
+	return &DefinitionChange{Digest: now.Digest, Diff: b.redactor.Load().SecretsOnly().Text(diff)}
 }
 
 func indented(text []byte) string {
@@ -137,43 +172,52 @@ func indented(text []byte) string {
 	return out.String() + "\n"
 }
 
-func (b *Bridge) inspectTool(caller tool.Caller, e *catalog.Entry) ToolReport {
-	report := ToolReport{Tool: e.Name, Class: e.Class, Path: "direct", Why: e.Why}
-	outlook := b.setup.Load().outlook(caller, e)
+func (b *Bridge) inspectTool(caller tool.Caller, entry *catalog.Entry) ToolReport {
+	report := ToolReport{Tool: entry.Name, Class: entry.Class, Why: entry.ClassReason}
+	outlook := b.setup.Load().outlook(caller, entry)
 	switch {
-	case e.Hidden != "":
-		report.Path, report.Why = "denied", e.Hidden
-	case !access.MayCall(caller, e.Class):
-		report.Path, report.Why = "denied", e.Why+"; no role admits this class"
-	case e.Class.Gated(), e.Changed && outlook.Effect == policy.Approve:
+	case entry.Hidden != "":
+		report.Path = "denied"
+		report.Why = entry.Hidden
+	case !access.MayCall(caller, entry.Class):
+		report.Path = "denied"
+		report.Why += "; no role admits this class"
+	case entry.Class.Gated(), entry.Changed && outlook.Effect == policy.Approve:
 		report.Path = "gated"
+	default:
+		report.Path = "direct"
 	}
+
 	for _, step := range outlook.Steps {
-		if report.Path != "denied" && step.Result != "does not apply" {
+		if report.Path != "denied" && step.MayApply() {
 			report.Rules = append(report.Rules, step.Rule)
 		}
 	}
-	if _, err := e.Schema(); err != nil {
+	if _, err := entry.Schema(); err != nil {
 		report.Note = cut(b.Redact("arguments are not checked, because the schema cannot be used: "+err.Error()), 300)
 	}
 	return report
 }
 
 // Accept has repin store a tool's present definition, if that is the one with the given digest.
-func (b *Bridge) Accept(ctx context.Context, caller tool.Caller, name, digest string, repin func(source, tool string, pin tool.Pin) error) error {
-	e, err := b.setup.Load().entryOf(ctx, caller, name, time.Now())
+func (b *Bridge) Accept(
+	ctx context.Context, caller tool.Caller, name, digest string, repin func(source, tool string, pin tool.Pin) error,
+) error {
+	entry, err := b.setup.Load().entryOf(ctx, caller, name, time.Now())
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s", b.Redact(err.Error()))
-	case e == nil:
+		return errors.New(b.Redact(err.Error()))
+	case entry == nil:
 		return actions.Errorf(actions.ErrInvalid, "there is no tool named %.200q", name)
-	case !e.Changed:
+	case !entry.Changed:
 		return actions.Errorf(actions.ErrConflict, "%s has no change to accept", name)
 	}
-	pin := catalog.PinOf(e.Definition)
+
+	pin := catalog.PinOf(entry.Definition)
 	if pin.Digest != digest {
-		return actions.Errorf(actions.ErrConflict, "that is not the digest of %s as it stands; look at the difference again", name)
+		return actions.Errorf(actions.ErrConflict,
+			"that is not the digest of %s as it stands; look at the difference again", name)
 	}
-	defer e.Source.Invalidate()
-	return repin(e.Source.Prefix(), e.Definition.Name, pin)
+	defer entry.Source.Invalidate()
+	return repin(entry.Source.Prefix(), entry.Definition.Name, pin)
 }

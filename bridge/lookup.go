@@ -3,11 +3,9 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -25,7 +23,8 @@ const (
 )
 
 var (
-	// A call makes do with an old inventory soon, since the gateway checks again. It never makes do with an old list of tools.
+	// forCalls makes do with a gateway's old inventory after a second, since the gateway checks each call again.
+	// A call never makes do with an old list of tools.
 	forCalls = catalog.Patience{Stale: time.Second, Cold: time.Hour}
 	// forSearch waits only for a source that has never been listed.
 	forSearch = catalog.Patience{Cold: 2 * time.Second}
@@ -33,46 +32,63 @@ var (
 	forOwner = catalog.Patience{Stale: time.Hour, Cold: time.Hour}
 )
 
+// mayUse reports whether a caller may use a source, under any of the names that a config can give it.
 func mayUse(caller tool.Caller, s catalog.Settings) bool {
 	return access.MayUse(caller, s.Name, s.Kind+":"+s.Name, cmp.Or(s.Group, s.Name))
 }
 
-// mayAsk reports whether a caller may use any of a provider's plugins.
-func mayAsk(caller tool.Caller, p *catalog.Provider) bool {
-	return caller.Name != "" && (mayUse(caller, p.Settings) || slices.ContainsFunc(slices.Concat(caller.Sources, caller.Tenancy.Sources), func(name string) bool {
+// mayUsePlugins reports whether a caller may use any of a provider's plugins.
+func mayUsePlugins(caller tool.Caller, p *catalog.Provider) bool {
+	if caller.Name == "" {
+		return false
+	}
+	if mayUse(caller, p.Settings) {
+		return true
+	}
+	isUsablePlugin := func(name string) bool {
 		return strings.HasPrefix(name, p.Name+".") && access.MayUse(caller, name, p.Name)
-	}))
+	}
+	return slices.ContainsFunc(slices.Concat(caller.Sources, caller.Tenancy.Sources), isUsablePlugin)
 }
 
-// seat returns why a caller may not connect to a source, or nil.
-func (s *setup) seat(caller tool.Caller, source *catalog.Source) error {
+// countServer counts a source against a caller's max_servers, or returns why the caller may not connect to it.
+func (s *setup) countServer(caller tool.Caller, source *catalog.Source) error {
 	if source.Declared {
 		return nil // it has no connection
 	}
-	return s.seats.take(caller, source.Name)
+	return s.quota.take(caller, source.Name)
 }
 
-// sourceOf returns the caller's source that a tool's name points to, or nil. An error says that it cannot be known.
-func (s *setup) sourceOf(ctx context.Context, caller tool.Caller, name string, since time.Time, patience catalog.Patience) (_ *catalog.Source, short string, err error) {
+// sourceOf returns the caller's source that a tool's full name points to, or nil, and the source's own name for the
+// tool. An error says that it cannot be known whether there is such a source.
+func (s *setup) sourceOf(
+	ctx context.Context, caller tool.Caller, name string, since time.Time, patience catalog.Patience,
+) (_ *catalog.Source, short string, _ error) {
 	sources := s.sources
+	var inventoryErr error
 	for _, provider := range s.providers {
-		if _, _, ours := provider.Plugin(name); ours && mayAsk(caller, provider) {
-			sources, _, err = provider.Sources(ctx, caller, since, patience)
+		if provider.Owns(name) && mayUsePlugins(caller, provider) {
+			sources, _, inventoryErr = provider.Sources(ctx, caller, since, patience)
 		}
 	}
+
 	for _, source := range sources {
-		if short, ok := strings.CutPrefix(name, source.Prefix()); ok && mayUse(caller, source.Settings) {
-			if err := s.seat(caller, source); err != nil {
-				return nil, "", err
-			}
-			return source, short, nil
+		short, ok := strings.CutPrefix(name, source.Prefix())
+		if !ok || !mayUse(caller, source.Settings) {
+			continue
 		}
+		if err := s.countServer(caller, source); err != nil {
+			return nil, "", err
+		}
+		return source, short, nil
 	}
-	return nil, "", err
+	return nil, "", inventoryErr
 }
 
-// entryOf returns a tool as its source lists it after a given time, or nil.
-func (s *setup) entryOf(ctx context.Context, caller tool.Caller, name string, since time.Time) (entry *catalog.Entry, err error) {
+// entryOf returns a tool as its source lists it after a given time, or nil. If the tool is missing, or waits for its
+// owner to accept a change, a list that is more than a moment old is not believed.
+func (s *setup) entryOf(ctx context.Context, caller tool.Caller, name string, since time.Time) (*catalog.Entry, error) {
+	var entry *catalog.Entry
 	for _, since := range []time.Time{since, time.Now().Add(-maxAgeInDoubt)} {
 		source, short, err := s.sourceOf(ctx, caller, name, since, forCalls)
 		if source != nil {
@@ -80,91 +96,24 @@ func (s *setup) entryOf(ctx context.Context, caller tool.Caller, name string, si
 			listing, err = source.Fresh(ctx, since)
 			entry = listing.Find(short)
 		}
-		if err != nil || entry != nil && !entry.Changed {
+		inDoubt := entry == nil || entry.Changed
+		if err != nil || !inDoubt {
 			return entry, err
 		}
 	}
 	return entry, nil
 }
 
+// notFound refuses a name that is no tool's, and suggests those of the caller's tools that are close to it.
 func (b *Bridge) notFound(ctx context.Context, caller tool.Caller, name string) *tool.Error {
-	message := fmt.Sprintf("there is no tool named %q.", cut(name, 200))
 	s := b.setup.Load()
-	if near := catalog.Nearest(name, s.offered(s.survey(ctx, caller, time.Now().Add(-maxAge), forSearch), caller)); len(near) > 0 {
+	all := s.survey(ctx, caller, time.Now().Add(-maxAge), forSearch)
+	message := fmt.Sprintf("there is no tool named %q.", cut(name, 200))
+	if near := catalog.Nearest(name, s.offered(all, caller)); len(near) > 0 {
 		message += " Did you mean " + strings.Join(near, " or ") + "?"
 	}
-	return refusal(tool.NotFound, "%s Search once with knowledge_search. If that finds nothing, tell the user that the tool isn't available; do not guess names.", message)
-}
-
-func unlisted(name string, err error) *tool.Error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return refusal(tool.Timeout, "%s was not called within the call_timeout limit: %v", name, err)
-	}
-	return refusal(tool.Failed, "%s was not called: %v", name, err)
-}
-
-// A survey is what each of a caller's sources and providers had to say, by name.
-type survey []surveyed
-
-type surveyed struct {
-	name, kind string
-	listing    *catalog.Listing // empty for a provider
-	err        error
-}
-
-// survey asks all of the caller's sources at once.
-func (s *setup) survey(ctx context.Context, caller tool.Caller, since time.Time, patience catalog.Patience) (all survey) {
-	var asking sync.WaitGroup
-	var mu sync.Mutex
-	add := func(one surveyed) {
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, one)
-	}
-	ask := func(sources []*catalog.Source) {
-		for _, source := range sources {
-			if !mayUse(caller, source.Settings) {
-				continue
-			}
-			if err := s.seat(caller, source); err != nil {
-				add(surveyed{source.Name, source.Kind, &catalog.Listing{}, err})
-			} else if listing := source.Current(since); listing != nil {
-				add(surveyed{source.Name, source.Kind, listing, nil})
-			} else {
-				asking.Go(func() {
-					listing, err := source.Best(ctx, since, patience)
-					add(surveyed{source.Name, source.Kind, listing, err})
-				})
-			}
-		}
-	}
-	ask(s.sources)
-	for _, provider := range s.providers {
-		if mayAsk(caller, provider) {
-			asking.Go(func() {
-				sources, warnings, err := provider.Sources(ctx, caller, since, patience)
-				add(surveyed{provider.Name, "gateway", &catalog.Listing{Warnings: warnings}, err})
-				ask(sources)
-			})
-		}
-	}
-	asking.Wait()
-	slices.SortFunc(all, func(a, b surveyed) int {
-		return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.kind, b.kind))
-	})
-	return all
-}
-
-// offered returns the tools that the caller may use, by source and then name.
-func (s *setup) offered(all survey, caller tool.Caller) (entries []*catalog.Entry) {
-	for _, one := range all {
-		for _, entry := range one.listing.Entries {
-			if entry.Hidden == "" && access.MayCall(caller, entry.Class) && s.outlook(caller, entry).Effect != policy.Deny {
-				entries = append(entries, entry)
-			}
-		}
-	}
-	return entries
+	return refusal(tool.NotFound, "%s Search once with knowledge_search. If that finds nothing, "+
+		"tell the user that the tool isn't available; do not guess names.", message)
 }
 
 // outlook is what the policy makes of a tool before any arguments are known.
@@ -176,23 +125,9 @@ func (s *setup) decide(caller tool.Caller, e *catalog.Entry, call actions.Call) 
 	return s.Policy.Decide(policy.Call{Caller: caller, Class: e.Class, Changed: e.Changed, Call: call})
 }
 
-// needsApproval is true if any call to the tool may.
+// needsApproval reports whether any call to the tool may need approval.
 func (s *setup) needsApproval(caller tool.Caller, e *catalog.Entry) *bool {
 	return new(s.outlook(caller, e).Effect != policy.Allow)
-}
-
-func (b *Bridge) warnings(all survey) (warnings []string) {
-	for _, one := range all {
-		if one.err != nil {
-			warnings = append(warnings, cut(b.Redact(one.err.Error()), 500))
-		}
-	}
-	return warnings
-}
-
-// Warm starts connecting to a caller's sources, and does not wait.
-func (b *Bridge) Warm(ctx context.Context, caller tool.Caller) {
-	b.setup.Load().survey(ctx, caller, time.Now().Add(-maxAge), catalog.Patience{})
 }
 
 // Rule returns what the owner says of a tool, without asking its source.
@@ -214,8 +149,11 @@ func (b *Bridge) Rule(name string) tool.Rule {
 // Knows reports whether a tool's name points to any source or provider, whoever may use it.
 func (b *Bridge) Knows(name string) bool {
 	return slices.ContainsFunc(b.setup.Load().Mounts, func(m Mount) bool {
-		rest, ok := strings.CutPrefix(name, m.Kind+":"+m.Name)
-		return ok && (m.Provider == nil && strings.HasPrefix(rest, ":") || m.Provider != nil && strings.HasPrefix(rest, "."))
+		separator := ":"
+		if m.Provider != nil {
+			separator = "."
+		}
+		return strings.HasPrefix(name, m.Kind+":"+m.Name+separator)
 	})
 }
 

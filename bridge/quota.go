@@ -9,11 +9,12 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// Rates are token buckets by name, each of which holds a minute's events. The zero value is ready.
+// Rates are token buckets by name, each of which holds a minute's events. The zero value is ready, and is safe for
+// concurrent use.
 type Rates struct {
 	mu      sync.Mutex
 	buckets map[string]*rate.Limiter
-	sweepAt int
+	sweepAt int // the number of buckets at which the full ones are dropped
 }
 
 // Allow takes one event from a bucket. A rate of zero is no limit.
@@ -23,48 +24,64 @@ func (r *Rates) Allow(name string, perMinute int) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.buckets) >= r.sweepAt { // a full bucket is as good as none
-		kept := map[string]*rate.Limiter{}
-		for name, bucket := range r.buckets {
-			if bucket.Tokens() < float64(bucket.Burst()) {
-				kept[name] = bucket
-			}
+	if len(r.buckets) >= r.sweepAt {
+		r.sweep()
+	}
+	bucket := r.buckets[name]
+	if bucket == nil || bucket.Burst() != perMinute {
+		bucket = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
+		r.buckets[name] = bucket
+	}
+	return bucket.Allow()
+}
+
+// sweep drops the buckets that are full, since a full bucket is as good as none. The caller holds r.mu.
+func (r *Rates) sweep() {
+	kept := map[string]*rate.Limiter{}
+	for name, bucket := range r.buckets {
+		if bucket.Tokens() < float64(bucket.Burst()) {
+			kept[name] = bucket
 		}
-		r.buckets, r.sweepAt = kept, 2*len(kept)+1000
 	}
-	if bucket := r.buckets[name]; bucket == nil || bucket.Burst() != perMinute {
-		r.buckets[name] = rate.NewLimiter(rate.Limit(perMinute)/60, perMinute)
-	}
-	return r.buckets[name].Allow()
+	r.buckets = kept
+	r.sweepAt = 2*len(kept) + 1000
 }
 
-// seats are the servers that each identity and each tenant has connected to. The first to be asked for keep their places.
-type seats struct {
+// A serverQuota applies max_servers. It notes the servers that each identity and each tenant has connected to, and
+// the first ones to be asked for keep their places.
+type serverQuota struct {
 	mu    sync.Mutex
-	taken map[string]map[string]bool
+	taken map[string]map[string]bool // by holder, and then by server
 }
 
-// take returns why a caller may not connect to one more server, or nil.
-func (s *seats) take(caller tool.Caller, server string) error {
+// take counts a server against a caller's limits, or returns why the caller may not connect to one more.
+func (q *serverQuota) take(caller tool.Caller, server string) error {
 	if caller.MaxServers+caller.Tenancy.MaxServers == 0 {
 		return nil
 	}
-	caps := map[string]int{"the identity " + caller.Name: caller.MaxServers, "the tenant " + caller.Tenant: caller.Tenancy.MaxServers}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for holder, most := range caps {
-		if most > 0 && !s.taken[holder][server] && len(s.taken[holder]) >= most {
-			return fmt.Errorf("server %s is not connected, because %s has reached its max_servers limit (%d)", server, holder, most)
+	limits := map[string]int{
+		"the identity " + caller.Name: caller.MaxServers,
+		"the tenant " + caller.Tenant: caller.Tenancy.MaxServers,
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for holder, limit := range limits {
+		isFull := limit > 0 && len(q.taken[holder]) >= limit
+		if isFull && !q.taken[holder][server] {
+			return fmt.Errorf("server %s is not connected, because %s has reached its max_servers limit (%d)",
+				server, holder, limit)
 		}
 	}
-	if s.taken == nil {
-		s.taken = map[string]map[string]bool{}
+
+	if q.taken == nil {
+		q.taken = map[string]map[string]bool{}
 	}
-	for holder := range caps {
-		if s.taken[holder] == nil {
-			s.taken[holder] = map[string]bool{}
+	for holder := range limits {
+		if q.taken[holder] == nil {
+			q.taken[holder] = map[string]bool{}
 		}
-		s.taken[holder][server] = true
+		q.taken[holder][server] = true
 	}
 	return nil
 }

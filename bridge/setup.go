@@ -51,18 +51,24 @@ type Config struct {
 	Embedder Embedder
 }
 
-// A setup is one Config in force. It never changes, but for its views and seats.
+const defaultStartTimeout = 30 * time.Second
+
+// A setup is one Config in force. Only its views and its quota change, each under a lock of its own.
 type setup struct {
 	Config
-	sources   []*catalog.Source
+	sources   []*catalog.Source // by name
 	providers []*catalog.Provider
-	// connections has each of those, by its mount.
-	connections map[mountKey]interface{ Stop() }
+	// connections has each of those sources and providers, by its mount.
+	connections map[mountKey]connection
 	semantic    *search.Semantic // nil without an embedder
 	views       views
-	seats       seats
+	quota       serverQuota
 }
 
+// A connection is a [*catalog.Source] or a [*catalog.Provider].
+type connection interface{ Stop() }
+
+// A mountKey is the same for two mounts if the second can take over the connection of the first.
 type mountKey struct {
 	kind, name, connection string
 	timeout                time.Duration
@@ -73,35 +79,18 @@ type mountKey struct {
 func (b *Bridge) Configure(config Config) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	// A secret that the config drops may still come back in an answer.
-	b.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.secrets, config.Secrets))))
+
+	// The old secrets are kept, since one that the config drops may still come back in an answer.
+	secrets := slices.Concat(b.secrets, config.Secrets)
+	slices.Sort(secrets)
+	b.secrets = slices.Compact(secrets)
 	b.setRedactor(config.Patterns)
 
-	old, s := b.setup.Load(), &setup{Config: config, connections: map[mountKey]interface{ Stop() }{}}
-	for _, m := range config.Mounts {
-		key := mountKey{m.Kind, m.Name, m.Connection, cmp.Or(m.StartTimeout, 30*time.Second)}
-		kept := old.connections[key]
-		if m.Connection == "" {
-			kept = nil
-		}
-		s.connections[key] = s.mount(m, kept, catalog.Settings{Kind: m.Kind, Name: m.Name, Destination: m.Destination,
-			Timeout: key.timeout, Declared: m.Declared, Memory: b.store, Warn: b.warn,
-			Redact: func(text []byte) []byte { return b.redactor.Load().SecretsOnly().JSON(text) }})
-	}
-	slices.SortFunc(s.sources, func(a, b *catalog.Source) int { return cmp.Compare(a.Name, b.Name) })
-	if config.Embedder != nil {
-		s.semantic = search.NewSemantic(config.Embedder, b.store)
-	}
-	b.setup.Store(s)
+	old := b.setup.Load()
+	next := b.newSetup(config, old)
+	b.setup.Store(next)
+	b.stopDropped(old, next)
 
-	for key, connection := range old.connections {
-		if s.connections[key] != connection {
-			b.stopping.Go(connection.Stop)
-		}
-	}
-	if old.semantic != nil {
-		b.stopping.Go(old.semantic.Stop)
-	}
 	for _, warning := range config.Knowledge.Warnings {
 		if !slices.Contains(old.Knowledge.Warnings, warning) {
 			b.warn(warning)
@@ -109,30 +98,80 @@ func (b *Bridge) Configure(config Config) {
 	}
 }
 
-func (s *setup) mount(m Mount, kept any, settings catalog.Settings) interface{ Stop() } {
+// newSetup mounts a config's sources, and takes over those of the old setup whose connections are the same.
+func (b *Bridge) newSetup(config Config, old *setup) *setup {
+	s := &setup{Config: config, connections: map[mountKey]connection{}}
+	for _, m := range config.Mounts {
+		settings := b.settingsOf(m)
+		key := mountKey{kind: m.Kind, name: m.Name, connection: m.Connection, timeout: settings.Timeout}
+		var kept connection
+		if m.Connection != "" {
+			kept = old.connections[key]
+		}
+		if m.Provider != nil {
+			s.connections[key] = s.mountProvider(m, kept, settings)
+		} else {
+			s.connections[key] = s.mountSource(m, kept, settings)
+		}
+	}
+	slices.SortFunc(s.sources, func(a, b *catalog.Source) int { return cmp.Compare(a.Name, b.Name) })
+
+	if config.Embedder != nil {
+		s.semantic = search.NewSemantic(config.Embedder, b.store)
+	}
+	return s
+}
+
+func (b *Bridge) settingsOf(m Mount) catalog.Settings {
+	return catalog.Settings{
+		Kind:        m.Kind,
+		Name:        m.Name,
+		Destination: m.Destination,
+		Timeout:     cmp.Or(m.StartTimeout, defaultStartTimeout),
+		Declared:    m.Declared,
+		Memory:      b.store,
+		Warn:        b.warn,
+		Redact:      func(text []byte) []byte { return b.redactor.Load().SecretsOnly().JSON(text) },
+	}
+}
+
+func (s *setup) mountProvider(m Mount, kept connection, settings catalog.Settings) *catalog.Provider {
 	unreviewed := s.Policy.Allowed()
-	if m.Provider != nil {
-		rulesOf := func(plugin string) tool.Rules {
-			rules := m.PluginRules(plugin)
-			rules.Unreviewed = unreviewed
-			return rules
-		}
-		provider, ok := kept.(*catalog.Provider)
-		if !ok {
-			provider = catalog.NewProvider(m.Provider, settings, rulesOf)
-		}
-		provider.SetRules(rulesOf)
-		s.providers = append(s.providers, provider)
-		return provider
+	rulesOf := func(plugin string) tool.Rules {
+		rules := m.PluginRules(plugin)
+		rules.Unreviewed = unreviewed
+		return rules
 	}
+	provider, isKept := kept.(*catalog.Provider)
+	if !isKept {
+		provider = catalog.NewProvider(m.Provider, settings, rulesOf)
+	}
+	provider.SetRules(rulesOf)
+	s.providers = append(s.providers, provider)
+	return provider
+}
+
+func (s *setup) mountSource(m Mount, kept connection, settings catalog.Settings) *catalog.Source {
 	if !m.Declared {
-		m.Rules.Unreviewed = unreviewed
+		m.Rules.Unreviewed = s.Policy.Allowed()
 	}
-	source, ok := kept.(*catalog.Source)
-	if !ok {
+	source, isKept := kept.(*catalog.Source)
+	if !isKept {
 		source = catalog.NewSource(m.Source, settings, m.Rules)
 	}
 	source.SetRules(m.Rules)
 	s.sources = append(s.sources, source)
 	return source
+}
+
+// stopDropped starts to stop what the next setup did not take over. [Bridge.Close] waits for that to end.
+func (b *Bridge) stopDropped(old, next *setup) {
+	for key, c := range old.connections {
+		if next.connections[key] != c {
+			b.stopping.Go(c.Stop)
+		}
+	}
+	if old.semantic != nil {
+		b.stopping.Go(old.semantic.Stop)
+	}
 }

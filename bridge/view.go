@@ -33,12 +33,13 @@ type item struct {
 	skill    *knowledge.Skill
 }
 
-// views keeps the most recently used, last.
+// views is a cache of the views that were most recently used. The latest is last.
 type views struct {
 	mu   sync.Mutex
 	list []*view
 }
 
+// get returns the view with a key, which is not yet built if it is new.
 func (vs *views) get(key string) *view {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
@@ -53,7 +54,22 @@ func (vs *views) get(key string) *view {
 	return v
 }
 
+// viewOf returns a caller's view of a survey. Concurrent callers that share a view build it once.
 func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
+	v := s.views.get(s.viewKey(caller, all))
+	v.build.Do(func() {
+		v.addItems(s, caller, all)
+		documents := b.searchDocuments(v.items)
+		v.index = search.NewIndex(documents)
+		if s.semantic != nil {
+			v.vectors.Documents = documents
+		}
+	})
+	return v
+}
+
+// viewKey covers all that decides what a caller sees. A policy can read more of a caller than the roles.
+func (s *setup) viewKey(caller tool.Caller, all survey) string {
 	key := fmt.Appendf(nil, "%q %q", caller.Tenant, caller.Roles)
 	if s.Policy != nil {
 		key = fmt.Appendf(key, "%q %q %q", caller.Name, caller.Namespace, caller.Manager)
@@ -61,67 +77,73 @@ func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
 	for _, one := range all {
 		key = binary.AppendUvarint(key, one.listing.Version)
 	}
-	v := s.views.get(string(key))
-	v.build.Do(func() {
-		onTools, alone := s.overlays(caller)
-		v.named = map[string][]int{}
-		for i, entry := range s.offered(all, caller) {
-			v.named[entry.Name], v.named[entry.Definition.Name] = []int{i}, append(v.named[entry.Definition.Name], i)
-			v.items = append(v.items, item{entry: entry, overlays: onTools[entry.Name]})
-		}
-		for _, overlay := range alone {
-			v.items = append(v.items, item{overlays: []knowledge.Overlay{overlay}})
-		}
-		for _, skill := range s.skills(caller) {
-			v.items = append(v.items, item{skill: &skill})
-		}
-		documents, secrets := make([]search.Document, len(v.items)), b.redactor.Load().SecretsOnly()
-		for i, it := range v.items {
-			d := it.searchable()
-			for _, text := range []*string{&d.Name, &d.Description, &d.Details, &d.Examples} {
-				*text = secrets.Text(*text) // it may go to an embeddings endpoint
-			}
-			documents[i] = d
-		}
-		if v.index = search.NewIndex(documents); s.semantic != nil {
-			v.vectors.Documents = documents
-		}
-	})
-	return v
+	return string(key)
 }
 
-// overlays returns those that a caller sees.
-func (s *setup) overlays(caller tool.Caller) (onTools map[string][]knowledge.Overlay, alone []knowledge.Overlay) {
+// addItems adds the tools, documents and skills that a caller sees.
+func (v *view) addItems(s *setup, caller tool.Caller, all survey) {
+	onTools, standalone := s.overlays(caller)
+	v.named = map[string][]int{}
+	for i, entry := range s.offered(all, caller) {
+		ownName := entry.Definition.Name
+		v.named[entry.Name] = []int{i}
+		v.named[ownName] = append(v.named[ownName], i)
+		v.items = append(v.items, item{entry: entry, overlays: onTools[entry.Name]})
+	}
+	for _, overlay := range standalone {
+		v.items = append(v.items, item{overlays: []knowledge.Overlay{overlay}})
+	}
+	for _, skill := range s.skills(caller) {
+		v.items = append(v.items, item{skill: &skill})
+	}
+}
+
+// searchDocuments returns the text to index for each item. That has no secrets, since it may go to an embeddings
+// endpoint.
+func (b *Bridge) searchDocuments(items []item) []search.Document {
+	secrets := b.redactor.Load().SecretsOnly()
+	documents := make([]search.Document, len(items))
+	for i, it := range items {
+		d := it.searchable()
+		for _, text := range []*string{&d.Name, &d.Description, &d.Details, &d.Examples} {
+			*text = secrets.Text(*text)
+		}
+		documents[i] = d
+	}
+	return documents
+}
+
+// overlays returns the overlays that a caller sees: those for tools, by name, and those that are documents.
+func (s *setup) overlays(caller tool.Caller) (onTools map[string][]knowledge.Overlay, standalone []knowledge.Overlay) {
 	onTools = map[string][]knowledge.Overlay{}
 	for _, overlay := range s.Knowledge.Overlays {
-		switch {
-		case overlay.Tenants != nil && !slices.Contains(overlay.Tenants, caller.Tenant):
-		case overlay.Tool == "":
-			alone = append(alone, overlay)
-		default:
+		if overlay.Tenants != nil && !slices.Contains(overlay.Tenants, caller.Tenant) {
+			continue
+		}
+		if overlay.Tool == "" {
+			standalone = append(standalone, overlay)
+		} else {
 			onTools[overlay.Tool] = append(onTools[overlay.Tool], overlay)
 		}
 	}
-	return onTools, alone
+	return onTools, standalone
 }
 
+// skills returns the skills that a caller sees.
 func (s *setup) skills(caller tool.Caller) []knowledge.Skill {
-	return slices.DeleteFunc(slices.Clone(s.Knowledge.Skills), func(k knowledge.Skill) bool { return k.Tenant != "" && k.Tenant != caller.Tenant })
+	isAnotherTenants := func(skill knowledge.Skill) bool { return skill.Tenant != "" && skill.Tenant != caller.Tenant }
+	return slices.DeleteFunc(slices.Clone(s.Knowledge.Skills), isAnotherTenants)
 }
 
-func (it item) searchable() (d search.Document) {
+func (it item) searchable() search.Document {
+	var d search.Document
 	switch {
 	case it.skill != nil:
-		return search.Document{Name: it.skill.Name, Description: it.skill.Description, Details: it.skill.Body}
-	case it.entry == nil:
-		d.Name = it.overlays[0].ID
+		d = search.Document{Name: it.skill.Name, Description: it.skill.Description, Details: it.skill.Body}
+	case it.entry != nil:
+		d = searchableTool(it.entry)
 	default:
-		d.Name, d.Description, d.Source = it.entry.Definition.Name, it.entry.Definition.Description, it.entry.Source.Name
-		var details []string
-		for _, p := range it.entry.Parameters() {
-			details = append(append(details, p.Name, p.Description), p.Choices...)
-		}
-		d.Details = strings.Join(details, " ")
+		d = search.Document{Name: it.overlays[0].ID}
 	}
 	for _, overlay := range it.overlays {
 		d.Name += " " + overlay.Title
@@ -129,4 +151,18 @@ func (it item) searchable() (d search.Document) {
 		d.Examples += strings.Join(overlay.Queries, "\n") + "\n"
 	}
 	return d
+}
+
+func searchableTool(entry *catalog.Entry) search.Document {
+	var details []string
+	for _, parameter := range entry.Parameters() {
+		details = append(details, parameter.Name, parameter.Description)
+		details = append(details, parameter.Choices...)
+	}
+	return search.Document{
+		Name:        entry.Definition.Name,
+		Description: entry.Definition.Description,
+		Source:      entry.Source.Name,
+		Details:     strings.Join(details, " "),
+	}
 }

@@ -1,4 +1,6 @@
 // Package audit defines the records of what was asked, decided and done.
+//
+// It has only types: the bridge and the host make the records, and a [Log] stores them.
 package audit
 
 import (
@@ -75,7 +77,7 @@ type Record struct {
 	DurationMS  float64 `json:"duration_ms,omitempty"`
 }
 
-// A Log stores records.
+// A Log stores records. It must be safe for concurrent use.
 type Log interface {
 	Audit(ctx context.Context, record Record) error
 }

@@ -1,4 +1,7 @@
 // Package policy applies an owner's ordered rules, written in CEL, to a call.
+//
+// A decision is a pure function of the rules and the call. Where it cannot be told whether a rule applies, the verdict
+// is the stricter of the two that are possible. A [Policy] is safe for concurrent use.
 package policy
 
 import (
@@ -57,45 +60,75 @@ type Compiled struct {
 	spelling spelling
 }
 
-// Compile checks a rule.
+// Compile checks a rule, and prepares its condition.
 func Compile(rule Rule) (Compiled, error) {
 	c := Compiled{Rule: rule, filter: access.NewFilter(tool.Rules{Allow: rule.Tools})}
-	switch {
-	case rule.Name == "" || rule.Then.strictness() < 0:
-		return c, errors.New("a rule needs a name, and then: allow, approve or deny")
-	case rule.Then != Approve && (rule.Approvers != nil || rule.Quorum != 0):
-		return c, errors.New("approvers and quorum go with then: approve")
-	case rule.Approvers != nil && len(slices.Compact(slices.Sorted(slices.Values(rule.Approvers)))) < max(rule.Quorum, 1):
-		return c, errors.New("there are fewer approvers than its quorum")
-	case rule.Then == Allow && rule.Tools == nil && rule.When == "":
-		return c, errors.New(`this would allow every call; if that is meant, say tools: ["*"]`)
-	case rule.When == "":
+	if err := rule.check(); err != nil {
+		return c, err
+	}
+	if rule.When == "" {
 		return c, nil
 	}
-	// Declaring each field by its dotted name makes a misspelt one an error here, and not at a call.
-	options := []cel.EnvOption{cel.Variable("arguments", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("caller.roles", cel.ListType(cel.StringType)),
-		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings()}
-	for name, value := range (Call{}).fields() {
+
+	program, err := compileCondition(rule.When)
+	if err != nil {
+		return c, err
+	}
+	c.program = program
+	c.spelling = spellingOf(rule.When)
+	return c, nil
+}
+
+// check accepts a rule whose fields agree with each other.
+func (r Rule) check() error {
+	distinctApprovers := len(slices.Compact(slices.Sorted(slices.Values(r.Approvers))))
+	switch {
+	case r.Name == "" || r.Then.strictness() < 0:
+		return errors.New("a rule needs a name, and then: allow, approve or deny")
+	case r.Then != Approve && (r.Approvers != nil || r.Quorum != 0):
+		return errors.New("approvers and quorum go with then: approve")
+	case r.Approvers != nil && distinctApprovers < max(r.Quorum, 1):
+		return errors.New("there are fewer approvers than its quorum")
+	case r.Then == Allow && r.Tools == nil && r.When == "":
+		return errors.New(`this would allow every call; if that is meant, say tools: ["*"]`)
+	}
+	return nil
+}
+
+func compileCondition(condition string) (cel.Program, error) {
+	env, err := newEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(condition)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("when: column %d: %s; the variables are arguments, "+
+			"caller.{name,roles,tenant,namespace,manager} and tool.{name,kind,source,class}",
+			first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))
+	}
+	if kind := ast.OutputType(); kind != cel.BoolType && kind != cel.DynType {
+		return nil, fmt.Errorf("when: it gives a %s, and must give true or false", kind)
+	}
+	return env.Program(ast, cel.CostLimit(maxCost))
+}
+
+// newEnvironment declares each field by its dotted name, so that a misspelt one is an error when its rule is
+// compiled, and not at a call.
+func newEnvironment() (*cel.Env, error) {
+	options := []cel.EnvOption{
+		cel.Variable("arguments", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("caller.roles", cel.ListType(cel.StringType)),
+		cel.CrossTypeNumericComparisons(true),
+		cel.OptionalTypes(),
+		ext.Strings(),
+	}
+	for name, value := range (Call{}).variables() {
 		if _, isText := value.(string); isText {
 			options = append(options, cel.Variable(name, cel.StringType))
 		}
 	}
-	env, err := cel.NewEnv(options...)
-	if err != nil {
-		return c, err
-	}
-	ast, issues := env.Compile(rule.When)
-	if issues.Err() != nil {
-		first := issues.Errors()[0]
-		return c, fmt.Errorf("when: column %d: %s; the variables are arguments, caller.{name,roles,tenant,namespace,manager} and tool.{name,kind,source,class}",
-			first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))
-	}
-	if kind := ast.OutputType(); kind != cel.BoolType && kind != cel.DynType {
-		return c, fmt.Errorf("when: it gives a %s, and must give true or false", kind)
-	}
-	c.spelling = spellingOf(rule.When)
-	c.program, err = env.Program(ast, cel.CostLimit(maxCost))
-	return c, err
+	return cel.NewEnv(options...)
 }
 
 // A Call is what the rules are asked about.
@@ -108,7 +141,8 @@ type Call struct {
 	actions.Call
 }
 
-func (c Call) fields() map[string]any {
+// variables returns what a condition can read. The arguments are parsed only if one does read them.
+func (c Call) variables() map[string]any {
 	kind, rest, _ := strings.Cut(c.Tool, ":")
 	source, _, _ := strings.Cut(rest, ":")
 	roles := []string{}
@@ -116,8 +150,16 @@ func (c Call) fields() map[string]any {
 		roles = append(roles, string(role))
 	}
 	return map[string]any{
-		"caller.name": c.Caller.Name, "caller.roles": roles, "caller.tenant": c.Caller.Tenant, "caller.namespace": c.Caller.Namespace, "caller.manager": c.Caller.Manager,
-		"tool.name": c.Tool, "tool.kind": kind, "tool.source": source, "tool.class": string(c.Class),
+		"arguments":        func() any { return valueOf(c.Call) },
+		"caller.name":      c.Caller.Name,
+		"caller.roles":     roles,
+		"caller.tenant":    c.Caller.Tenant,
+		"caller.namespace": c.Caller.Namespace,
+		"caller.manager":   c.Caller.Manager,
+		"tool.name":        c.Tool,
+		"tool.kind":        kind,
+		"tool.source":      source,
+		"tool.class":       string(c.Class),
 	}
 }
 
@@ -128,6 +170,11 @@ type Step struct {
 	// An allow rule that applies to a changed tool adds that.
 	Result string `json:"result"`
 }
+
+const doesNotApply = "does not apply"
+
+// MayApply reports whether the rule applies, or it cannot be told.
+func (s Step) MayApply() bool { return s.Result != doesNotApply }
 
 // A Verdict is the strictest outcome that the rules can have for a call.
 type Verdict struct {
@@ -147,13 +194,13 @@ type Policy []Compiled
 // Allowed returns patterns for the names of the tools that some rule may allow.
 func (p Policy) Allowed() (patterns []string) {
 	for _, rule := range p {
-		switch {
-		case rule.Then != Allow:
-		case rule.Tools == nil:
-			return []string{"*"}
-		default:
-			patterns = append(patterns, rule.Tools...)
+		if rule.Then != Allow {
+			continue
 		}
+		if rule.Tools == nil {
+			return []string{"*"}
+		}
+		patterns = append(patterns, rule.Tools...)
 	}
 	return patterns
 }
@@ -161,59 +208,82 @@ func (p Policy) Allowed() (patterns []string) {
 // Decide applies the first rule that matches. A rule that fails, or that needs a value
 // which is not yet known, may or may not apply: the verdict is then as strict as either way.
 func (p Policy) Decide(call Call) Verdict {
-	var v Verdict
-	var variables map[string]any
-	consider := func(rule Rule, doubt string) {
-		if rule.Then == Approve && rule.Name != "" {
-			v.Needs = append(v.Needs, actions.Need{Rule: rule.Name, Approvers: rule.Approvers, Quorum: cmp.Or(rule.Quorum, 1)})
-		}
-		if rule.Then.strictness() > v.Effect.strictness() || rule.Then == v.Effect && doubt == "" && rule.Name != "" {
-			v.Effect, v.Rule, v.Message, v.Doubt = rule.Then, rule.Name, rule.Message, doubt
-		}
-		if v.Effect == Deny {
-			v.Needs = nil
-		}
-	}
+	var verdict Verdict
+	var variables map[string]any // made when the first rule needs them
 	for _, rule := range p {
 		if rule.filter.Hides(call.Tool) != "" {
 			continue
 		}
-		outcome := "applies"
+		if variables == nil {
+			variables = call.variables()
+		}
+		resultIfApplies := "applies"
 		if rule.Then == Allow && call.Changed {
 			rule.Then = Approve
-			outcome = "applies, but the tool has changed since it was pinned"
+			resultIfApplies = "applies, but the tool has changed since it was pinned"
 		}
-		if variables == nil {
-			variables = call.fields()
-			variables["arguments"] = func() any { return valueOf(call.Call) }
-		}
-		applies, err := rule.applies(variables)
-		switch err = cmp.Or(rule.spelling.check(call.Arguments), err); {
+
+		applies, err := rule.applies(variables, call.Arguments)
+		switch {
 		case err != nil:
-			v.Steps = append(v.Steps, Step{rule.Name, fmt.Sprintf("may apply: %.200v", err)})
+			doubt := fmt.Sprintf("%.200v", err)
+			verdict.addStep(rule.Name, "may apply: "+doubt)
 			// With no arguments at all, the question is what the tool is like at best.
 			if call.Arguments != nil || rule.Then != Deny {
-				consider(rule.Rule, fmt.Sprintf("%.200v", err))
+				verdict.tighten(rule.Rule, doubt)
 			}
 		case applies:
-			v.Steps = append(v.Steps, Step{rule.Name, outcome})
-			consider(rule.Rule, "")
-			return v
+			verdict.addStep(rule.Name, resultIfApplies)
+			verdict.tighten(rule.Rule, "")
+			return verdict
 		default:
-			v.Steps = append(v.Steps, Step{rule.Name, "does not apply"})
+			verdict.addStep(rule.Name, doesNotApply)
 		}
 	}
-	if call.Class.Gated() {
-		consider(Rule{Then: Approve}, "")
-	} else {
-		consider(Rule{Then: Allow}, "")
-	}
-	return v
+	verdict.tighten(defaultRule(call.Class), "")
+	return verdict
 }
 
-func (c Compiled) applies(variables map[string]any) (bool, error) {
+// defaultRule decides a call to which none of the owner's rules applies. It has no name.
+func defaultRule(class tool.Class) Rule {
+	if class.Gated() {
+		return Rule{Then: Approve}
+	}
+	return Rule{Then: Allow}
+}
+
+func (v *Verdict) addStep(rule, result string) {
+	v.Steps = append(v.Steps, Step{Rule: rule, Result: result})
+}
+
+// tighten makes the verdict at least as strict as a rule. doubt is empty if the rule is known to apply.
+func (v *Verdict) tighten(rule Rule, doubt string) {
+	isOwners := rule.Name != ""
+	if isOwners && rule.Then == Approve {
+		need := actions.Need{Rule: rule.Name, Approvers: rule.Approvers, Quorum: cmp.Or(rule.Quorum, 1)}
+		v.Needs = append(v.Needs, need)
+	}
+
+	isStricter := rule.Then.strictness() > v.Effect.strictness()
+	removesDoubt := isOwners && rule.Then == v.Effect && doubt == ""
+	if isStricter || removesDoubt {
+		v.Effect = rule.Then
+		v.Rule = rule.Name
+		v.Message = rule.Message
+		v.Doubt = doubt
+	}
+	if v.Effect == Deny {
+		v.Needs = nil
+	}
+}
+
+// applies evaluates the rule's condition. An error says that it cannot be told whether the rule applies.
+func (c Compiled) applies(variables map[string]any, arguments []byte) (bool, error) {
 	if c.program == nil {
 		return true, nil
+	}
+	if err := c.spelling.check(arguments); err != nil {
+		return false, err
 	}
 	value, _, err := c.program.Eval(variables)
 	if err != nil {

@@ -2,17 +2,12 @@ package policy
 
 import (
 	"bytes"
-	"fmt"
 	"math"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/cases"
 
 	"github.com/drawbridge/drawbridge/actions"
 )
@@ -23,40 +18,53 @@ func valueOf(call actions.Call) ref.Val {
 	if call.Arguments == nil {
 		return types.NewErr("the arguments are not known")
 	}
-	r := reader{jsontext.NewDecoder(bytes.NewReader(call.Arguments)), call.Described()}
+	r := reader{Decoder: jsontext.NewDecoder(bytes.NewReader(call.Arguments)), references: call.Described()}
 	return types.DefaultTypeAdapter.NativeToValue(r.value())
 }
 
+// A reader turns arguments that have been checked into the values that CEL takes.
 type reader struct {
 	*jsontext.Decoder
-	references map[string]string
+	references map[string]string // their descriptions, by JSON Pointer
 }
 
 func (r reader) value() any {
 	token, err := r.ReadToken()
-	switch kind := token.Kind(); {
-	case err != nil:
+	if err != nil {
 		return types.WrapErr(err)
-	case kind == '{':
+	}
+	switch token.Kind() {
+	case '{':
 		return r.object()
-	case kind == '[':
-		list := []any{}
-		for !strings.ContainsRune("]\x00", rune(r.PeekKind())) {
-			list = append(list, r.value())
-		}
-		_, _ = r.ReadToken() // the text has been checked
-		return list
-	case kind == '"':
+	case '[':
+		return r.list()
+	case '"':
 		return token.String()
-	case kind == '0':
+	case '0':
 		return number(token.String())
-	case kind != 'n':
+	case 'n':
+		return r.null()
+	default:
 		return token.Bool()
 	}
+}
+
+// null returns the value of the null that has just been read, which is an error if a reference fills it.
+func (r reader) null() any {
 	if reference := r.references[string(r.StackPointer())]; reference != "" {
 		return types.NewErr("%s is not known yet", reference)
 	}
 	return types.NullValue
+}
+
+func (r reader) list() any {
+	const invalid jsontext.Kind = 0
+	list := []any{}
+	for r.PeekKind() != ']' && r.PeekKind() != invalid {
+		list = append(list, r.value())
+	}
+	_, _ = r.ReadToken() // the text has been checked
+	return list
 }
 
 func (r reader) object() any {
@@ -68,38 +76,6 @@ func (r reader) object() any {
 	}
 	_, _ = r.ReadToken() // the text has been checked
 	return object
-}
-
-// A spelling has the names that a condition may look for in the arguments, by their folded form.
-type spelling map[string][]string
-
-var mentioned = regexp.MustCompile(`\b(?:caller|tool)\.\w+|\.\??\s*(\w+)(\s*\()?|"([^"]*)"|'([^']*)'`)
-
-func spellingOf(condition string) spelling {
-	s := spelling{}
-	for _, match := range mentioned.FindAllStringSubmatch(condition, -1) {
-		if name := match[1] + match[3] + match[4]; name != "" && match[2] == "" {
-			s[cases.Fold().String(name)] = append(s[cases.Fold().String(name)], name)
-		}
-	}
-	return s
-}
-
-// check finds a name, at any depth, that differs only in case from one of the condition's.
-// Many servers would take it for that name, and the condition would miss it.
-func (s spelling) check(arguments []byte) error {
-	for dec, fold := jsontext.NewDecoder(bytes.NewReader(arguments)), cases.Fold(); len(s) > 0; {
-		token, err := dec.ReadToken()
-		if err != nil {
-			break
-		}
-		if container, n := dec.StackIndex(dec.StackDepth()); token.Kind() == '"' && container == '{' && n%2 == 1 {
-			if names := s[fold.String(token.String())]; names != nil && !slices.Contains(names, token.String()) {
-				return fmt.Errorf("the argument %q differs only in case from %q", token.String(), names[0])
-			}
-		}
-	}
-	return nil
 }
 
 func number(text string) any {

@@ -1,4 +1,7 @@
 // Package tool is the vocabulary that the bridge shares with its sources and callers.
+//
+// It has types and interfaces, and keeps no state. The bridge calls a [Source], a [Provider] and a [Memory] from many
+// goroutines at once. The zero value of a [Class], a [Fate] or [Rules] is the one that is safe to assume.
 package tool
 
 import (

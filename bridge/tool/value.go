@@ -38,14 +38,19 @@ const (
 
 // Full returns the whole result, as the object {"structured", "content"}. Its Binary lists items of "content".
 func (v Value) Full() Value {
-	structured, content, binary := []byte("null"), []byte(v.JSON), v.Binary
-	switch {
-	case v.JSON == nil:
+	if v.JSON == nil {
 		return v
-	case v.Envelope.Origin == FromOneText:
+	}
+	structured := []byte("null")
+	content := []byte(v.JSON)
+	binary := v.Binary
+	switch v.Envelope.Origin {
+	case FromOneText:
 		content = slices.Concat([]byte("["), v.JSON, []byte("]"))
-	case v.Envelope.Origin == FromStructured:
-		structured, content, binary = v.JSON, v.Envelope.Content, v.Envelope.Binary
+	case FromStructured:
+		structured = v.JSON
+		content = v.Envelope.Content
+		binary = v.Envelope.Binary
 	}
 	if content == nil {
 		content = []byte("[]")

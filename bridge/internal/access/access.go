@@ -1,4 +1,6 @@
 // Package access decides a tool's class, and who may call it. It denies by default.
+//
+// Its functions are pure, and a [Filter] never changes, so all of it is safe for concurrent use.
 package access
 
 import (
@@ -21,7 +23,8 @@ var rolesByClass = map[tool.Class][]tool.Role{
 
 // MayCall reports whether the caller has a role that the class admits.
 func MayCall(caller tool.Caller, class tool.Class) bool {
-	return slices.ContainsFunc(caller.Roles, func(role tool.Role) bool { return slices.Contains(rolesByClass[class], role) })
+	admitted := rolesByClass[class]
+	return slices.ContainsFunc(caller.Roles, func(role tool.Role) bool { return slices.Contains(admitted, role) })
 }
 
 // MayUse reports whether a source is among the caller's, by any of its names.
@@ -29,8 +32,13 @@ func MayUse(caller tool.Caller, names ...string) bool {
 	in := func(list []string) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(list, name) })
 	}
-	t := caller.Tenancy
-	return (caller.Sources == nil || in(caller.Sources)) && (in(t.Sources) || t.Sources == nil && !in(t.Others))
+	if caller.Sources != nil && !in(caller.Sources) {
+		return false
+	}
+	if caller.Tenancy.Sources != nil {
+		return in(caller.Tenancy.Sources)
+	}
+	return !in(caller.Tenancy.Others)
 }
 
 // Classify returns a tool's class, and the reason for it.
@@ -38,9 +46,10 @@ func Classify(rules tool.Rules, def tool.Definition) (class tool.Class, why stri
 	var hints map[string]json.RawMessage
 	_ = json.Unmarshal(def.Annotations, &hints) // unreadable hints grant nothing
 	readOnly := string(hints["readOnlyHint"]) == "true"
-	switch set := rules.Tools[def.Name].Class; {
-	case set != "":
-		return set, "set in the config"
+	configured := rules.Tools[def.Name].Class
+	switch {
+	case configured != "":
+		return configured, "set in the config"
 	case readOnly && rules.TrustAnnotations:
 		return tool.ReadOnly, "the server marks it read-only, and is trusted"
 	case readOnly:
@@ -57,10 +66,11 @@ type Filter struct {
 
 // NewFilter compiles the lists. Unlike path.Match, * also matches "/", which tool names can hold.
 func NewFilter(rules tool.Rules) Filter {
-	f := Filter{rules, map[string]*regexp.Regexp{}}
+	f := Filter{rules: rules, patterns: map[string]*regexp.Regexp{}}
 	wildcards := strings.NewReplacer(`\*`, ".*", `\?`, ".")
 	for _, pattern := range slices.Concat(rules.Allow, rules.Deny) {
-		f.patterns[pattern] = regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))) + "$")
+		quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))
+		f.patterns[pattern] = regexp.MustCompile("(?s)^" + wildcards.Replace(quoted) + "$")
 	}
 	return f
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/access"
@@ -23,8 +22,10 @@ type Entry struct {
 	Definition tool.Definition
 	Rule       tool.Rule
 	Class      tool.Class
-	Why        string // it has that class
-	Hidden     string // why it is not offered, or ""
+	// ClassReason is why the tool has that class.
+	ClassReason string
+	// Hidden is why the tool is not offered, or "" if it is.
+	Hidden string
 	// Changed says that the tool would be direct, or allowed by a rule, but for a difference from its pin.
 	Changed bool
 	// Digest covers the definition, the destination and where the effect key goes.
@@ -35,36 +36,58 @@ type Entry struct {
 	Parameters func() []schema.Parameter
 }
 
-// ordered sorts the names in JSON, which some servers write in a different order each time.
-func ordered(text []byte) []byte {
-	if sorted, err := jsontext.AppendFormat(nil, text, jsontext.ReorderRawObjects(true)); err == nil {
-		return sorted
-	}
-	return text
+// AwaitsAcceptance reports whether the tool is offered, but is gated until its owner accepts a new definition.
+func (e *Entry) AwaitsAcceptance() bool { return e.Changed && e.Hidden == "" }
+
+// An entryMaker applies one set of rules and pins to a source's definitions.
+type entryMaker struct {
+	source *Source
+	rules  tool.Rules
+	filter access.Filter
+	// pinned has the digest of each tool's pin.
+	pinned map[string]string
+	// isUnreviewed reports whether a policy's rule may allow the tool with a given full name.
+	isUnreviewed func(name string) bool
 }
 
-func (s *Source) entry(def tool.Definition, rules tool.Rules, filter access.Filter, pinned map[string]string,
-	isUnreviewed bool) *Entry {
-	e := &Entry{Name: s.Prefix() + def.Name, Source: s, Definition: def, Rule: rules.Tools[def.Name], Hidden: filter.Hides(def.Name)}
-	own := PinOf(def).Digest
-	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q", e.Name, own, s.Destination, def.Destination, e.Rule.Key()))
-	e.Class, e.Why = access.Classify(rules, def)
-	isDirectByAnnotation := !e.Class.Gated() && e.Rule.Class == ""
-	switch {
-	case pinned[def.Name] == own:
-	case isDirectByAnnotation:
-		e.Changed, e.Class = true, tool.ControlledWrite
-		e.Why = "the server marks it read-only, but its definition has changed since it was pinned"
-	case isUnreviewed:
-		e.Changed = true
-		e.Why += "; its definition has changed since it was pinned, so no rule allows it"
+func (m entryMaker) entry(def tool.Definition) *Entry {
+	e := &Entry{
+		Name:       m.source.Prefix() + def.Name,
+		Source:     m.source,
+		Definition: def,
+		Rule:       m.rules.Tools[def.Name],
+		Hidden:     m.filter.Hides(def.Name),
+	}
+	e.Class, e.ClassReason = access.Classify(m.rules, def)
+
+	definitionDigest := PinOf(def).Digest
+	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q",
+		e.Name, definitionDigest, m.source.Destination, def.Destination, e.Rule.Key()))
+	if m.pinned[def.Name] != definitionDigest {
+		m.gateUnpinned(e)
 	}
 
 	e.Schema = sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(def.InputSchema) })
 	e.Parameters = sync.OnceValue(func() []schema.Parameter {
-		return slices.DeleteFunc(schema.Parameters(def.InputSchema), func(p schema.Parameter) bool { return p.Name == e.Rule.Key().Argument })
+		isEffectKey := func(p schema.Parameter) bool { return p.Name == e.Rule.Key().Argument }
+		return slices.DeleteFunc(schema.Parameters(def.InputSchema), isEffectKey)
 	})
 	return e
+}
+
+// gateUnpinned takes an entry that differs from its pin, and gates it if its definition is what would let it go
+// without review.
+func (m entryMaker) gateUnpinned(e *Entry) {
+	isDirectByAnnotation := !e.Class.Gated() && e.Rule.Class == ""
+	switch {
+	case isDirectByAnnotation:
+		e.Changed = true
+		e.Class = tool.ControlledWrite
+		e.ClassReason = "the server marks it read-only, but its definition has changed since it was pinned"
+	case m.isUnreviewed(e.Name):
+		e.Changed = true
+		e.ClassReason += "; its definition has changed since it was pinned, so no rule allows it"
+	}
 }
 
 // Nearest returns the full names of up to three tools that name may have meant.
@@ -76,15 +99,19 @@ func Nearest(name string, entries []*Entry) []string {
 	name = strings.ToLower(name[:min(len(name), 200)])
 	pieces := strings.SplitN(name, ":", 3)
 	short := pieces[len(pieces)-1]
+
 	var near []candidate
 	for _, e := range entries {
 		own := strings.ToLower(e.Definition.Name)
 		distance := levenshtein.ComputeDistance(short, own)
-		if distance <= max(2, len(own)/3) || len(short) > 3 && (strings.Contains(own, short) || strings.HasSuffix(short, own)) {
+		isMisspelt := distance <= max(2, len(own)/3)
+		overlaps := len(short) > 3 && (strings.Contains(own, short) || strings.HasSuffix(short, own))
+		if isMisspelt || overlaps {
 			near = append(near, candidate{e.Name, distance})
 		}
 	}
 	slices.SortStableFunc(near, func(a, b candidate) int { return a.distance - b.distance })
+
 	names := make([]string, min(len(near), 3))
 	for i := range names {
 		names[i] = near[i].name

@@ -16,8 +16,9 @@ import (
 const (
 	minBackoff = time.Second
 	maxBackoff = 30 * time.Second
-	// brief is how long a caller that has an older answer waits for a better one that it has reason to expect.
-	brief = time.Second
+	// briefWait is the least that a caller waits for an answer that replaces an invalid one, and the most that it
+	// waits for a source that has been failing.
+	briefWait = time.Second
 )
 
 // A feed is the latest answer to a question that may be slow or fail. One request
@@ -26,33 +27,54 @@ type feed[T any] struct {
 	label   string // such as "server crm"
 	timeout time.Duration
 	fetch   func(ctx context.Context) (*T, error)
-	memory  tool.Memory // nil if nothing is to be kept
-	kind    string
-	key     string
+	// memory keeps the last good answer under kind and key. It is nil if nothing is to be kept.
+	memory    tool.Memory
+	kind, key string
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	work    sync.WaitGroup
-	restore sync.Once
-	kept    string // the digest of what memory holds
+	ctx        context.Context // ends when the feed is stopped
+	cancel     context.CancelFunc
+	work       sync.WaitGroup
+	recallOnce sync.Once
+	kept       string // the digest of what memory holds; only the request under way uses it
 
 	mu       sync.Mutex
-	good     *T
-	goodAt   time.Time
-	latest   *attempt[T] // nil before the first has finished
-	loading  *attempt[T]
-	failures int
-	outdated time.Time // an answer that was asked for before this is known to be wrong
+	good     *T          // the last good answer, or nil
+	goodAt   time.Time   // when that was asked for
+	latest   *request[T] // the last to have finished, or nil
+	loading  *request[T] // the one under way, or nil
+	failures int         // in a row
+	outdated time.Time   // an answer that was asked for before this is known to be wrong
 }
 
-type attempt[T any] struct {
+// A request is one call of a feed's fetch. Only started may be read before done is closed.
+type request[T any] struct {
 	value             *T
 	err               error
 	started, finished time.Time
 	done              chan struct{}
 }
 
-// A record is the stored form. Its format is in the feed's kind.
+// startedSince reports whether the request was made at or after a time.
+func (r *request[T]) startedSince(t time.Time) bool { return !r.started.Before(t) }
+
+// wait reports whether the request finishes by a given time, and before ctx ends.
+func (r *request[T]) wait(ctx context.Context, until time.Time) bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+	}
+	select {
+	case <-r.done:
+		return true
+	case <-time.After(time.Until(until)):
+		return false
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// A record is the stored form of an answer. Its format is in the feed's kind.
 type record[T any] struct {
 	At    time.Time `json:"at"`
 	Value *T        `json:"value"`
@@ -60,6 +82,7 @@ type record[T any] struct {
 
 func (f *feed[T]) start() { f.ctx, f.cancel = context.WithCancel(context.Background()) }
 
+// stop cancels the request under way, and waits for it. The lock keeps another from starting meanwhile.
 func (f *feed[T]) stop() {
 	f.mu.Lock()
 	f.cancel()
@@ -76,23 +99,27 @@ func (f *feed[T]) invalidate() {
 
 // fresh returns an answer that was asked for after a given time. If ctx ends first, the work goes on.
 func (f *feed[T]) fresh(ctx context.Context, since time.Time) (*T, error) {
-	for since = f.floor(since); ; {
-		a := f.begin(since)
+	since = f.oldestUsable(since)
+	for {
+		r := f.requestSince(since)
 		select {
-		case <-a.done:
+		case <-r.done:
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%s has not answered yet: %w", f.label, ctx.Err())
 		}
-		if !a.started.Before(since) {
-			return a.value, a.err
+		if r.startedSince(since) {
+			return r.value, r.err
 		}
 	}
 }
 
-func (f *feed[T]) floor(since time.Time) time.Time {
+// oldestUsable moves since forward to the time of the last invalidation. After a failure it does not, so that an
+// invalidation cannot cut the backoff short.
+func (f *feed[T]) oldestUsable(since time.Time) time.Time {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if failed := f.latest != nil && f.latest.err != nil; since.Before(f.outdated) && !failed {
+	hasFailed := f.latest != nil && f.latest.err != nil
+	if since.Before(f.outdated) && !hasFailed {
 		return f.outdated
 	}
 	return since
@@ -107,25 +134,39 @@ type Patience struct {
 // best returns the newest answer that patience allows, which may be nil, and why there is none better.
 // Patience counts from the start of the request, so a silent server costs that wait once.
 func (f *feed[T]) best(ctx context.Context, since time.Time, patience Patience) (*T, error) {
-	f.restore.Do(f.recall)
-	floor := f.floor(since)
-	for range 2 { // the request under way may be older than a notice
-		a, wait := f.begin(floor), patience.Cold
-		f.mu.Lock()
-		if f.good != nil {
-			wait = patience.Stale
-		}
-		if floor != since {
-			wait = max(wait, brief)
-		}
-		if f.failures > 0 {
-			wait = min(wait, brief)
-		}
-		f.mu.Unlock()
-		if !a.wait(ctx, a.started.Add(wait)) || !a.started.Before(floor) {
+	f.recallOnce.Do(f.recall)
+	oldest := f.oldestUsable(since)
+	wasInvalidated := oldest != since
+
+	// The request under way may be older than the invalidation, and a second one is then needed.
+	for range 2 {
+		r := f.requestSince(oldest)
+		finished := r.wait(ctx, r.started.Add(f.timeToWait(patience, wasInvalidated)))
+		if !finished || r.startedSince(oldest) {
 			break
 		}
 	}
+	return f.lastAndWhy()
+}
+
+func (f *feed[T]) timeToWait(patience Patience, wasInvalidated bool) time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	wait := patience.Cold
+	if f.good != nil {
+		wait = patience.Stale
+	}
+	if wasInvalidated {
+		wait = max(wait, briefWait)
+	}
+	if f.failures > 0 {
+		wait = min(wait, briefWait)
+	}
+	return wait
+}
+
+// lastAndWhy returns the last good answer, which may be nil, and why there is none better.
+func (f *feed[T]) lastAndWhy() (*T, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
@@ -139,28 +180,15 @@ func (f *feed[T]) best(ctx context.Context, since time.Time, patience Patience) 
 	return f.good, nil
 }
 
-func (a *attempt[T]) wait(ctx context.Context, until time.Time) bool {
-	select {
-	case <-a.done:
-		return true
-	default:
-	}
-	select {
-	case <-a.done:
-		return true
-	case <-time.After(time.Until(until)):
-	case <-ctx.Done():
-	}
-	return false
-}
-
+// current returns the latest answer if it is good, valid and was asked for after a given time. It asks for nothing.
 func (f *feed[T]) current(since time.Time) *T {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if a := f.latest; a != nil && a.err == nil && !a.started.Before(since) && !a.started.Before(f.outdated) {
-		return a.value
+	r := f.latest
+	if r == nil || r.err != nil || !r.startedSince(since) || !r.startedSince(f.outdated) {
+		return nil
 	}
-	return nil
+	return r.value
 }
 
 // last returns the last good answer, or nil, and asks for nothing.
@@ -170,63 +198,101 @@ func (f *feed[T]) last() *T {
 	return f.good
 }
 
-// begin returns the latest attempt if that will do, or else one that is under way.
-func (f *feed[T]) begin(since time.Time) *attempt[T] {
+// requestSince returns the latest request if that will do, or else the one under way, which it starts if need be.
+// A request that was already under way may be older than since.
+func (f *feed[T]) requestSince(since time.Time) *request[T] {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if a := f.latest; a != nil && !a.started.Before(since) && !errors.Is(a.err, ErrPins) &&
-		(a.err == nil || time.Since(a.finished) < min(minBackoff<<min(f.failures-1, 8), maxBackoff)) {
-		return a
+	if f.latestStands(since) {
+		return f.latest
 	}
 	if f.loading != nil {
 		return f.loading
 	}
-	a := &attempt[T]{started: time.Now(), done: make(chan struct{})}
+
+	r := &request[T]{started: time.Now(), done: make(chan struct{})}
 	if f.ctx.Err() != nil {
-		a.err = fmt.Errorf("%s has been stopped", f.label)
-		close(a.done)
-		return a
+		r.err = fmt.Errorf("%s has been stopped", f.label)
+		close(r.done)
+		return r
 	}
-	f.loading = a
-	f.work.Go(func() {
-		ctx, cancel := context.WithTimeout(f.ctx, f.timeout)
-		defer cancel()
-		f.restore.Do(f.recall)
-		if a.value, a.err = f.fetch(ctx); a.err == nil {
-			f.keep(a.value)
-		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.failures++; a.err == nil {
-			f.good, f.goodAt, f.failures = a.value, a.started, 0
-		}
-		a.finished, f.latest, f.loading = time.Now(), a, nil
-		close(a.done)
-	})
-	return a
+	f.loading = r
+	f.work.Go(func() { f.load(r) })
+	return r
 }
 
-// recall and keep ignore errors, since memory is only a cache.
+// latestStands reports whether the latest request is new enough, and either succeeded or is within its backoff.
+// The caller holds f.mu.
+func (f *feed[T]) latestStands(since time.Time) bool {
+	r := f.latest
+	switch {
+	case r == nil || !r.startedSince(since):
+		return false
+	case r.err == nil:
+		return true
+	case errors.Is(r.err, ErrPins): // the source is not at fault, so there is no backoff
+		return false
+	}
+	backoff := min(minBackoff<<min(f.failures-1, 8), maxBackoff)
+	return time.Since(r.finished) < backoff
+}
+
+// load carries out a request, and publishes its result.
+func (f *feed[T]) load(r *request[T]) {
+	ctx, cancel := context.WithTimeout(f.ctx, f.timeout)
+	defer cancel()
+	f.recallOnce.Do(f.recall)
+	r.value, r.err = f.fetch(ctx)
+	if r.err == nil {
+		f.keep(r.value)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r.err != nil {
+		f.failures++
+	} else {
+		f.failures = 0
+		f.good = r.value
+		f.goodAt = r.started
+	}
+	r.finished = time.Now()
+	f.latest = r
+	f.loading = nil
+	close(r.done)
+}
+
+// recall loads the answer that an earlier process kept. It ignores errors, since memory is only a cache.
 func (f *feed[T]) recall() {
 	if f.memory == nil {
 		return
 	}
 	stored, _ := f.memory.Recall(f.ctx, f.kind, f.key)
 	var r record[T]
-	if json.Unmarshal(stored[f.key], &r) == nil {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.good, f.goodAt = r.Value, r.At
+	if json.Unmarshal(stored[f.key], &r) != nil {
+		return
 	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.good = r.Value
+	f.goodAt = r.At
 }
 
+// keep stores an answer, unless memory already has it. It ignores errors, since memory is only a cache.
 func (f *feed[T]) keep(value *T) {
 	if f.memory == nil {
 		return
 	}
 	// The time is to the hour, so that a list which never changes is seldom written.
-	data, err := json.Marshal(record[T]{time.Now().UTC().Truncate(time.Hour), value})
-	if digest := actions.Digest(data); err == nil && digest != f.kept && f.memory.Keep(f.ctx, f.kind, map[string][]byte{f.key: data}) == nil {
+	data, err := json.Marshal(record[T]{At: time.Now().UTC().Truncate(time.Hour), Value: value})
+	if err != nil {
+		return
+	}
+	digest := actions.Digest(data)
+	if digest == f.kept {
+		return
+	}
+	if err := f.memory.Keep(f.ctx, f.kind, map[string][]byte{f.key: data}); err == nil {
 		f.kept = digest
 	}
 }

@@ -1,5 +1,8 @@
 // Package catalog keeps each source's list of tools. Sources are independent, so
 // one that is slow or broken holds up only the calls that name it.
+//
+// A [Source] and a [Provider] are safe for concurrent use. Each has at most one request for a list under way, for each
+// caller if it is a provider. A [Listing] and its entries never change once they have been returned.
 package catalog
 
 import (
@@ -14,15 +17,17 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
 // A source that says it is warming up is asked again after each of these pauses, within its timeout.
-var warmUp = []time.Duration{200 * time.Millisecond, 400 * time.Millisecond, 800 * time.Millisecond, 1600 * time.Millisecond, 3200 * time.Millisecond}
-
-// ErrPins is a fault of the host's, and none of the source's.
-var ErrPins = errors.New("the pinned definitions cannot be read")
+var warmUp = []time.Duration{
+	200 * time.Millisecond,
+	400 * time.Millisecond,
+	800 * time.Millisecond,
+	1600 * time.Millisecond,
+	3200 * time.Millisecond,
+}
 
 // Settings describe a source.
 type Settings struct {
@@ -53,7 +58,7 @@ type Source struct {
 	rules   *tool.Rules
 	listing *Listing // the last that was built
 
-	calling sync.WaitGroup
+	calling sync.WaitGroup // counts the holds
 	stopMu  sync.Mutex
 	stopped bool
 }
@@ -69,8 +74,13 @@ type answer struct {
 // NewSource takes a source over, and connects to nothing.
 func NewSource(source tool.Source, settings Settings, rules tool.Rules) *Source {
 	s := &Source{Settings: settings, source: source, rules: &rules, listing: &Listing{}}
-	s.feed = feed[answer]{label: "server " + s.Name, timeout: s.Timeout, fetch: s.fetch,
-		kind: "tools/1", key: actions.Digest(fmt.Appendf(nil, "%q %q %q", s.Prefix(), s.Owner, s.Destination))}
+	s.feed = feed[answer]{
+		label:   "server " + s.Name,
+		timeout: s.Timeout,
+		fetch:   s.fetch,
+		kind:    "tools/1",
+		key:     actions.Digest(fmt.Appendf(nil, "%q %q %q", s.Prefix(), s.Owner, s.Destination)),
+	}
 	if !s.Declared {
 		s.feed.memory = s.Memory
 	}
@@ -140,7 +150,7 @@ func (s *Source) SetRules(rules tool.Rules) {
 	}
 	isNewlyTrusted := rules.TrustAnnotations && !s.rules.TrustAnnotations
 	if isNewlyTrusted || !slices.Equal(rules.Unreviewed, s.rules.Unreviewed) {
-		s.Invalidate() // for the pins
+		s.Invalidate() // pins are taken when the tools are listed
 	}
 	s.rules = &rules
 }
@@ -171,80 +181,58 @@ func (s *Source) Current(since time.Time) *Listing {
 // Latest returns the last good listing, which may be empty.
 func (s *Source) Latest() *Listing { return s.listingOf(s.feed.last()) }
 
+// fetch asks the source for its tools, and redacts, sorts and pins them.
 func (s *Source) fetch(ctx context.Context) (*answer, error) {
-	tools, warnings, err := s.source.List(ctx)
+	tools, warnings, err := s.listWhenWarm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range tools {
+		s.redactDefinition(&tools[i])
+	}
+	for i, warning := range warnings {
+		warnings[i] = fmt.Sprintf("%.500s", s.redactText(warning))
+	}
+	slices.SortStableFunc(tools, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
+
+	a := &answer{Tools: tools, Warnings: warnings}
+	if s.needsPins(tools) {
+		a.Pinned, err = s.pin(ctx, tools)
+		if err != nil {
+			return nil, err
+		}
+	}
+	s.listingOf(a) // built here, so that the next search need not wait for it
+	return a, nil
+}
+
+// listWhenWarm asks the source for its tools, and asks again while it says that it is warming up and there is time.
+func (s *Source) listWhenWarm(ctx context.Context) (tools []tool.Definition, warnings []string, err error) {
+	deadline, _ := ctx.Deadline()
+	tools, warnings, err = s.source.List(ctx)
 	for _, pause := range warmUp {
-		if deadline, _ := ctx.Deadline(); !errors.Is(err, tool.ErrCold) || time.Until(deadline) < 2*pause {
+		if !errors.Is(err, tool.ErrCold) || time.Until(deadline) < 2*pause {
 			break
 		}
 		select {
 		case <-time.After(pause):
 			tools, warnings, err = s.source.List(ctx)
 		case <-ctx.Done():
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	for i, def := range tools {
-		tools[i].Description, tools[i].Annotations = s.redactText(def.Description), s.Redact(def.Annotations)
-		tools[i].InputSchema, tools[i].OutputSchema = s.Redact(def.InputSchema), s.Redact(def.OutputSchema)
-	}
-	for i, warning := range warnings {
-		warnings[i] = fmt.Sprintf("%.500s", s.redactText(warning))
-	}
-	slices.SortStableFunc(tools, func(a, b tool.Definition) int { return strings.Compare(a.Name, b.Name) })
-	a := &answer{Tools: tools, Warnings: warnings}
-	if s.needsPins(tools) {
-		if a.Pinned, err = s.pin(ctx, tools); err != nil {
-			return nil, fmt.Errorf("%w for server %s: %w", ErrPins, s.Name, err)
-		}
-	}
-	s.listingOf(a) // off the path of whoever next searches
-	return a, nil
+	return tools, warnings, err
+}
+
+func (s Settings) redactDefinition(def *tool.Definition) {
+	def.Description = s.redactText(def.Description)
+	def.Annotations = s.Redact(def.Annotations)
+	def.InputSchema = s.Redact(def.InputSchema)
+	def.OutputSchema = s.Redact(def.OutputSchema)
 }
 
 func (s Settings) redactText(text string) string {
 	quoted, _ := json.Marshal(text) // a string cannot fail, either way
 	_ = json.Unmarshal(s.Redact(quoted), &text)
 	return text
-}
-
-// needsPins reports whether a definition that the source wrote may decide that a call goes without review.
-func (s *Source) needsPins(tools []tool.Definition) bool {
-	rules := s.Rules()
-	isUnreviewed := unreviewedBy(rules)
-	anyUnreviewed := slices.ContainsFunc(tools, func(def tool.Definition) bool {
-		return isUnreviewed(s.Prefix() + def.Name)
-	})
-	return !s.Declared && (rules.TrustAnnotations || anyUnreviewed)
-}
-
-// unreviewedBy returns a test of whether a policy's rule may allow the tool with a given full name.
-func unreviewedBy(rules tool.Rules) func(name string) bool {
-	filter := access.NewFilter(tool.Rules{Allow: rules.Unreviewed})
-	return func(name string) bool { return len(rules.Unreviewed) > 0 && filter.Hides(name) == "" }
-}
-
-// pin covers every tool, so that a write cannot become direct by calling itself read-only later.
-// For the same reason, a plugin's pins are shared by all who have it.
-func (s *Source) pin(ctx context.Context, tools []tool.Definition) (map[string]string, error) {
-	pins := map[string]tool.Pin{}
-	for _, def := range tools {
-		pins[def.Name] = PinOf(def)
-	}
-	pins, err := s.Memory.Pin(ctx, s.Prefix(), pins)
-	digests := map[string]string{}
-	for _, def := range tools {
-		digests[def.Name] = pins[def.Name].Digest
-	}
-	return digests, err
-}
-
-// PinOf returns a definition in a form that stays the same when a server only reorders its names.
-func PinOf(def tool.Definition) tool.Pin {
-	data, _ := json.Marshal(def) // its parts were read as JSON
-	data = ordered(data)
-	return tool.Pin{Digest: actions.Digest(data), Definition: data}
 }
