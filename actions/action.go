@@ -1,28 +1,17 @@
 // Package actions is about calls that need approval: the Arrow rows that a person
 // reviews, the decisions on them, and the states that a row passes through.
 //
-// It stores nothing and sends nothing. Rows are numbered from 1.
+// It stores nothing and sends nothing. Rows are numbered from 1. A decision applies to all its rows or to none, an
+// approval names the digest of the rows that were reviewed, and a row changes state only as [RowStatus.MayBecome]
+// allows. A [Follower] is the only link from a script's call to an approved row.
+//
+// An [Action], a [Follower] and a [Result] are not safe for concurrent use: each belongs to whoever loaded or made it.
+// A [Handler] is as safe as its store and targets.
 package actions
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"time"
-)
-
-// Errors that callers tell apart. Each is wrapped with the details.
-var (
-	// ErrInvalid is a request that is wrong in itself.
-	ErrInvalid = errors.New("invalid request")
-	// ErrConflict is a request that the action's present state does not allow.
-	ErrConflict = errors.New("conflict")
-	// ErrDenied is a request that its maker has no right to make.
-	ErrDenied = errors.New("denied")
-	// ErrUnavailable is a request that needs something which is away for now. It may be repeated.
-	ErrUnavailable = errors.New("unavailable for now")
-	// ErrDamaged is a stored Arrow file that is not the one its digest names.
-	ErrDamaged = errors.New("damaged action")
 )
 
 // A Caller is who asked for an action.
@@ -128,6 +117,9 @@ type State struct {
 	Repeats *Repeat
 }
 
+// isOpen reports whether the row may still be sent, and has not been claimed.
+func (s State) isOpen() bool { return s.Status == Pending || s.Status == Approved }
+
 // A Repeat is an earlier row with the same tool and arguments.
 type Repeat struct {
 	ActionID string    `json:"action_id"`
@@ -162,17 +154,4 @@ func (a *Action) RowsWith(status RowStatus) (rows RowSet) {
 		}
 	}
 	return rows
-}
-
-// explained is one of this package's errors with a message of its own.
-type explained struct {
-	kind, message error
-}
-
-func (e explained) Error() string   { return e.message.Error() }
-func (e explained) Unwrap() []error { return []error{e.kind, e.message} }
-
-// Errorf returns an error that matches kind, and reads as the format alone.
-func Errorf(kind error, format string, args ...any) error {
-	return explained{kind, fmt.Errorf(format, args...)}
 }

@@ -28,15 +28,18 @@ func CheckArguments(arguments []byte) error {
 	if dec.PeekKind() != '{' {
 		return errors.New(`the arguments must be a JSON object, such as {"key": "value"}`)
 	}
-	for first := true; first || dec.StackDepth() > 0; first = false {
+	for {
 		token, err := dec.ReadToken()
 		switch {
 		case err != nil:
 			return fmt.Errorf("the arguments are not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 		case dec.StackDepth() > maxDepth:
 			return fmt.Errorf("the arguments are nested more than %d deep", maxDepth)
-		case token.Kind() == '0' && hugeNumber(token.String()):
+		case token.Kind() == '0' && isHugeNumber(token.String()):
 			return fmt.Errorf("the number at %s is too large", dec.StackPointer())
+		}
+		if dec.StackDepth() == 0 {
+			break // that was the closing brace
 		}
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
@@ -45,7 +48,7 @@ func CheckArguments(arguments []byte) error {
 	return nil
 }
 
-func hugeNumber(number string) bool {
+func isHugeNumber(number string) bool {
 	_, exponent, _ := strings.Cut(strings.ToLower(number), "e")
 	return len(number) > maxDigits || len(strings.TrimLeft(exponent, "+-")) > maxExponent
 }
@@ -66,6 +69,7 @@ func canonical(arguments []byte) []byte {
 	return text
 }
 
+// respell writes each fraction in a decoded value in one way, and changes the value in place.
 func respell(value any) any {
 	switch v := value.(type) {
 	case map[string]any:

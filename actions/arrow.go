@@ -16,9 +16,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// formatVersion is that of the Arrow file. Version 3 is an IPC file with the columns and metadata that the two
-// functions below list. Version 2 lacks the last column, has one record batch, and its references have no steps.
 const (
+	// formatVersion is that of the Arrow file. Version 3 is an IPC file with what Row.columns and File.metadata list.
+	// Version 2 lacks the last column, has one record batch, and its references have no steps.
 	formatVersion  = "3"
 	metadataPrefix = "drawbridge."
 	// recordBatchSize is about how many bytes of rows are encoded at once, so that a large file is never copied whole.
@@ -32,22 +32,39 @@ type field struct {
 	value any
 }
 
+// columns lists the columns of the Arrow file, in order. A new one goes last, so that older files can be read.
 func (r *Row) columns() []field {
 	return []field{
-		{"tool_name", &r.Tool}, {"arguments_json", &r.Arguments}, {"reason", &r.Reason},
-		{"line", &r.Line}, {"batch", &r.Batch}, {"references_json", &r.References},
-		{"class", &r.Class}, {"tool_digest", &r.ToolDigest}, {"effect_key", &r.EffectKey},
-		{"effect_key_place", &r.KeyPlace}, {"edit_json", &r.Edit}, {"change_json", &r.Change},
-		{"allowed_by", &r.AllowedBy}, {"needs_json", &r.Needs}, {"diff", &r.Diff},
+		{"tool_name", &r.Tool},
+		{"arguments_json", &r.Arguments},
+		{"reason", &r.Reason},
+		{"line", &r.Line},
+		{"batch", &r.Batch},
+		{"references_json", &r.References},
+		{"class", &r.Class},
+		{"tool_digest", &r.ToolDigest},
+		{"effect_key", &r.EffectKey},
+		{"effect_key_place", &r.KeyPlace},
+		{"edit_json", &r.Edit},
+		{"change_json", &r.Change},
+		{"allowed_by", &r.AllowedBy},
+		{"needs_json", &r.Needs},
+		{"diff", &r.Diff},
 		{"requires_json", &r.Requires},
 	}
 }
 
+// metadata lists what the Arrow schema holds besides the format's version.
 func (f *File) metadata() []field {
 	return []field{
-		{"action_id", &f.ID}, {"revision", &f.Revision}, {"run_id", &f.RunID},
-		{"caller", &f.Caller.Name}, {"tenant", &f.Caller.Tenant}, {"target", &f.Target},
-		{"plan", &f.Plan}, {"replaces", &f.Replaces},
+		{"action_id", &f.ID},
+		{"revision", &f.Revision},
+		{"run_id", &f.RunID},
+		{"caller", &f.Caller.Name},
+		{"tenant", &f.Caller.Tenant},
+		{"target", &f.Target},
+		{"plan", &f.Plan},
+		{"replaces", &f.Replaces},
 	}
 }
 
@@ -89,24 +106,10 @@ func (f *File) Encode() ([]byte, error) {
 
 // Write is [File.Encode] to a stream.
 func (f *File) Write(out io.Writer) error {
-	keys, values := []string{metadataPrefix + "format"}, []string{formatVersion}
-	for _, entry := range f.metadata() {
-		text, _, err := entry.text()
-		if err != nil {
-			return err
-		}
-		keys, values = append(keys, metadataPrefix+entry.name), append(values, text)
+	schema, err := f.schema()
+	if err != nil {
+		return err
 	}
-	var fields []arrow.Field
-	for _, column := range new(Row).columns() {
-		kind := arrow.BinaryTypes.String
-		fields = append(fields, arrow.Field{Name: column.name, Type: kind, Nullable: true})
-		if _, isNumber := column.value.(*int); isNumber {
-			fields[len(fields)-1].Type = arrow.PrimitiveTypes.Int64
-		}
-	}
-	schema := arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values)))
-
 	if slices.ContainsFunc(f.Rows, func(row Row) bool { return row.Abridged != nil }) {
 		return errors.New("an outline cannot be encoded")
 	}
@@ -114,18 +117,50 @@ func (f *File) Write(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	start, weight := 0, 0
-	for i := range f.Rows {
-		weight += f.Rows[i].Weight()
-		if weight < recordBatchSize && i+1 < len(f.Rows) {
-			continue
-		}
-		if err := writeRecordBatch(writer, schema, f.Rows[start:i+1]); err != nil {
+
+	for rest := f.Rows; len(rest) > 0; {
+		count := recordBatchLength(rest)
+		if err := writeRecordBatch(writer, schema, rest[:count]); err != nil {
 			return err
 		}
-		start, weight = i+1, 0
+		rest = rest[count:]
 	}
 	return writer.Close()
+}
+
+func (f *File) schema() (*arrow.Schema, error) {
+	keys := []string{metadataPrefix + "format"}
+	values := []string{formatVersion}
+	for _, entry := range f.metadata() {
+		text, _, err := entry.text()
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, metadataPrefix+entry.name)
+		values = append(values, text)
+	}
+
+	var fields []arrow.Field
+	for _, column := range new(Row).columns() {
+		var kind arrow.DataType = arrow.BinaryTypes.String
+		if _, isNumber := column.value.(*int); isNumber {
+			kind = arrow.PrimitiveTypes.Int64
+		}
+		fields = append(fields, arrow.Field{Name: column.name, Type: kind, Nullable: true})
+	}
+	return arrow.NewSchema(fields, new(arrow.NewMetadata(keys, values))), nil
+}
+
+// recordBatchLength returns how many of the rows go into the next record batch.
+func recordBatchLength(rows []Row) int {
+	weight := 0
+	for i := range rows {
+		weight += rows[i].Weight()
+		if weight >= recordBatchSize {
+			return i + 1
+		}
+	}
+	return len(rows)
 }
 
 func writeRecordBatch(writer *ipc.FileWriter, schema *arrow.Schema, rows []Row) error {
@@ -176,17 +211,10 @@ func Decode(data []byte, digest string) (*File, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	metadata := reader.Schema().Metadata()
-	version, _ := metadata.GetValue(metadataPrefix + "format")
-	if !slices.Contains([]string{"2", formatVersion}, version) {
-		return nil, fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
-	}
+
 	var f File
-	for _, entry := range f.metadata() {
-		text, _ := metadata.GetValue(metadataPrefix + entry.name)
-		if err := entry.set(text); err != nil {
-			return nil, fmt.Errorf("the action's %s: %w", entry.name, err)
-		}
+	if err := f.readMetadata(reader.Schema().Metadata()); err != nil {
+		return nil, err
 	}
 	for i := range reader.NumRecords() {
 		if err := f.readRecordBatch(reader, i); err != nil {
@@ -194,6 +222,20 @@ func Decode(data []byte, digest string) (*File, error) {
 		}
 	}
 	return &f, nil
+}
+
+func (f *File) readMetadata(metadata arrow.Metadata) error {
+	version, _ := metadata.GetValue(metadataPrefix + "format")
+	if version != "2" && version != formatVersion {
+		return fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
+	}
+	for _, entry := range f.metadata() {
+		text, _ := metadata.GetValue(metadataPrefix + entry.name)
+		if err := entry.set(text); err != nil {
+			return fmt.Errorf("the action's %s: %w", entry.name, err)
+		}
+	}
+	return nil
 }
 
 func (f *File) readRecordBatch(reader *ipc.FileReader, index int) error {
@@ -206,10 +248,12 @@ func (f *File) readRecordBatch(reader *ipc.FileReader, index int) error {
 	for i := range int(batch.NumRows()) {
 		var row Row
 		for j, cell := range row.columns()[:batch.NumCols()] {
-			if column := batch.Column(j); column.IsValid(i) {
-				if err := cell.set(column.ValueStr(i)); err != nil {
-					return fmt.Errorf("row %d, %s: %w", len(f.Rows)+1, cell.name, err)
-				}
+			column := batch.Column(j)
+			if !column.IsValid(i) {
+				continue
+			}
+			if err := cell.set(column.ValueStr(i)); err != nil {
+				return fmt.Errorf("row %d, %s: %w", len(f.Rows)+1, cell.name, err)
 			}
 		}
 		f.Rows = append(f.Rows, row)

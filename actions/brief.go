@@ -17,20 +17,18 @@ const (
 func (a *Action) Brief() *Preview {
 	p := a.header()
 	isPending := p.Status == StatusPending
-	p.Plan, p.Replaces, p.Warning = nil, a.Replaces.brief(), Clip(p.Warning, briefText)
+	p.Replaces = a.Replaces.brief()
+	p.Warning = Clip(p.Warning, briefText)
 	if isPending {
 		p.Plan = a.Plan.brief()
 	}
+
 	notableRows := 0
-	for i, state := range a.States {
-		wentWrong := slices.Contains([]RowStatus{Rejected, Skipped, Failed, Unknown}, state.Status)
-		// The rows that lapse together do so for one cause, which the first of them gives.
-		firstLapsed := state.Status == Lapsed && (i == 0 || a.States[i-1].Status != Lapsed)
-		isNotable := wentWrong || firstLapsed || a.Rows[i].Edit != nil
+	for i := range a.States {
 		switch {
 		case isPending && i < briefRows:
 			p.Rows = append(p.Rows, a.briefRow(i))
-		case isNotable && notableRows < briefNotableRows:
+		case notableRows < briefNotableRows && a.isNotable(i):
 			p.Rows = append(p.Rows, a.briefRow(i))
 			notableRows++
 		}
@@ -38,18 +36,41 @@ func (a *Action) Brief() *Preview {
 	return p
 }
 
-func (a *Action) briefRow(i int) RowPreview {
-	row := a.rowPreview(i)
-	row.Reason, row.Note = Clip(row.Reason, briefText), Clip(row.Note, briefText)
-	size := len(row.Arguments)
-	for at, value := range row.References {
+// isNotable reports whether the row at an index did not simply go as the script asked.
+func (a *Action) isNotable(i int) bool {
+	status := a.States[i].Status
+	wentWrong := slices.Contains([]RowStatus{Rejected, Skipped, Failed, Unknown}, status)
+	// The rows that lapse together do so for one cause, which the first of them gives.
+	firstLapsed := status == Lapsed && (i == 0 || a.States[i-1].Status != Lapsed)
+	return wentWrong || firstLapsed || a.Rows[i].Edit != nil
+}
+
+// callSize is how many bytes the arguments and references take.
+func (r *RowPreview) callSize() int {
+	size := len(r.Arguments)
+	for at, value := range r.References {
 		size += len(at) + len(value)
 	}
+	return size
+}
+
+// omitCall leaves out the references and the arguments, which have the given size in full.
+func (r *RowPreview) omitCall(argumentBytes int) {
+	r.Omitted = argumentBytes
+	r.Arguments = nil
+	r.References = nil
+}
+
+func (a *Action) briefRow(i int) RowPreview {
+	row := a.rowPreview(i)
+	row.Reason = Clip(row.Reason, briefText)
+	row.Note = Clip(row.Note, briefText)
 	if abridged := a.Rows[i].Abridged; abridged != nil && row.Arguments == nil {
-		row.Omitted, row.References = abridged.ArgumentBytes, nil
-	} else if size > briefArguments {
-		row.Arguments, row.Omitted, row.References = nil, len(row.Arguments), nil
+		row.omitCall(abridged.ArgumentBytes)
+	} else if row.callSize() > briefArguments {
+		row.omitCall(len(row.Arguments))
 	}
+
 	if row.Edit != nil {
 		original := Call{Tool: row.Tool}
 		if len(row.Edit.Original.Arguments) <= briefArguments {
@@ -82,7 +103,8 @@ func (r *Replaced) brief() *Replaced {
 		return nil
 	}
 	brief := *r
-	brief.Dropped, brief.Reads = Clip(r.Dropped, briefText), nil
+	brief.Dropped = Clip(r.Dropped, briefText)
+	brief.Reads = nil
 	for _, read := range r.Reads[:min(len(r.Reads), briefReads)] {
 		read.Differences = read.Differences[:min(len(read.Differences), 1)]
 		brief.Reads = append(brief.Reads, read)

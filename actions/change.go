@@ -81,51 +81,67 @@ type Change struct {
 // Replace marks each of rows against the rest of the plan. It returns nil if
 // the script had reached the plan's end.
 func (f *Follower) Replace(rows []Row) *Replaced {
-	old := f.Action
-	if f.passed == len(old.Rows) {
+	if f.passed == len(f.Action.Rows) {
 		return nil
 	}
-	replaced := &Replaced{ActionID: old.ID, Reason: f.void}
-	switch {
-	case f.void != "":
-	case slices.ContainsFunc(old.States[f.passed:], func(s State) bool { return s.Status == Expired }):
-		replaced.Reason = "its approval expired"
-	default:
-		replaced.Reason = fmt.Sprintf("the script's next write was not row %d", f.passed+1)
-	}
 
-	// Pair equal calls first, and then calls from the same line to the same tool.
+	// Equal calls are paired first, and then calls from the same line to the same tool.
 	paired := map[int]bool{}
-	pair := func(kind string, key func(row Row, n int, results Results) string) {
-		waiting := map[string][]int{}
-		for n := f.passed + 1; n <= len(old.Rows); n++ {
-			if !paired[n] {
-				k := key(old.Rows[n-1], n, f.Results)
-				waiting[k] = append(waiting[k], n)
-			}
-		}
-		for i := range rows {
-			if k := key(rows[i], i+1, nil); rows[i].Change == nil && len(waiting[k]) > 0 {
-				rows[i].Change = f.counterpart(kind, waiting[k][0])
-				paired[waiting[k][0]], waiting[k] = true, waiting[k][1:]
-			}
-		}
-	}
-	pair(Same, f.comparable)
-	pair(Changed, func(row Row, _ int, _ Results) string { return fmt.Sprint(row.Line, " ", row.Tool) })
+	f.pair(rows, paired, Same, f.relativeFingerprint)
+	f.pair(rows, paired, Changed, lineAndTool)
 	for i := range rows {
 		if rows[i].Change == nil {
 			rows[i].Change = &Change{Kind: New}
 		}
 	}
-	var dropped RowSet
-	for n := f.passed + 1; n <= len(old.Rows); n++ {
+	return &Replaced{ActionID: f.Action.ID, Reason: f.whyReplaced(), Dropped: f.unpaired(paired).String()}
+}
+
+func (f *Follower) whyReplaced() string {
+	if f.void != "" {
+		return f.void
+	}
+	if slices.ContainsFunc(f.Action.States[f.passed:], func(s State) bool { return s.Status == Expired }) {
+		return "its approval expired"
+	}
+	return fmt.Sprintf("the script's next write was not row %d", f.passed+1)
+}
+
+// A pairingKey is the same for two rows that may be counterparts. n is the row's number. results is nil for a new row.
+type pairingKey func(row Row, n int, results Results) string
+
+func lineAndTool(row Row, _ int, _ Results) string { return fmt.Sprint(row.Line, " ", row.Tool) }
+
+// pair gives each new row that has no counterpart the first unpaired row of the plan that has the same key.
+func (f *Follower) pair(rows []Row, paired map[int]bool, kind string, keyOf pairingKey) {
+	waiting := map[string][]int{}
+	for _, n := range f.unpaired(paired) {
+		key := keyOf(f.Action.Rows[n-1], n, f.Results)
+		waiting[key] = append(waiting[key], n)
+	}
+	for i := range rows {
+		if rows[i].Change != nil {
+			continue
+		}
+		key := keyOf(rows[i], i+1, nil)
+		if len(waiting[key]) == 0 {
+			continue
+		}
+		n := waiting[key][0]
+		waiting[key] = waiting[key][1:]
+		paired[n] = true
+		rows[i].Change = f.counterpart(kind, n)
+	}
+}
+
+// unpaired returns the rows that the script has not reached, and that have no counterpart.
+func (f *Follower) unpaired(paired map[int]bool) (rows RowSet) {
+	for n := f.passed + 1; n <= len(f.Action.Rows); n++ {
 		if !paired[n] {
-			dropped = append(dropped, n)
+			rows = append(rows, n)
 		}
 	}
-	replaced.Dropped = dropped.String()
-	return replaced
+	return rows
 }
 
 // Confirms reports whether the rows of a new look-ahead are the rest of the plan: the same calls, in the same order
@@ -139,36 +155,38 @@ func (f *Follower) Confirms(rows []Row, plan *Plan) bool {
 	}
 	for i := range min(len(rows), len(rest)) {
 		n := f.passed + i + 1
-		planned := f.comparable(Row{Call: rest[i].asked()}, n, f.Results)
+		planned := f.relativeFingerprint(Row{Call: rest[i].asked()}, n, f.Results)
 		sameBatch := rest[i].Batch-f.passed == rows[i].Batch
-		if !sameBatch || planned != f.comparable(rows[i], i+1, nil) {
+		if !sameBatch || planned != f.relativeFingerprint(rows[i], i+1, nil) {
 			return false
 		}
 	}
 	return true
 }
 
+// counterpart returns the change of a new row that is paired with row n of the plan.
 func (f *Follower) counterpart(kind string, n int) *Change {
-	a := f.Action
+	row := &f.Action.Rows[n-1]
+	state := f.Action.States[n-1]
 	change := &Change{Kind: kind, Row: n}
 	if kind != Same {
-		change.Was = &a.Rows[n-1].Call
+		change.Was = &row.Call
 	}
-	if edit := a.Rows[n-1].Edit; edit != nil {
-		change.EditedBy = edit.By
+	if row.Edit != nil {
+		change.EditedBy = row.Edit.By
 	}
-	switch state := a.States[n-1]; {
+	switch {
 	case state.Status == Rejected:
 		change.Rejected = state.Note
-	case state.Status == Skipped && !a.Rows[n-1].dependsOn(f.isSkipped):
+	case state.Status == Skipped && !row.dependsOn(f.isSkipped):
 		change.Skipped = &Skip{By: state.DecidedBy, Reason: state.Note}
 	}
 	return change
 }
 
-// comparable is a fingerprint that survives renumbering: references that can be
+// relativeFingerprint is a fingerprint that survives renumbering: references that can be
 // filled are, and the others count back from row n.
-func (f *Follower) comparable(row Row, n int, results Results) string {
+func (f *Follower) relativeFingerprint(row Row, n int, results Results) string {
 	if results != nil {
 		if filled, err := row.Fill(results, f.MaxFill); err == nil {
 			return filled.Fingerprint()

@@ -25,32 +25,48 @@ type Follower struct {
 // every approved row of that batch is there: a script cannot leave a row out, and cannot merge two steps to get
 // past a failure. Only a batch with no approved row may be passed over, as it would do nothing.
 func (f *Follower) Match(calls []Call) []int {
-	rows, states := f.Action.Rows, f.Action.States
+	if f.void != "" {
+		return nil
+	}
 	m := matcher{Follower: f, calls: calls, fingerprints: make([]string, len(calls))}
-	var resembling []int
-	for start := f.passed; f.void == "" && start < len(rows); {
-		end, anyApproved := start, false
-		for ; end < len(rows) && rows[end].Batch == rows[start].Batch; end++ {
-			status := states[end].Status
-			if status != Approved && status != Rejected && status != Skipped {
-				return resembling
-			}
-			anyApproved = anyApproved || status == Approved
+	var resembling []int // the first match that has only skipped rows which resemble their calls
+	for start := f.passed; start < len(f.Action.Rows); {
+		end := f.batchEnd(start)
+		states := f.Action.States[start:end]
+		if slices.ContainsFunc(states, isUnmatchable) {
+			break
 		}
-		matched, anyEqual := m.batch(start, end)
+		matched, anyEqual := m.matchBatch(start, end)
 		if anyEqual {
 			return matched
 		}
 		if resembling == nil {
 			resembling = matched
 		}
-		if anyApproved {
+		if slices.ContainsFunc(states, isApproved) {
 			break
 		}
 		start = end
 	}
 	return resembling
 }
+
+// batchEnd returns the index just after the batch that has the row at index start.
+func (f *Follower) batchEnd(start int) int {
+	rows := f.Action.Rows
+	end := start + 1
+	for end < len(rows) && rows[end].Batch == rows[start].Batch {
+		end++
+	}
+	return end
+}
+
+// isUnmatchable reports whether a row has no decision that a script's call could be answered with.
+func isUnmatchable(s State) bool {
+	return s.Status != Approved && s.Status != Rejected && s.Status != Skipped
+}
+
+func isApproved(s State) bool { return s.Status == Approved }
 
 // A matcher holds one batch of a script's calls, while it is tried against the batches of a plan.
 type matcher struct {
@@ -59,9 +75,9 @@ type matcher struct {
 	fingerprints []string // of those calls, worked out as they are needed
 }
 
-// batch matches the rows from index start to end. A skipped row need not be there, and if its references have no
+// matchBatch matches the rows from index start to end. A skipped row need not be there, and if its references have no
 // values, it takes a call that only resembles it. anyEqual says that some call is equal to its row.
-func (m *matcher) batch(start, end int) (matched []int, anyEqual bool) {
+func (m *matcher) matchBatch(start, end int) (matched []int, anyEqual bool) {
 	candidates := m.candidates(m.Action.Rows[start:end])
 	if len(candidates) == 0 {
 		return nil, false
@@ -150,8 +166,12 @@ func (f *Follower) Pass(n int) {
 // Next returns the number of the first row that the script is still expected to ask for, or 0 if the plan is used
 // up or void. A row that the script asks for only if a skipped row succeeds is not expected.
 func (f *Follower) Next() int {
-	for n := f.passed + 1; f.void == "" && n <= len(f.Action.Rows); n++ {
-		if !f.isSkipped(n) || !slices.ContainsFunc(f.Action.Rows[n-1].Requires, f.isSkipped) {
+	if f.void != "" {
+		return 0
+	}
+	for n := f.passed + 1; n <= len(f.Action.Rows); n++ {
+		isBypassed := f.isSkipped(n) && slices.ContainsFunc(f.Action.Rows[n-1].Requires, f.isSkipped)
+		if !isBypassed {
 			return n
 		}
 	}

@@ -64,71 +64,92 @@ type Handler struct {
 func (h *Handler) Execute(ctx context.Context, request Request) (action *Action, problem, err error) {
 	waiting, cancel := context.WithTimeout(ctx, request.Wait)
 	defer cancel()
-	id := request.ActionID
-	switch {
-	case (id == "") == (len(request.Rows) == 0):
-		return nil, nil, Errorf(ErrInvalid, "give either action_id, or rows with an idempotency_key")
-	case id == "":
-		if id, err = h.submit(ctx, request); err != nil {
-			return nil, nil, err
-		}
-	}
-	if action, problem, err = h.load(ctx, request.Caller, id); err != nil {
+	id, err := h.actionID(ctx, request)
+	if err != nil {
 		return nil, nil, err
 	}
+	action, problem, err = h.load(ctx, request.Caller, id)
+	if err != nil {
+		return nil, nil, err
+	}
+
 	if action.Status() == StatusPending && waiting.Err() == nil {
 		h.Store.AwaitDecision(waiting, id)
-		if action, problem, err = h.load(ctx, request.Caller, id); err != nil {
+		action, problem, err = h.load(ctx, request.Caller, id)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
-	if action.Status() != StatusPending {
-		err = h.Targets[action.Target].Continue(ctx, action)
+	if action.Status() == StatusPending {
+		return action, problem, nil
 	}
-	return action, problem, err
+	return action, problem, h.Targets[action.Target].Continue(ctx, action)
+}
+
+// actionID returns the action that a request names, or else the one that its rows are stored as.
+func (h *Handler) actionID(ctx context.Context, request Request) (string, error) {
+	hasID := request.ActionID != ""
+	hasRows := len(request.Rows) > 0
+	if hasID == hasRows {
+		return "", Errorf(ErrInvalid, "give either action_id, or rows with an idempotency_key")
+	}
+	if hasID {
+		return request.ActionID, nil
+	}
+	return h.submit(ctx, request)
 }
 
 func (h *Handler) target(name string) (Target, error) {
 	if target := h.Targets[name]; target != nil {
 		return target, nil
 	}
-	return nil, Errorf(ErrInvalid, "there is no target %q; use %s", name, strings.Join(slices.Sorted(maps.Keys(h.Targets)), " or "))
+	names := slices.Sorted(maps.Keys(h.Targets))
+	return nil, Errorf(ErrInvalid, "there is no target %q; use %s", name, strings.Join(names, " or "))
 }
 
-// checkTime bounds a check that is only advice: a silent server must not use up the wait.
-const checkTime = 3 * time.Second
-
+// load returns an action, and why one of its rows would be refused at present, if one would.
 func (h *Handler) load(ctx context.Context, caller Caller, id string) (action *Action, problem, err error) {
-	if action, err = h.Store.Load(ctx, caller, id); err != nil {
+	action, err = h.Store.Load(ctx, caller, id)
+	if err != nil {
 		return nil, nil, err
 	}
 	target, err := h.target(action.Target)
 	if err != nil {
 		return nil, nil, err
 	}
+	return action, findProblem(ctx, target, caller, action), nil
+}
+
+// checkTime bounds a check that is only advice: a silent server must not use up the wait.
+const checkTime = 3 * time.Second
+
+// findProblem returns why the first open row that would be refused at present would be. It may miss one, since it is
+// only advice: every row is checked when it is claimed.
+func findProblem(ctx context.Context, target Target, caller Caller, action *Action) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTime)
 	defer cancel()
 	for i, row := range action.Rows {
-		status := action.States[i].Status
-		if status != Pending && status != Approved || row.Abridged != nil { // the claim checks every row
+		if !action.States[i].isOpen() || row.Abridged != nil {
 			continue
 		}
-		now, err := target.Check(ctx, caller, row)
+		current, err := target.Check(ctx, caller, row)
 		switch {
 		case ctx.Err() != nil:
-			return action, nil, nil
+			return nil
 		case err != nil:
-			return action, fmt.Errorf("row %d: %w", i+1, err), nil
-		case now.ToolDigest != row.ToolDigest:
-			return action, fmt.Errorf("row %d: the definition or destination of %s has changed", i+1, row.Tool), nil
+			return fmt.Errorf("row %d: %w", i+1, err)
+		case current.ToolDigest != row.ToolDigest:
+			return fmt.Errorf("row %d: the definition or destination of %s has changed", i+1, row.Tool)
 		}
 	}
-	return action, nil, nil
+	return nil
 }
 
-func (h *Handler) submit(ctx context.Context, request Request) (string, error) {
+// submit stores a request's rows as an action, unless its idempotency key already names one.
+func (h *Handler) submit(ctx context.Context, request Request) (id string, _ error) {
 	if request.IdempotencyKey == "" {
-		return "", Errorf(ErrInvalid, "rows need an idempotency_key, so that repeating the request cannot repeat the calls")
+		return "", Errorf(ErrInvalid,
+			"rows need an idempotency_key, so that repeating the request cannot repeat the calls")
 	}
 	request.Target = cmp.Or(request.Target, ExternalMCP)
 	target, err := h.target(request.Target)
@@ -140,19 +161,34 @@ func (h *Handler) submit(ctx context.Context, request Request) (string, error) {
 			return "", Errorf(ErrInvalid, "row %d: %w", i+1, err)
 		}
 	}
-	if id, err := h.Store.Submitted(ctx, request); id != "" || err != nil {
+
+	id, err = h.Store.Submitted(ctx, request)
+	if err != nil || id != "" {
 		return id, err
 	}
-	checked := make([]Row, len(request.Rows))
-	for i, given := range request.Rows {
-		row := Row{Call: Call{Tool: given.Tool, Arguments: given.Arguments}, Reason: strings.ToValidUTF8(given.Reason, "\ufffd"), Batch: i + 1}
-		checked[i], err = target.Check(ctx, request.Caller, row)
-		if errors.Is(err, ErrUnavailable) {
-			return "", fmt.Errorf("row %d: %w", i+1, err)
-		}
-		if err != nil {
-			return "", Errorf(ErrInvalid, "row %d: %w", i+1, err)
-		}
+	checked, err := checkRows(ctx, target, request)
+	if err != nil {
+		return "", err
 	}
 	return h.Store.Submit(ctx, request, checked)
+}
+
+// checkRows returns a request's rows as they should be stored, each in a batch of its own.
+func checkRows(ctx context.Context, target Target, request Request) ([]Row, error) {
+	rows := make([]Row, len(request.Rows))
+	for i, given := range request.Rows {
+		checked, err := target.Check(ctx, request.Caller, Row{
+			Call:   Call{Tool: given.Tool, Arguments: given.Arguments},
+			Reason: strings.ToValidUTF8(given.Reason, "\ufffd"),
+			Batch:  i + 1,
+		})
+		if errors.Is(err, ErrUnavailable) {
+			return nil, fmt.Errorf("row %d: %w", i+1, err)
+		}
+		if err != nil {
+			return nil, Errorf(ErrInvalid, "row %d: %w", i+1, err)
+		}
+		rows[i] = checked
+	}
+	return rows, nil
 }

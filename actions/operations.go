@@ -3,16 +3,8 @@ package actions
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"math"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 	"unicode/utf8"
-
-	"github.com/dustin/go-humanize"
 )
 
 // operations are the steps that a reference can have. Each has the meaning of its namesake in Python.
@@ -31,13 +23,13 @@ var operations = map[string]operation{
 	"search":  {"s", onText(search), func(a stepArgs) string { return "the first match of " + a.pattern() }},
 	"findall": {"s", onText(findAll), func(a stepArgs) string { return "the matches of " + a.pattern() }},
 
-	"lower":        method("lower", "", func(s string, _ stepArgs) any { return strings.ToLower(s) }),
-	"upper":        method("upper", "", func(s string, _ stepArgs) any { return strings.ToUpper(s) }),
-	"strip":        method("strip", "S", func(s string, a stepArgs) any { return strings.TrimFunc(s, stripped(a)) }),
-	"lstrip":       method("lstrip", "S", func(s string, a stepArgs) any { return strings.TrimLeftFunc(s, stripped(a)) }),
-	"rstrip":       method("rstrip", "S", func(s string, a stepArgs) any { return strings.TrimRightFunc(s, stripped(a)) }),
-	"removeprefix": method("removeprefix", "s", func(s string, a stepArgs) any { return strings.TrimPrefix(s, a.text(0)) }),
-	"removesuffix": method("removesuffix", "s", func(s string, a stepArgs) any { return strings.TrimSuffix(s, a.text(0)) }),
+	"lower":        method("lower", "", lower),
+	"upper":        method("upper", "", upper),
+	"strip":        method("strip", "S", strip),
+	"lstrip":       method("lstrip", "S", leftStrip),
+	"rstrip":       method("rstrip", "S", rightStrip),
+	"removeprefix": method("removeprefix", "s", removePrefix),
+	"removesuffix": method("removesuffix", "s", removeSuffix),
 	"split":        method("split", "Si", split),
 	"rsplit":       method("rsplit", "Si", rightSplit),
 	"splitlines":   method("splitlines", "", splitLines),
@@ -46,6 +38,7 @@ var operations = map[string]operation{
 	"replace":      {"ss", onText(replace), func(a stepArgs) string { return ".replace(" + a.python() + ")" }},
 }
 
+// says returns the description of an operation that has no arguments.
 func says(phrase string) func(stepArgs) string { return func(stepArgs) string { return phrase } }
 
 // onText makes an operation that takes only a string.
@@ -91,27 +84,30 @@ func getOr(value json.RawMessage, args stepArgs) (any, error) {
 }
 
 func slice(value json.RawMessage, args stepArgs) (any, error) {
-	bounds := func(length int) (from, to int) {
-		place := func(index int) int {
-			if index < 0 {
-				index += length
-			}
-			return min(max(index, 0), length)
-		}
-		from = place(args.integer(0, 0))
-		return from, max(from, place(args.integer(1, length)))
-	}
 	if text, isText := textOf(value); isText {
 		characters := []rune(text)
-		from, to := bounds(len(characters))
+		from, to := sliceBounds(args, len(characters))
 		return string(characters[from:to]), nil
 	}
 	var items []json.RawMessage
 	if err := json.Unmarshal(value, &items); err != nil {
 		return nil, err
 	}
-	from, to := bounds(len(items))
+	from, to := sliceBounds(args, len(items))
 	return items[from:to], nil
+}
+
+// sliceBounds applies Python's rules: a negative index counts from the end, and one that is out of range is clamped.
+func sliceBounds(args stepArgs, length int) (from, to int) {
+	place := func(index int) int {
+		if index < 0 {
+			index += length
+		}
+		return min(max(index, 0), length)
+	}
+	from = place(args.integer(0, 0))
+	to = place(args.integer(1, length))
+	return from, max(from, to)
 }
 
 func length(value json.RawMessage, _ stepArgs) (any, error) {
@@ -127,13 +123,19 @@ func length(value json.RawMessage, _ stepArgs) (any, error) {
 }
 
 func orElse(value json.RawMessage, args stepArgs) (any, error) {
-	number, err := strconv.ParseFloat(string(value), 64)
-	size, _ := length(value, nil) // nil if it has none
-	isFalse := err == nil && number == 0 || size == 0 || string(value) == "null" || string(value) == "false"
-	if isFalse {
+	if isFalsy(value) {
 		return args[0], nil
 	}
 	return value, nil
+}
+
+// isFalsy reports whether Python takes a value as false.
+func isFalsy(value json.RawMessage) bool {
+	number, err := strconv.ParseFloat(string(value), 64)
+	isZero := err == nil && number == 0
+	size, _ := length(value, nil) // nil if it has none
+	isEmpty := size == 0
+	return isZero || isEmpty || string(value) == "null" || string(value) == "false"
 }
 
 func parseJSON(text string, _ stepArgs) (any, error) {
@@ -148,157 +150,4 @@ func asText(value json.RawMessage, _ stepArgs) (any, error) {
 		return text, nil
 	}
 	return string(value), nil
-}
-
-// numberOf takes a number, or a string that holds one.
-func numberOf(value json.RawMessage) (float64, error) {
-	text, isText := textOf(value)
-	if !isText {
-		text = string(value)
-	}
-	return strconv.ParseFloat(strings.TrimSpace(text), 64)
-}
-
-func asInteger(value json.RawMessage, _ stepArgs) (any, error) {
-	if text, isText := textOf(value); isText {
-		return strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	}
-	if integer.Match(value) {
-		return value, nil
-	}
-	number, err := numberOf(value)
-	return json.Number(strconv.FormatFloat(math.Trunc(number), 'f', 0, 64)), err
-}
-
-// pythonFloat writes a number as Python writes a float of everyday size.
-func pythonFloat(number float64) json.Number {
-	text := strconv.FormatFloat(number, 'f', -1, 64)
-	if !strings.Contains(text, ".") {
-		text += ".0"
-	}
-	return json.Number(text)
-}
-
-func asFloat(value json.RawMessage, _ stepArgs) (any, error) {
-	number, err := numberOf(value)
-	return pythonFloat(number), err
-}
-
-func divide(value json.RawMessage, args stepArgs) (any, error) {
-	number, err := numberOf(value)
-	divisor, _ := args[0].(float64)
-	return pythonFloat(number / divisor), err // an infinity is refused when it is written as JSON
-}
-
-// numberFormat matches the format specifications for amounts and ids: a padding with zeros, a comma, decimal places.
-var numberFormat = regexp.MustCompile(`^(?:0(\d{1,2}))?(,?)(?:d|\.(\d{1,2})f)?$`)
-
-func format(value json.RawMessage, args stepArgs) (any, error) {
-	spec := numberFormat.FindStringSubmatch(args.text(0))
-	number, err := numberOf(value)
-	if spec == nil || err != nil || math.Abs(number) > 1<<53 {
-		return nil, errors.New("the value cannot be formatted")
-	}
-	width, _ := strconv.Atoi(spec[1]) // none is 0
-	text := string(value)
-	if spec[3] != "" {
-		places, _ := strconv.Atoi(spec[3])
-		text = strconv.FormatFloat(number, 'f', places, 64)
-	}
-	digits, isNegative := strings.CutPrefix(text, "-")
-	if spec[2] != "" {
-		whole, _, _ := strings.Cut(digits, ".")
-		n, _ := strconv.ParseInt(whole, 10, 64)
-		digits = humanize.Comma(n) + digits[len(whole):]
-	}
-	if isNegative {
-		return fmt.Sprintf("-%0*s", max(width-1, 0), digits), nil
-	}
-	return fmt.Sprintf("%0*s", width, digits), nil
-}
-
-func stripped(args stepArgs) func(rune) bool {
-	if args[0] == nil {
-		return unicode.IsSpace
-	}
-	set := map[rune]bool{}
-	for _, r := range args.text(0) {
-		set[r] = true
-	}
-	return func(r rune) bool { return set[r] }
-}
-
-func split(text string, args stepArgs) any {
-	most := args.integer(1, -1)
-	if args[0] != nil {
-		if most >= 0 {
-			most++
-		}
-		return strings.SplitN(text, args.text(0), most)
-	}
-	words := []string{}
-	for {
-		text = strings.TrimLeftFunc(text, unicode.IsSpace)
-		end := strings.IndexFunc(text, unicode.IsSpace)
-		switch {
-		case text == "":
-			return words
-		case end < 0 || len(words) == most:
-			return append(words, text)
-		}
-		words, text = append(words, text[:end]), text[end:]
-	}
-}
-
-func reversed(text string) string {
-	characters := []rune(text)
-	slices.Reverse(characters)
-	return string(characters)
-}
-
-// rightSplit is a split of the reversed text, reversed again.
-func rightSplit(text string, args stepArgs) any {
-	mirrored := slices.Clone(args)
-	if args[0] != nil {
-		mirrored[0] = reversed(args.text(0))
-	}
-	pieces, _ := split(reversed(text), mirrored).([]string)
-	slices.Reverse(pieces)
-	for i, piece := range pieces {
-		pieces[i] = reversed(piece)
-	}
-	return pieces
-}
-
-func splitLines(text string, _ stepArgs) any {
-	lines := []string{}
-	for line := range strings.Lines(text) {
-		lines = append(lines, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
-	}
-	return lines
-}
-
-func partition(text string, args stepArgs) any {
-	before, after, found := strings.Cut(text, args.text(0))
-	if !found {
-		return []string{text, "", ""}
-	}
-	return []string{before, args.text(0), after}
-}
-
-func rightPartition(text string, args stepArgs) any {
-	separator := args.text(0)
-	at := strings.LastIndex(text, separator)
-	if at < 0 {
-		return []string{"", "", text}
-	}
-	return []string{text[:at], separator, text[at+len(separator):]}
-}
-
-func replace(text string, args stepArgs) (any, error) {
-	old, replacement := args.text(0), args.text(1)
-	if strings.Count(text, old)*len(replacement) > maxStepText {
-		return nil, errTooLong
-	}
-	return strings.ReplaceAll(text, old, replacement), nil
 }

@@ -56,8 +56,13 @@ type Abridgement struct {
 // in every row that has it, so two values are equal just if they were before.
 func (f *File) Outline() File {
 	return f.mapRows(func(row *Row) {
-		shorter := Call{Tool: row.Tool, Arguments: abridgeStrings(row.Arguments), References: abridgeReferences(row.References)}
-		hasLongText := !bytes.Equal(shorter.Arguments, row.Arguments) || !reflect.DeepEqual(shorter.References, row.References)
+		shorter := Call{
+			Tool:       row.Tool,
+			Arguments:  abridgeStrings(row.Arguments),
+			References: abridgeReferences(row.References),
+		}
+		hasLongText := !bytes.Equal(shorter.Arguments, row.Arguments) ||
+			!reflect.DeepEqual(shorter.References, row.References)
 		if hasLongText || row.Weight() > heavyRow {
 			row.abridge(shorter)
 		}
@@ -73,7 +78,9 @@ func (f *File) BriefOutline() File {
 		case row.Weight() > heavyRow:
 			row.abridge(row.Call)
 		}
-		row.Reason, row.ToolDigest, row.EffectKey = Clip(row.Reason, 2*briefText), "", ""
+		row.Reason = Clip(row.Reason, 2*briefText)
+		row.ToolDigest = ""
+		row.EffectKey = ""
 	})
 }
 
@@ -89,7 +96,8 @@ func (f *File) mapRows(change func(*Row)) File {
 // abridge gives a row a shorter call, and drops the rest of its bulk. It changes nothing that the row points to.
 func (r *Row) abridge(shorter Call) {
 	r.Abridged = &Abridgement{Weight: r.Weight(), ArgumentBytes: len(r.Arguments)}
-	r.Call, r.Diff = shorter, Clip(r.Diff, keptText)
+	r.Call = shorter
+	r.Diff = Clip(r.Diff, keptText)
 	if r.Edit != nil {
 		r.Edit = &Edit{By: r.Edit.By, Original: Call{Tool: r.Tool}}
 	}
@@ -111,6 +119,7 @@ func abridgeReferences(references []Reference) (abridged []Reference) {
 	return abridged
 }
 
+// abridgeText replaces a long text by its start, its digest and its length, which [FullLength] reads.
 func abridgeText(text string) string {
 	if len(text) <= keptText {
 		return text
@@ -127,10 +136,11 @@ func FullLength(text string) int {
 	return length
 }
 
-// abridgeStrings takes arguments that have been checked.
+// abridgeStrings abridges each long string value in arguments that have been checked. Names are kept whole.
 func abridgeStrings(arguments []byte) []byte {
 	var out []byte
-	dec, copied := jsontext.NewDecoder(bytes.NewBuffer(arguments)), 0
+	copied := 0 // how much of the arguments is in out
+	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments))
 	for {
 		container, members := dec.StackIndex(dec.StackDepth())
 		isName := container == '{' && members%2 == 0
@@ -141,7 +151,8 @@ func abridgeStrings(arguments []byte) []byte {
 			continue
 		}
 		quoted, _ := dec.ReadValue()
-		if end := int(dec.InputOffset()); len(quoted) > keptText {
+		if len(quoted) > keptText {
+			end := int(dec.InputOffset())
 			text, _ := jsontext.AppendUnquote(nil, quoted)
 			out = append(out, arguments[copied:end-len(quoted)]...)
 			out, _ = jsontext.AppendQuote(out, abridgeText(string(text)))

@@ -20,11 +20,11 @@ const (
 
 // pattern returns the regular expression that a step searches with, if it does.
 func (s Step) pattern() (pattern string, searches bool) {
-	searches = (s.Op == "search" || s.Op == "findall") && len(s.Args) > 0
-	if searches {
-		pattern = stepArgs(s.Args).text(0)
+	isSearch := s.Op == "search" || s.Op == "findall"
+	if !isSearch || len(s.Args) == 0 {
+		return "", false
 	}
-	return pattern, searches
+	return stepArgs(s.Args).text(0), true
 }
 
 // patternSize accepts a pattern that is valid and small, and returns about how many instructions it compiles to.
@@ -90,8 +90,12 @@ func search(text string, args stepArgs) (any, error) {
 	return found[0], nil
 }
 
+// findAll gives what re.findall does for each match: the whole of it, its one group, or a list of its groups.
 func findAll(text string, args stepArgs) (any, error) {
 	found, err := matches(args.text(0), text, maxMatches+1)
+	if err != nil {
+		return nil, err
+	}
 	if len(found) > maxMatches {
 		return nil, errTooLong
 	}
@@ -103,5 +107,5 @@ func findAll(text string, args stepArgs) (any, error) {
 			items[i] = groups[1:]
 		}
 	}
-	return items, err
+	return items, nil
 }

@@ -52,7 +52,8 @@ func (p *Plan) Outlook() string {
 	case p.Complete:
 		return "The plan is complete: the script should ask for nothing more."
 	case p.Stopped():
-		return fmt.Sprintf("The plan is incomplete, so the script may ask for more. It stops at line %d: %s.", p.Line, p.Reason)
+		return fmt.Sprintf("The plan is incomplete, so the script may ask for more. It stops at line %d: %s.",
+			p.Line, p.Reason)
 	}
 	return "The plan reaches the script's end if its assumptions hold. If one does not, the script may ask for more."
 }
@@ -66,7 +67,8 @@ func (p *Plan) Staleness() string {
 		"to that data since then will not be noticed.", p.OldReads)
 }
 
-// Remedy tells the script's author how to be reviewed once, after a space. It is empty if there is no advice.
+// Remedy tells the script's author how to need only one review. It starts with a space, so that it can follow another
+// sentence, and is empty if there is no advice.
 func (p *Plan) Remedy() string {
 	if p == nil || p.Advice == "" {
 		return ""

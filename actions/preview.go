@@ -83,45 +83,82 @@ func (c Call) Described() map[string]string {
 	return described
 }
 
+// header returns a preview with no plan and no rows.
 func (a *Action) header() *Preview {
 	return &Preview{
-		ID: a.ID, Status: a.Status(), Digest: a.Digest, RowCount: len(a.Rows), Counts: a.counts(), Revision: a.Revision,
-		RunID: a.RunID, Caller: a.Caller.Name, CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt,
-		Plan: a.Plan, Replaces: a.Replaces, Warning: a.Caution(),
+		ID:        a.ID,
+		Status:    a.Status(),
+		Digest:    a.Digest,
+		RowCount:  len(a.Rows),
+		Counts:    a.counts(),
+		Revision:  a.Revision,
+		RunID:     a.RunID,
+		Caller:    a.Caller.Name,
+		CreatedAt: a.CreatedAt,
+		ExpiresAt: a.ExpiresAt,
+		Replaces:  a.Replaces,
+		Warning:   a.Caution(),
 	}
 }
 
+// rowPreview returns what both a brief and a full preview show of the row at an index.
 func (a *Action) rowPreview(i int) RowPreview {
 	row, state := a.Rows[i], a.States[i]
-	var approvals []string
-	for _, vote := range state.Votes {
-		if state.Status == Pending {
-			approvals = append(approvals, vote.By)
-		}
+	preview := RowPreview{
+		Row:        i + 1,
+		Tool:       row.Tool,
+		Arguments:  row.Arguments,
+		References: row.Described(),
+		Reason:     row.Reason,
+		Status:     state.Status,
+		Note:       state.Note,
+		DecidedBy:  state.DecidedBy,
+		AllowedBy:  row.AllowedBy,
+		Needs:      row.Needs,
+		Line:       row.Line,
+		Edit:       row.Edit,
+		Change:     row.Change,
+		Repeats:    state.Repeats,
 	}
-	return RowPreview{
-		AllowedBy: row.AllowedBy, Needs: row.Needs, Approvals: approvals,
-		Row: i + 1, Tool: row.Tool, Arguments: row.Arguments, References: row.Described(), Reason: row.Reason,
-		Status: state.Status, Note: state.Note, DecidedBy: state.DecidedBy, Line: row.Line,
-		Edit: row.Edit, Change: row.Change, Repeats: state.Repeats,
+	if state.Status == Pending {
+		preview.Approvals = voters(state.Votes)
 	}
+	return preview
 }
 
 // Preview shows every row in full, for a reviewer.
 func (a *Action) Preview() *Preview {
 	p := a.header()
+	p.Plan = a.Plan
 	for i, state := range a.States {
-		row := a.rowPreview(i)
-		row.Batch, row.Class, row.EffectKey, row.KeyPlace = a.Rows[i].Batch, a.Rows[i].Class, a.Rows[i].EffectKey, a.Rows[i].KeyPlace
-		row.Diff, row.Requires = a.Rows[i].Diff, a.Rows[i].Requires
-		if state.Attempts > 0 {
-			row.Receipt = &Receipt{
-				ApprovedBy: state.DecidedBy, ApprovedAt: state.DecidedAt, Digest: state.Digest, StartedAt: state.StartedAt,
-				FinishedAt: state.FinishedAt, Attempts: state.Attempts, SettledBy: state.SettledBy, Result: state.Result,
-				AsShown: state.AsShown,
-			}
-		}
-		p.Rows = append(p.Rows, row)
+		row := &a.Rows[i]
+		preview := a.rowPreview(i)
+		preview.Batch = row.Batch
+		preview.Requires = row.Requires
+		preview.Class = row.Class
+		preview.EffectKey = row.EffectKey
+		preview.KeyPlace = row.KeyPlace
+		preview.Diff = row.Diff
+		preview.Receipt = state.receipt()
+		p.Rows = append(p.Rows, preview)
 	}
 	return p
+}
+
+// receipt returns nil for a row that has not been claimed.
+func (s State) receipt() *Receipt {
+	if s.Attempts == 0 {
+		return nil
+	}
+	return &Receipt{
+		ApprovedBy: s.DecidedBy,
+		ApprovedAt: s.DecidedAt,
+		Digest:     s.Digest,
+		StartedAt:  s.StartedAt,
+		FinishedAt: s.FinishedAt,
+		Attempts:   s.Attempts,
+		AsShown:    s.AsShown,
+		SettledBy:  s.SettledBy,
+		Result:     s.Result,
+	}
 }

@@ -59,28 +59,42 @@ func Unmet(needs []Need, votes []Vote) string {
 	return ""
 }
 
-// eligible explains why someone has no say on row n.
-func (a *Action) eligible(n int, name string) error {
-	if needs := a.Rows[n-1].Needs; needs != nil && !slices.ContainsFunc(needs, func(need Need) bool { return need.admits(name) }) {
-		return Errorf(ErrDenied, "%s may not decide row %d of %s: %s", name, n, a.ID, needs[0])
+func voters(votes []Vote) (names []string) {
+	for _, vote := range votes {
+		names = append(names, vote.By)
 	}
-	return nil
+	return names
+}
+
+// checkEligible returns why the owner's rules give an identity no say on row n, or nil.
+func (a *Action) checkEligible(n int, name string) error {
+	needs := a.Rows[n-1].Needs
+	if needs == nil || slices.ContainsFunc(needs, func(need Need) bool { return need.admits(name) }) {
+		return nil
+	}
+	return Errorf(ErrDenied, "%s may not decide row %d of %s: %s", name, n, a.ID, needs[0])
 }
 
 // Eligible reports whether the owner's rules give an identity a say on row n.
-func (a *Action) Eligible(n int, name string) bool { return a.eligible(n, name) == nil }
+func (a *Action) Eligible(n int, name string) bool { return a.checkEligible(n, name) == nil }
 
 // Open returns the pending rows that a vote could still be given to.
-func (a *Action) Open(vote Vote) RowSet {
-	return slices.DeleteFunc(a.RowsWith(Pending), func(n int) bool { return a.mayVote(n, vote, true) != nil })
+func (a *Action) Open(vote Vote) RowSet { return a.votableRows(vote, true) }
+
+// votableRows returns the pending rows that a voter may approve or, if not approving, reject or skip.
+func (a *Action) votableRows(vote Vote, approving bool) RowSet {
+	return slices.DeleteFunc(a.RowsWith(Pending), func(n int) bool { return a.checkVote(n, vote, approving) != nil })
 }
 
-// mayVote also refuses a second approval by the same identity or person.
-func (a *Action) mayVote(n int, vote Vote, approving bool) error {
-	for _, earlier := range a.States[n-1].Votes {
-		if approving && (earlier.By == vote.By || earlier.Person == vote.Person) {
-			return Errorf(ErrConflict, "you have already approved row %d of %s, as %s; %s", n, a.ID, earlier.By, Unmet(a.Rows[n-1].Needs, a.States[n-1].Votes))
+// checkVote refuses a voter who is not eligible, and a second approval by the same identity or person.
+func (a *Action) checkVote(n int, vote Vote, approving bool) error {
+	votes := a.States[n-1].Votes
+	for _, earlier := range votes {
+		isSameVoter := earlier.By == vote.By || earlier.Person == vote.Person
+		if approving && isSameVoter {
+			return Errorf(ErrConflict, "you have already approved row %d of %s, as %s; %s",
+				n, a.ID, earlier.By, Unmet(a.Rows[n-1].Needs, votes))
 		}
 	}
-	return a.eligible(n, vote.By)
+	return a.checkEligible(n, vote.By)
 }

@@ -1,17 +1,11 @@
 package actions
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Reference says that one place in a row's arguments comes from the results of
@@ -69,14 +63,26 @@ func (p Part) origin() string {
 		return fmt.Sprintf("the result of row %d", p.Row)
 	}
 	var path strings.Builder
-	for _, step := range p.Path {
-		if name, ok := step.(string); ok && plainName.MatchString(name) {
+	for _, key := range p.Path {
+		if name, ok := key.(string); ok && plainName.MatchString(name) {
 			path.WriteString("." + name)
 		} else {
-			fmt.Fprintf(&path, "[%#v]", step)
+			fmt.Fprintf(&path, "[%#v]", key)
 		}
 	}
 	return fmt.Sprintf("`%s` from row %d", strings.TrimPrefix(path.String(), "."), p.Row)
+}
+
+// Sources returns the rows that a call refers to.
+func (c Call) Sources() (rows []int) {
+	for _, ref := range c.References {
+		for _, part := range ref.Parts {
+			if part.Row != 0 {
+				rows = append(rows, part.Row)
+			}
+		}
+	}
+	return rows
 }
 
 // CheckReferences accepts a call whose references each fill a null of their own,
@@ -84,29 +90,48 @@ func (p Part) origin() string {
 func (c Call) CheckReferences(before int) error {
 	patterns := map[string]bool{}
 	for _, ref := range c.References {
-		if len(ref.Parts) == 0 || ref.Whole && (len(ref.Parts) > 1 || ref.Parts[0].Row == 0) {
-			return fmt.Errorf("the reference at %q has the wrong number of parts", ref.At)
-		}
-		for _, part := range ref.Parts {
-			if part.Row < 0 || part.Row >= before || len(part.Path) > maxDepth {
-				return fmt.Errorf("the reference at %q is not to an earlier row", ref.At)
-			}
-			for _, step := range part.Path {
-				index, isNumber := step.(float64)
-				if _, isName := step.(string); !isName && (!isNumber || index != math.Trunc(index)) {
-					return fmt.Errorf("the reference at %q has a bad path", ref.At)
-				}
-			}
-			if err := part.checkSteps(patterns); err != nil {
-				return fmt.Errorf("the reference at %q cannot be evaluated: %w", ref.At, err)
-			}
+		if err := ref.check(before, patterns); err != nil {
+			return err
 		}
 	}
 	_, err := c.substitute(func(Reference) ([]byte, error) { return nil, nil })
 	return err
 }
 
-// checkSteps adds the patterns that it has checked to those of the same call.
+func (r Reference) check(before int, patterns map[string]bool) error {
+	isOneValue := len(r.Parts) == 1 && r.Parts[0].Row != 0
+	if len(r.Parts) == 0 || r.Whole && !isOneValue {
+		return fmt.Errorf("the reference at %q has the wrong number of parts", r.At)
+	}
+	for _, part := range r.Parts {
+		if part.Row < 0 || part.Row >= before || len(part.Path) > maxDepth {
+			return fmt.Errorf("the reference at %q is not to an earlier row", r.At)
+		}
+		if !isPath(part.Path) {
+			return fmt.Errorf("the reference at %q has a bad path", r.At)
+		}
+		if err := part.checkSteps(patterns); err != nil {
+			return fmt.Errorf("the reference at %q cannot be evaluated: %w", r.At, err)
+		}
+	}
+	return nil
+}
+
+// isPath reports whether a path holds only names and whole numbers.
+func isPath(path []any) bool {
+	for _, key := range path {
+		_, isName := key.(string)
+		number, isNumber := key.(float64)
+		isIndex := isNumber && number == math.Trunc(number)
+		if !isName && !isIndex {
+			return false
+		}
+	}
+	return true
+}
+
+// checkSteps accepts steps that can be evaluated. patterns has those that the same call has used so far, and gets
+// this part's too.
 func (p Part) checkSteps(patterns map[string]bool) error {
 	if len(p.Steps) > maxSteps || len(p.Steps) > 0 && p.Row == 0 {
 		return errors.New("it has too many steps")
@@ -128,132 +153,4 @@ func (p Part) checkSteps(patterns map[string]bool) error {
 		}
 	}
 	return nil
-}
-
-// filledFrom returns the call with what another call has in place of each reference.
-func (c Call) filledFrom(other Call) Call {
-	arguments, _ := c.substitute(func(ref Reference) ([]byte, error) { // the references have been checked
-		value := other.Arguments
-		for name := range jsontext.Pointer(ref.At).Tokens() {
-			var key any = name
-			if index, err := strconv.Atoi(name); err == nil && bytes.HasPrefix(value, []byte("[")) {
-				key = float64(index)
-			}
-			value = Lookup(value, []any{key})
-		}
-		return value, nil
-	})
-	return Call{Tool: c.Tool, Arguments: arguments}
-}
-
-// Fill returns the call with the real value in place of each reference. The
-// values may take at most limit bytes.
-func (c Call) Fill(results Results, limit int64) (Call, error) {
-	arguments, err := c.substitute(func(ref Reference) ([]byte, error) { return ref.value(results, &limit) })
-	return Call{Tool: c.Tool, Arguments: arguments}, err
-}
-
-func (c Call) substitute(value func(Reference) ([]byte, error)) ([]byte, error) {
-	if len(c.References) == 0 {
-		return c.Arguments, nil
-	}
-	refs := map[string]Reference{}
-	for _, ref := range c.References {
-		refs[ref.At] = ref
-	}
-	var out []byte
-	copied, filled := int64(0), 0
-	err := eachNull(c.Arguments, func(pointer string, end int64) error {
-		ref, ok := refs[pointer]
-		if !ok {
-			return nil
-		}
-		text, err := value(ref)
-		out = append(append(out, c.Arguments[copied:end-int64(len("null"))]...), text...)
-		copied, filled = end, filled+1
-		return err
-	})
-	if err == nil && filled != len(c.References) {
-		err = errors.New("a reference has no place of its own in the arguments")
-	}
-	return append(out, c.Arguments[copied:]...), err
-}
-
-// eachNull visits the nulls in a JSON text, with the offset just after each.
-func eachNull(text []byte, visit func(pointer string, end int64) error) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
-	for {
-		token, err := dec.ReadToken()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && token.Kind() == 'n' {
-			err = visit(string(dec.StackPointer()), dec.InputOffset())
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-var (
-	integer = regexp.MustCompile(`^-?\d+$`)
-	decimal = regexp.MustCompile(`^-?\d+\.\d+$`)
-)
-
-func (r Reference) value(results Results, room *int64) ([]byte, error) {
-	var text strings.Builder
-	for _, part := range r.Parts {
-		if part.Row == 0 {
-			text.WriteString(part.Text)
-			continue
-		}
-		value, err := part.lookup(results, room)
-		var s string
-		switch {
-		case err != nil:
-			return nil, err
-		case r.Whole:
-			return value, nil
-		case integer.Match(value):
-			text.Write(value)
-		case decimal.Match(value):
-			number, _ := numberOf(value) // one that is out of range only fails to match the script's call
-			text.WriteString(string(pythonFloat(number)))
-		case value[0] == '"' && json.Unmarshal(value, &s) == nil:
-			text.WriteString(s)
-		default:
-			return nil, fmt.Errorf("%s is not a string or a number", part)
-		}
-	}
-	return marshal(text.String())
-}
-
-// lookup returns the part's value. That, and each value on the way to it, takes its size from room.
-func (p Part) lookup(results Results, room *int64) (json.RawMessage, error) {
-	result, err := results(p.Row)
-	if err != nil {
-		return nil, err
-	}
-	value := result.At(p.Path)
-	if value == nil {
-		return nil, fmt.Errorf("there is no %s", p.origin())
-	}
-	*room -= int64(len(value))
-	for _, step := range p.Steps {
-		if pattern, searches := step.pattern(); searches {
-			*room -= searchCost(pattern, len(value))
-		}
-		if *room < 0 {
-			break
-		}
-		if value, err = step.apply(value); err != nil {
-			return nil, fmt.Errorf("%s: %w", p, err)
-		}
-		*room -= int64(len(value))
-	}
-	if *room < 0 {
-		return nil, fmt.Errorf("%s is too large", p)
-	}
-	return value, nil
 }

@@ -15,10 +15,12 @@ type Result struct {
 	list   []*Result
 }
 
+// open takes the result apart, one level deep.
 func (r *Result) open() {
+	r.opened = true
 	var object map[string]json.RawMessage
 	var list []json.RawMessage
-	if r.opened = true; json.Unmarshal(r.JSON, &object) != nil {
+	if json.Unmarshal(r.JSON, &object) != nil {
 		_ = json.Unmarshal(r.JSON, &list) // anything else has no parts
 	}
 	r.object = make(map[string]*Result, len(object))
@@ -32,22 +34,30 @@ func (r *Result) open() {
 
 // At returns the JSON at a path such as a [Part] has, or nil.
 func (r *Result) At(path []any) json.RawMessage {
-	for _, step := range path {
-		if !r.opened {
-			r.open()
-		}
-		name, isName := step.(string)
-		index, _ := step.(float64)
-		switch n := len(r.list); {
-		case isName && r.object[name] != nil:
-			r = r.object[name]
-		case !isName && -float64(n) <= index && index < float64(n):
-			r = r.list[(int(index)+n)%n]
-		default:
+	for _, key := range path {
+		r = r.child(key)
+		if r == nil {
 			return nil
 		}
 	}
 	return bytes.TrimSpace(r.JSON)
+}
+
+// child returns the part with a name or an index, or nil. A negative index counts from the end.
+func (r *Result) child(key any) *Result {
+	if !r.opened {
+		r.open()
+	}
+	if name, isName := key.(string); isName {
+		return r.object[name]
+	}
+	index, _ := key.(float64)
+	length := len(r.list)
+	inRange := -float64(length) <= index && index < float64(length)
+	if !inRange {
+		return nil
+	}
+	return r.list[(int(index)+length)%length]
 }
 
 // Lookup returns the JSON at one path in a value, or nil.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 const maxRowNumber = 1 << 20
@@ -17,13 +16,8 @@ type RowSet []int
 func ParseRowSet(text string) (RowSet, error) {
 	var rows RowSet
 	for piece := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(piece, "-")
-		if !isRange {
-			to = from
-		}
-		first, err1 := strconv.Atoi(strings.TrimFunc(from, unicode.IsSpace))
-		last, err2 := strconv.Atoi(strings.TrimFunc(to, unicode.IsSpace))
-		if err1 != nil || err2 != nil || first < 1 || last < first || last-first > maxRowNumber-len(rows) {
+		first, last, ok := parseRange(piece)
+		if !ok || last-first > maxRowNumber-len(rows) {
 			return nil, Errorf(ErrInvalid, "%q is not a list of rows such as 1-3,7", text)
 		}
 		for offset := range last - first + 1 {
@@ -32,6 +26,17 @@ func ParseRowSet(text string) (RowSet, error) {
 	}
 	slices.Sort(rows)
 	return slices.Compact(rows), nil
+}
+
+// parseRange reads "7" or "1-3".
+func parseRange(text string) (first, last int, ok bool) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.Atoi(strings.TrimSpace(from))
+	last, lastErr := strconv.Atoi(strings.TrimSpace(to))
+	return first, last, firstErr == nil && lastErr == nil && 1 <= first && first <= last
 }
 
 // Has reports whether row n is in the set.

@@ -20,11 +20,15 @@ const (
 	Unknown   RowStatus = "unknown" // it may have been sent, and no answer was recorded
 )
 
+// transitions is the state machine of a row. A state that it does not list is final.
 var transitions = map[RowStatus][]RowStatus{
-	Pending:   {Approved, Rejected, Skipped, Expired, Cancelled, Lapsed},
-	Approved:  {Executing, Pending, Skipped, Expired, Cancelled, Lapsed}, // Pending if it loses its approval
-	Executing: {Succeeded, Failed, Unknown, Approved, Cancelled},         // the last two only if the call reached no tool
-	Unknown:   {Succeeded, Failed, Executing},                            // Executing only for a tool declared idempotent
+	Pending: {Approved, Rejected, Skipped, Expired, Cancelled, Lapsed},
+	// An approved row becomes pending again if it loses its approval.
+	Approved: {Executing, Pending, Skipped, Expired, Cancelled, Lapsed},
+	// A claimed row becomes approved or cancelled only if its call reached no tool.
+	Executing: {Succeeded, Failed, Unknown, Approved, Cancelled},
+	// An unknown row is sent again only if its tool is declared idempotent.
+	Unknown: {Succeeded, Failed, Executing},
 }
 
 // MayBecome reports whether a row can go from s to next.

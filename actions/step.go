@@ -7,7 +7,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 const (
@@ -69,6 +68,7 @@ func (a stepArgs) python() string {
 // pattern writes the first argument, a regular expression, without doubling its backslashes if it can.
 func (a stepArgs) pattern() string { return fmt.Sprintf("%#q", a.text(0)) }
 
+// fits reports whether an argument is of the type that a letter of [operation.takes] stands for.
 func fits(arg any, letter rune) bool {
 	number, isNumber := arg.(float64)
 	_, isString := arg.(string)
@@ -127,14 +127,3 @@ func (s Step) apply(value json.RawMessage) (json.RawMessage, error) {
 }
 
 var errTooLong = errors.New("the value is too long to work on")
-
-// Clip returns at most limit bytes of a text, as valid UTF-8, with a mark if it was cut.
-func Clip(text string, limit int) string {
-	if len(text) > limit {
-		for limit > 0 && !utf8.RuneStart(text[limit]) {
-			limit--
-		}
-		text = text[:limit] + "…"
-	}
-	return strings.ToValidUTF8(text, "\ufffd")
-}
