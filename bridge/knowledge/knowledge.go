@@ -1,5 +1,7 @@
 // Package knowledge is what an owner adds for agents to find: notes on tools, documents and skills.
 // All of it is text. None of it changes what a caller may do.
+//
+// A [Base] is filled by one goroutine, and only read once the bridge has it.
 package knowledge
 
 // An Overlay adds to the document of a tool, or is a document of its own.

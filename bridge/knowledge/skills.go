@@ -23,6 +23,7 @@ const (
 	maxSkillBytes = 32 << 20
 	// maxText is the size of the largest file that an agent can read.
 	maxText = 256 << 10
+	maxName = 64 // characters
 )
 
 // SkillFolders returns dir if it is a skill, and otherwise the skills directly inside it.
@@ -37,7 +38,7 @@ func SkillFolders(dir string) (folders []string, err error) {
 		}
 	}
 	if err == nil && folders == nil {
-		err = fmt.Errorf("neither %s nor any folder directly in it has a %s", dir, skillFile)
+		return nil, fmt.Errorf("neither %s nor any folder directly in it has a %s", dir, skillFile)
 	}
 	return folders, err
 }
@@ -50,42 +51,55 @@ func (b *Base) AddSkills(dir, tenant string) {
 		b.Warnings = append(b.Warnings, "no skills were read: "+err.Error())
 	}
 	for _, folder := range folders {
-		skill, undecoded, err := readSkill(folder)
-		skill.Tenant = tenant
-		if err == nil && slices.ContainsFunc(b.Skills, func(other Skill) bool {
-			return other.Name == skill.Name && (other.Tenant == tenant || other.Tenant == "")
-		}) {
-			err = fmt.Errorf("an earlier skill is also named %s", skill.Name)
-		}
-		if err != nil {
+		if err := b.addSkill(folder, tenant); err != nil {
 			b.Warnings = append(b.Warnings, fmt.Sprintf("the skill in %s is left out: %v", folder, err))
-			continue
-		}
-		b.Skills = append(b.Skills, skill)
-		for _, path := range undecoded {
-			warning := fmt.Sprintf("%s is left out of the skill in %s; save it as UTF-8", path, folder)
-			b.Warnings = append(b.Warnings, warning)
 		}
 	}
 }
 
+func (b *Base) addSkill(folder, tenant string) error {
+	skill, undecoded, err := readSkill(folder)
+	if err != nil {
+		return err
+	}
+	clashes := func(other Skill) bool {
+		return other.Name == skill.Name && (other.Tenant == tenant || other.Tenant == "")
+	}
+	if slices.ContainsFunc(b.Skills, clashes) {
+		return fmt.Errorf("an earlier skill is also named %s", skill.Name)
+	}
+
+	skill.Tenant = tenant
+	b.Skills = append(b.Skills, skill)
+	for _, path := range undecoded {
+		warning := fmt.Sprintf("%s is left out of the skill in %s; save it as UTF-8", path, folder)
+		b.Warnings = append(b.Warnings, warning)
+	}
+	return nil
+}
+
 // WalkSkill visits a skill's regular files in order. It follows no link, and skips what is hidden.
 func WalkSkill(files fs.FS, visit func(path string, info fs.FileInfo) error) error {
-	count, size := 0, int64(0)
+	var count, size int64
 	return fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
-		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
-		case err != nil:
+		if err != nil {
 			return err
-		case hidden && entry.IsDir():
+		}
+		isHidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+		if isHidden && entry.IsDir() {
 			return fs.SkipDir
-		case hidden || !entry.Type().IsRegular():
+		}
+		if isHidden || !entry.Type().IsRegular() {
 			return nil
 		}
+
 		info, err := entry.Info()
 		if err != nil {
 			return err
 		}
-		if count, size = count+1, size+info.Size(); count > maxSkillFiles || size > maxSkillBytes {
+		count++
+		size += info.Size()
+		if count > maxSkillFiles || size > maxSkillBytes {
 			return fmt.Errorf("it has more than %d files or %d MiB", maxSkillFiles, maxSkillBytes>>20)
 		}
 		return visit(path, info)
@@ -95,11 +109,16 @@ func WalkSkill(files fs.FS, visit func(path string, info fs.FileInfo) error) err
 // textTypes are those of files that their author meant as text.
 var textTypes = []string{".md", ".txt", ".csv"}
 
-// readSkill also returns the text files that it left out because they are not UTF-8.
+// readSkill reads the skill in a folder. It also returns the text files that it left out because they are not UTF-8.
 func readSkill(folder string) (_ Skill, undecoded []string, _ error) {
-	skill, hash, files := Skill{Files: map[string]string{}}, sha256.New(), os.DirFS(folder)
+	skill := Skill{Files: map[string]string{}}
+	hash := sha256.New()
+	files := os.DirFS(folder)
 	err := WalkSkill(files, func(path string, _ fs.FileInfo) error {
 		data, err := fs.ReadFile(files, path)
+		if err != nil {
+			return err
+		}
 		fmt.Fprintf(hash, "%x  %s\n", sha256.Sum256(data), path)
 		text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // what fails is not text
 		isText := utf8.Valid(text) && !slices.Contains(text, 0)
@@ -109,7 +128,7 @@ func readSkill(folder string) (_ Skill, undecoded []string, _ error) {
 		case !isText && slices.Contains(textTypes, strings.ToLower(filepath.Ext(path))):
 			undecoded = append(undecoded, path)
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return skill, nil, err
@@ -125,19 +144,25 @@ var (
 	validName   = regexp.MustCompile(`^[\pL\pN][\pL\pN _.-]*$`)
 )
 
+// parse reads the text of SKILL.md. A skill that gives no name has that of its folder.
 func (s *Skill) parse(text, folder string) error {
 	parts := frontMatter.FindStringSubmatch(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
 	if parts == nil {
-		return fmt.Errorf(`%s must be a UTF-8 file of at most %d KiB that starts with YAML between two "---" lines`, skillFile, maxText>>10)
+		return fmt.Errorf(`%s must be a UTF-8 file of at most %d KiB that starts with YAML between two "---" lines`,
+			skillFile, maxText>>10)
 	}
 	front, err := readFront(parts[1])
 	if err != nil {
 		return fmt.Errorf("%s: %w", skillFile, err)
 	}
-	s.Name, s.Description, s.Version = cmp.Or(front.Name, folder), strings.TrimSpace(front.Description), cmp.Or(front.Metadata.Version, front.Version)
-	switch s.Body = strings.TrimSpace(parts[2]); {
-	case !validName.MatchString(s.Name) || utf8.RuneCountInString(s.Name) > 64:
-		return fmt.Errorf("its name %.100q must be at most 64 letters, digits and hyphens", s.Name)
+
+	s.Name = cmp.Or(front.Name, folder)
+	s.Description = strings.TrimSpace(front.Description)
+	s.Version = cmp.Or(front.Metadata.Version, front.Version)
+	s.Body = strings.TrimSpace(parts[2])
+	switch {
+	case !validName.MatchString(s.Name) || utf8.RuneCountInString(s.Name) > maxName:
+		return fmt.Errorf("its name %.100q must be at most %d letters, digits and hyphens", s.Name, maxName)
 	case s.Description == "":
 		return errors.New("it has no description, by which it would be found")
 	}

@@ -29,7 +29,11 @@ var (
 	public      = ssrf.New(ssrf.WithAnyPort())
 	sharedSpace = netip.MustParsePrefix("100.64.0.0/10")
 	// metadata has the clouds' addresses for instance credentials that are not link-local.
-	metadata = []netip.Addr{netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("100.100.100.200"), netip.MustParseAddr("168.63.129.16")}
+	metadata = []netip.Addr{
+		netip.MustParseAddr("fd00:ec2::254"),
+		netip.MustParseAddr("100.100.100.200"),
+		netip.MustParseAddr("168.63.129.16"),
+	}
 )
 
 // Valid reports whether the allowance can be read.
@@ -39,7 +43,22 @@ func (a Allowance) Valid() bool {
 	return a == Loopback || a == Private || notAddress == nil || notRange == nil
 }
 
-// needed returns the allowance that an address takes, or "" if it is public.
+// includes reports whether the allowance is the given address, or a range that has it.
+func (a Allowance) includes(address netip.Addr) bool {
+	exact, _ := netip.ParseAddr(string(a))
+	within, _ := netip.ParsePrefix(string(a))
+	return exact == address || within.Contains(address)
+}
+
+func isPublic(address netip.Addr) bool {
+	network := "tcp6"
+	if address.Is4() {
+		network = "tcp4"
+	}
+	return public.Safe(network, netip.AddrPortFrom(address, 443).String(), nil) == nil
+}
+
+// needed returns the allowance that an address takes, and what kind of address it is. Both are "" if it is public.
 func needed(address netip.Addr) (a Allowance, kind string) {
 	switch {
 	case slices.Contains(metadata, address):
@@ -48,7 +67,7 @@ func needed(address netip.Addr) (a Allowance, kind string) {
 		return Loopback, "a loopback"
 	case address.IsPrivate() || sharedSpace.Contains(address):
 		return Private, "a private"
-	case public.Safe(map[bool]string{true: "tcp4", false: "tcp6"}[address.Is4()], netip.AddrPortFrom(address, 443).String(), nil) != nil:
+	case !isPublic(address):
 		return Allowance(address.String()), "a link-local or reserved"
 	}
 	return "", ""
@@ -64,14 +83,12 @@ type Guard struct {
 	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
+// check returns why an address of a host may not be dialled, or nil.
 func (g Guard) check(host string, address netip.Addr) error {
 	address = address.Unmap().WithZone("")
 	need, kind := needed(address)
-	if need == "" || slices.ContainsFunc(g.Allow, func(a Allowance) bool {
-		exact, _ := netip.ParseAddr(string(a))
-		within, _ := netip.ParsePrefix(string(a))
-		return a == need || exact == address || within.Contains(address)
-	}) {
+	allows := func(a Allowance) bool { return a == need || a.includes(address) }
+	if need == "" || slices.ContainsFunc(g.Allow, allows) {
 		return nil
 	}
 	if host != address.String() {
@@ -80,15 +97,20 @@ func (g Guard) check(host string, address netip.Addr) error {
 	return fmt.Errorf("%s is %s address; if that is meant, the owner must set %s: [%s]", host, kind, g.Key, need)
 }
 
-// permitted returns a host's addresses that may be dialled, or why there are none.
-func (g Guard) permitted(ctx context.Context, host string) (permitted []netip.Addr, refusal, err error) {
-	literal, err := netip.ParseAddr(host)
-	addresses := []netip.Addr{literal}
-	if err != nil && g.Resolve != nil {
-		addresses, err = g.Resolve(ctx, host)
-	} else if err != nil {
-		addresses, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+func (g Guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if literal, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{literal}, nil
 	}
+	if g.Resolve != nil {
+		return g.Resolve(ctx, host)
+	}
+	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+}
+
+// permitted returns those of a host's addresses that may be dialled. refusal is why one of the others may not be, and
+// err is the resolver's.
+func (g Guard) permitted(ctx context.Context, host string) (permitted []netip.Addr, refusal, err error) {
+	addresses, err := g.resolve(ctx, host)
 	for _, address := range addresses {
 		if why := g.check(host, address); why != nil {
 			refusal = why
@@ -122,20 +144,27 @@ func (g Guard) protect(t *http.Transport, proxyFor func(*http.Request) (*url.URL
 		return proxy, refusal
 	}
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		_, isProxy := proxies.Load(address)
 		host, port, err := net.SplitHostPort(address)
-		if _, isProxy := proxies.Load(address); isProxy || err != nil {
+		if isProxy || err != nil {
 			return g.dial(ctx, network, address)
 		}
-		permitted, refusal, err := g.permitted(ctx, host)
-		for _, ip := range permitted {
-			var conn net.Conn
-			if conn, err = g.dial(ctx, network, net.JoinHostPort(ip.Unmap().String(), port)); err == nil {
-				return conn, nil
-			}
+		return g.dialPermitted(ctx, network, host, port)
+	}
+}
+
+// dialPermitted tries each of a host's permitted addresses in turn.
+func (g Guard) dialPermitted(ctx context.Context, network, host, port string) (net.Conn, error) {
+	permitted, refusal, lastErr := g.permitted(ctx, host)
+	for _, ip := range permitted {
+		conn, err := g.dial(ctx, network, net.JoinHostPort(ip.Unmap().String(), port))
+		if err == nil {
+			return conn, nil
 		}
-		if err = errors.Join(err, refusal); err == nil {
-			err = fmt.Errorf("%s has no address", host)
-		}
+		lastErr = err
+	}
+	if err := errors.Join(lastErr, refusal); err != nil {
 		return nil, err
 	}
+	return nil, fmt.Errorf("%s has no address", host)
 }

@@ -41,10 +41,17 @@ func newTokens(o OAuth, client *http.Client, onToken func(string)) *tokens {
 			params.Set(name, value)
 		}
 	}
-	return &tokens{client: client, onToken: onToken, turn: make(chan struct{}, 1), config: clientcredentials.Config{
-		TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecret: o.ClientSecret, Scopes: o.Scopes, EndpointParams: params}}
+	config := clientcredentials.Config{
+		TokenURL:       o.TokenURL,
+		ClientID:       o.ClientID,
+		ClientSecret:   o.ClientSecret,
+		Scopes:         o.Scopes,
+		EndpointParams: params,
+	}
+	return &tokens{config: config, client: client, onToken: onToken, turn: make(chan struct{}, 1)}
 }
 
+// get returns a valid token, and fetches one if need be. Concurrent callers share one fetch.
 func (t *tokens) get(ctx context.Context) (*oauth2.Token, error) {
 	select {
 	case t.turn <- struct{}{}:
@@ -55,8 +62,10 @@ func (t *tokens) get(ctx context.Context) (*oauth2.Token, error) {
 	if token := t.current.Load(); token.Valid() {
 		return token, nil
 	}
-	// ctx's values must stay behind: they would count this request as the call.
-	own, cancel := context.WithTimeout(context.WithValue(context.Background(), oauth2.HTTPClient, t.client), tokenTimeout)
+
+	// The fetch ends with ctx but has none of its values, whose trace would count this request as the call itself.
+	withClient := context.WithValue(context.Background(), oauth2.HTTPClient, t.client)
+	own, cancel := context.WithTimeout(withClient, tokenTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	token, err := t.config.Token(own)

@@ -1,4 +1,7 @@
 // Package example is a small gateway that speaks the protocol which package gateway expects.
+//
+// It gives one client short-lived tokens, and believes the user that this client names. Its handler is safe for
+// concurrent use, as long as the fields of its [Gateway] are not changed.
 package example
 
 import (
@@ -25,7 +28,7 @@ type Gateway struct {
 	Enabled func(user, plugin string) bool
 
 	mu     sync.Mutex
-	tokens map[string]time.Time // and when each expires
+	tokens map[string]time.Time // when each expires, by its Authorization header
 }
 
 // Handler returns the gateway's routes.
@@ -46,16 +49,30 @@ func (g *Gateway) Revoke() {
 
 func reply(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // the client has gone
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }
 
 func (g *Gateway) token(w http.ResponseWriter, r *http.Request) {
-	id, secret, _ := r.BasicAuth() // both form-encoded, as OAuth says
-	if r.PostFormValue("grant_type") != "client_credentials" || id != url.QueryEscape(g.ClientID) ||
-		subtle.ConstantTimeCompare([]byte(secret), []byte(url.QueryEscape(g.ClientSecret))) != 1 {
+	if r.PostFormValue("grant_type") != "client_credentials" || !g.isClient(r) {
 		http.Error(w, `{"error":"invalid_client"}`, http.StatusUnauthorized)
 		return
 	}
+	reply(w, map[string]any{
+		"access_token": g.newToken(),
+		"token_type":   "Bearer",
+		"expires_in":   int(g.TokenLife.Seconds()),
+	})
+}
+
+// isClient reports whether a request has the client's id and secret.
+func (g *Gateway) isClient(r *http.Request) bool {
+	id, secret, _ := r.BasicAuth() // both form-encoded, as OAuth says
+	hasSecret := subtle.ConstantTimeCompare([]byte(secret), []byte(url.QueryEscape(g.ClientSecret))) == 1
+	return id == url.QueryEscape(g.ClientID) && hasSecret
+}
+
+// newToken makes a token, and forgets those that have expired.
+func (g *Gateway) newToken() string {
 	token := rand.Text()
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -64,7 +81,7 @@ func (g *Gateway) token(w http.ResponseWriter, r *http.Request) {
 	}
 	maps.DeleteFunc(g.tokens, func(_ string, expiry time.Time) bool { return time.Now().After(expiry) })
 	g.tokens["Bearer "+token] = time.Now().Add(g.TokenLife)
-	reply(w, map[string]any{"access_token": token, "token_type": "Bearer", "expires_in": int(g.TokenLife.Seconds())})
+	return token
 }
 
 // authenticated believes the user's name because the client that gives it has proved itself.
@@ -85,7 +102,11 @@ func (g *Gateway) authenticated(serve func(w http.ResponseWriter, r *http.Reques
 func (g *Gateway) inventory(w http.ResponseWriter, _ *http.Request, user string) {
 	plugins := []any{}
 	for _, id := range slices.Sorted(maps.Keys(g.Plugins)) {
-		plugins = append(plugins, map[string]any{"id": id, "enabled": g.Enabled(user, id), "url": "/plugins/" + id + "/mcp"})
+		plugins = append(plugins, map[string]any{
+			"id":      id,
+			"enabled": g.Enabled(user, id),
+			"url":     "/plugins/" + id + "/mcp",
+		})
 	}
 	reply(w, map[string]any{"plugins": plugins})
 }

@@ -1,4 +1,6 @@
 // Package embeddings is a client for an OpenAI-compatible embeddings endpoint.
+//
+// It returns a vector for every text or for none. An [Endpoint] keeps no state, and is safe for concurrent use.
 package embeddings
 
 import (
@@ -11,6 +13,8 @@ import (
 )
 
 const maxReply = 32 << 20
+
+var errBadReply = errors.New("the embeddings endpoint did not answer with one vector for each text")
 
 // An Endpoint implements the bridge's Embedder.
 type Endpoint struct {
@@ -32,20 +36,25 @@ func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error
 	if failure != nil {
 		return nil, fmt.Errorf("the embeddings endpoint %.8000s", failure.Message)
 	}
+	return parseVectors(body, len(texts))
+}
+
+// parseVectors reads a reply that must have count vectors, and puts them in the order of their texts.
+func parseVectors(body []byte, count int) ([][]float32, error) {
 	var reply struct {
 		Data []struct {
 			Index     int
 			Embedding []float32
 		}
 	}
-	wrong := errors.New("the embeddings endpoint did not answer with one vector for each text")
-	if json.Unmarshal(body, &reply) != nil || len(reply.Data) != len(texts) {
-		return nil, wrong
+	if json.Unmarshal(body, &reply) != nil || len(reply.Data) != count {
+		return nil, errBadReply
 	}
-	vectors := make([][]float32, len(texts))
+	vectors := make([][]float32, count)
 	for _, item := range reply.Data {
-		if item.Index < 0 || item.Index >= len(texts) || vectors[item.Index] != nil || len(item.Embedding) == 0 {
-			return nil, wrong
+		isNewIndex := 0 <= item.Index && item.Index < count && vectors[item.Index] == nil
+		if !isNewIndex || len(item.Embedding) == 0 {
+			return nil, errBadReply
 		}
 		vectors[item.Index] = item.Embedding
 	}

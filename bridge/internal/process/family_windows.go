@@ -21,24 +21,36 @@ func startFamily(cmd *exec.Cmd) (*family, error) {
 		return nil, err
 	}
 	f := &family{job: job}
-	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err == nil {
-		var assignErr error
-		err = cmd.Process.WithHandle(func(process uintptr) { assignErr = windows.AssignProcessToJobObject(job, windows.Handle(process)) })
-		if err = errors.Join(err, assignErr); err != nil {
-			_, _ = cmd.Process.Kill(), cmd.Wait()
-		}
-	}
-	if err != nil {
+	if err := f.start(cmd); err != nil {
 		f.end()
 		return nil, err
 	}
 	return f, nil
+}
+
+// start runs a command in the job. If the process cannot be put there, it is killed.
+func (f *family) start(cmd *exec.Cmd) error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	_, err := windows.SetInformationJobObject(f.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+
+	var assignErr error
+	handleErr := cmd.Process.WithHandle(func(process uintptr) {
+		assignErr = windows.AssignProcessToJobObject(f.job, windows.Handle(process))
+	})
+	if err := errors.Join(handleErr, assignErr); err != nil {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		return err
+	}
+	return nil
 }
 
 func (f *family) terminate() { f.end() }

@@ -1,10 +1,12 @@
 // Package process runs a child with a minimal environment, and stops it with its descendants.
+//
+// The descendants end when the child does, and when this process does. The methods of a [Child] may be called
+// concurrently.
 package process
 
 import (
 	"bytes"
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"sync"
@@ -40,27 +42,28 @@ type Child struct {
 // Start runs argv in dir, with env added to a minimal environment.
 func Start(argv []string, dir string, env map[string]string) (*Child, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env = dir, []string{}
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	for name, value := range env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Dir = dir
+	cmd.Env = environment(env)
+	cmd.WaitDelay = 100 * time.Millisecond
 
-	// Pipes of our own, since Wait would close exec's with the last reply unread.
-	childIn, stdin, err1 := os.Pipe()
-	stdout, childOut, err2 := os.Pipe()
-	defer childIn.Close()
-	defer childOut.Close()
-	c := &Child{Stdin: stdin, Stdout: stdout, exited: make(chan struct{})}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childIn, childOut, &c.stderr, 100*time.Millisecond
-	err := errors.Join(err1, err2)
-	if err == nil {
-		c.family, err = startFamily(cmd)
+	// The pipes are our own, since Wait would close exec's with the last reply unread.
+	childIn, stdin, err := os.Pipe()
+	if err != nil {
+		return nil, err
 	}
+	defer childIn.Close()
+	stdout, childOut, err := os.Pipe()
+	if err != nil {
+		stdin.Close()
+		return nil, err
+	}
+	defer childOut.Close()
+
+	c := &Child{Stdin: stdin, Stdout: stdout, exited: make(chan struct{})}
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = &c.stderr
+	c.family, err = startFamily(cmd)
 	if err != nil {
 		stdin.Close()
 		stdout.Close()
@@ -73,6 +76,20 @@ func Start(argv []string, dir string, env map[string]string) (*Child, error) {
 		close(c.exited)
 	}()
 	return c, nil
+}
+
+// environment returns the inherited variables, and then the added ones.
+func environment(added map[string]string) []string {
+	env := []string{} // not nil, which would give the child all of the host's
+	for _, name := range inherited {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range added {
+		env = append(env, name+"="+value)
+	}
+	return env
 }
 
 func (c *Child) exitsWithin(d time.Duration) bool {
@@ -125,13 +142,15 @@ func (c *Child) Kill() {
 func (c *Child) Stop() {
 	c.stopOnce.Do(func() {
 		c.Stdin.Close()
-		if !c.exitsWithin(stopStep) {
-			c.family.terminate()
-			if !c.exitsWithin(stopStep) {
-				c.Kill()
-			}
+		defer c.Stdout.Close()
+		if c.exitsWithin(stopStep) {
+			return
 		}
-		c.Stdout.Close()
+		c.family.terminate()
+		if c.exitsWithin(stopStep) {
+			return
+		}
+		c.Kill()
 	})
 }
 
@@ -147,7 +166,8 @@ func (t *tail) Write(p []byte) (int, error) {
 	defer t.mu.Unlock()
 	t.data = append(t.data, p...)
 	if extra := len(t.data) - tailSize; extra > 0 {
-		t.data, t.cut = append(t.data[:0], t.data[extra:]...), true
+		t.data = append(t.data[:0], t.data[extra:]...)
+		t.cut = true
 	}
 	return len(p), nil
 }

@@ -21,7 +21,8 @@ func watch(group int) {
 	}
 	defer hostGone.Close()
 	watchdog := exec.Command("/bin/sh", "-c", watchdogScript)
-	watchdog.Stdin, watchdog.Dir = hostGone, "/"
+	watchdog.Stdin = hostGone
+	watchdog.Dir = "/"
 	watchdog.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	if err := watchdog.Start(); err != nil {

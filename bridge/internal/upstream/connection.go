@@ -47,41 +47,72 @@ type coldError struct{ error }
 
 func (coldError) Is(target error) bool { return target == tool.ErrCold }
 
+// A connection is one session with a server. Its methods may be called concurrently.
 type connection struct {
 	name      string
 	session   *mcp.ClientSession
 	transport transport
-	spent     atomic.Bool
+	// spent says that the session has ended, or that the server has forgotten it.
+	spent atomic.Bool
 }
 
+// connect opens a session. If the server refuses the usual handshake, go-sdk is left to find a newer revision.
 func (s *Server) connect(ctx context.Context) (*connection, error) {
 	c, err := s.handshake(ctx, handshakeVersion)
+	if err == nil {
+		return c, nil
+	}
 	_, answered := errors.AsType[*jsonrpc.Error](err)
 	_, refused := errors.AsType[handshakeRefused](err)
 	mayBeNewer := answered || refused
-	if mayBeNewer && ctx.Err() == nil {
-		if c, retryErr := s.handshake(ctx, ""); retryErr == nil {
-			return c, nil
-		}
+	if !mayBeNewer || ctx.Err() != nil {
+		return nil, err
 	}
-	return c, err
+	c, retryErr := s.handshake(ctx, "")
+	if retryErr != nil {
+		return nil, err // the first error is the one that says what is wrong with most servers
+	}
+	return c, nil
 }
 
+// handshake opens a session in the given revision of the protocol, or in go-sdk's choice if that is empty.
 func (s *Server) handshake(ctx context.Context, version string) (*connection, error) {
-	c := &connection{name: s.config.Name}
-	r := &router{maxReply: s.config.MaxReply, screen: newScreen(s.changed), waiting: map[jsonrpc.ID]*exchange{}}
+	t, err := s.newTransport()
+	if err != nil {
+		return nil, fmt.Errorf("server %s could not be started: %w", s.config.Name, err)
+	}
+
+	c := &connection{name: s.config.Name, transport: t}
+	client := newClient()
+	err = guarded(func() (err error) {
+		c.session, err = client.Connect(ctx, t, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		return err
+	})
+	if err != nil {
+		diagnosis := t.diagnose()
+		s.background.Go(t.stop)
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("server %s did not answer within its start_timeout%s", c.name, diagnosis)
+		}
+		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, classify(err, t.refusal()), diagnosis)
+	}
+
+	s.watch(ctx, c)
+	return c, nil
+}
+
+func (s *Server) newTransport() (transport, error) {
+	screen := newScreen(s.changed)
 	switch {
 	case s.config.SSE:
-		c.transport = newSSE(s.config, r)
+		return newSSE(s.config, newRouter(s.config.MaxReply, screen)), nil
 	case s.config.URL != "":
-		c.transport = newHTTP(s.config, r.screen)
-	default:
-		child, err := startStdio(s.config, r)
-		if err != nil {
-			return nil, fmt.Errorf("server %s could not be started: %w", c.name, err)
-		}
-		c.transport = child
+		return newHTTP(s.config, screen), nil
 	}
+	return startStdio(s.config, newRouter(s.config.MaxReply, screen))
+}
+
+func newClient() *mcp.Client {
 	client := mcp.NewClient(&mcp.Implementation{Name: "drawbridge", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:   &mcp.ClientCapabilities{},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // it would send a call up to ten times
@@ -89,39 +120,42 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
 	client.AddSendingMiddleware(paging)
-	err := guarded(func() (err error) {
-		c.session, err = client.Connect(ctx, c.transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
+	return client
+}
+
+// classify marks the error of a handshake with what the server's refusal, which may be nil, says of it.
+func classify(err error, refused *refusal) error {
+	switch {
+	case refused == nil:
 		return err
-	})
-	if err != nil {
-		diagnosis := c.transport.diagnose()
-		s.closing.Go(c.transport.stop)
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("server %s did not answer within its start_timeout%s", c.name, diagnosis)
-		}
-		switch refused := c.transport.refusal(); {
-		case refused == nil:
-		case refused.Cold:
-			err = coldError{err}
-		case refused.status == http.StatusBadRequest:
-			err = handshakeRefused{err}
-		}
-		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, err, diagnosis)
+	case refused.Cold:
+		return coldError{err}
+	case refused.status == http.StatusBadRequest:
+		return handshakeRefused{err}
 	}
-	listening, stop := context.WithCancel(context.Background())
-	s.closing.Go(func() {
+	return err
+}
+
+// watch starts the goroutines that last as long as a new session: one that notes its end and, over streamable HTTP,
+// one that reads its own stream.
+func (s *Server) watch(ctx context.Context, c *connection) {
+	listening, stopListening := context.WithCancel(context.Background())
+	s.background.Go(func() {
 		_ = c.session.Wait() // the calls that it fails report the cause
 		c.spent.Store(true)
-		stop()
+		stopListening()
 		s.changed() // what is started next may be another version
 	})
-	if t, ok := c.transport.(*httpTransport); ok {
-		// Some servers take a stream that opens during a call for that call's own, resumed, and send its reply there.
-		opening, answered := context.WithTimeout(ctx, streamOpeningTime)
-		s.closing.Go(func() { t.listen(listening, c.session, answered) })
-		<-opening.Done()
+
+	t, isHTTP := c.transport.(*httpTransport)
+	if !isHTTP {
+		return
 	}
-	return c, nil
+	// The stream is opened before any call. Some servers take a stream that opens during a call for that call's own,
+	// resumed, and send its reply there.
+	opening, answered := context.WithTimeout(ctx, streamOpeningTime)
+	s.background.Go(func() { t.listen(listening, c.session, answered) })
+	<-opening.Done()
 }
 
 // guarded turns a panic in go-sdk, which recovers none, into an error.
@@ -153,27 +187,24 @@ func (c *connection) do(ctx context.Context, x *exchange) (json.RawMessage, *too
 	if errors.Is(err, mcp.ErrConnectionClosed) || endsSession(x.status) || wasTurnedAway {
 		c.spent.Store(true)
 	}
-	failure := x.failure
-	switch {
-	case x.reply != nil && x.reply.Error != nil:
-		fate := fateOfError(x.reply.Error)
-		if x.repeatable {
-			fate = fateOfReadError(x.reply.Error)
-		}
-		failure = tool.Errorf(tool.Failed, fate, "answered with an error: %v", x.reply.Error)
-	case x.reply != nil && x.loss != nil:
-		failure = x.loss
-		if isSuccess(x.reply.Result) {
-			failure.Fate = tool.Done
-		}
-	case x.reply != nil: // even if ctx has ended since
-		return x.reply.Result, nil
-	case failure != nil:
-	case !x.sent:
-		failure = tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v%s", err, c.transport.diagnose())
-	default:
-		failure = tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v%s", err, c.transport.diagnose())
+
+	result, failure := c.outcome(x, err)
+	if failure != nil {
+		failure.Message = "server " + c.name + " " + failure.Message
 	}
-	failure.Message = "server " + c.name + " " + failure.Message
-	return nil, failure
+	return result, failure
+}
+
+// outcome says what became of a finished exchange. A reply counts even if the call's context has ended since. sdkErr
+// is what go-sdk returned. A failure's message continues a sentence whose subject is the server.
+func (c *connection) outcome(x *exchange, sdkErr error) (json.RawMessage, *tool.Error) {
+	switch {
+	case x.reply != nil:
+		return x.result()
+	case x.failure != nil:
+		return nil, x.failure
+	case !x.sent:
+		return nil, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v%s", sdkErr, c.transport.diagnose())
+	}
+	return nil, tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v%s", sdkErr, c.transport.diagnose())
 }

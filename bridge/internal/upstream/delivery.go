@@ -61,18 +61,27 @@ func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.E
 	response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
 
-	status := response.StatusCode
 	refusal = web.Refusal(response, body)
 	if isWrite {
-		switch {
-		case mayHaveRun(call, body) && (status == http.StatusUnauthorized || endsSession(status)):
-			refusal.Fate = tool.Uncertain
-		case d.wasTurnedAway(response):
-			refusal.Fate, refusal.TurnedAway = tool.NotSent, true
-		}
+		d.judgeRefusedWrite(refusal, call, response, body)
 	}
-	x.update(func() { x.status, x.failure = status, refusal })
+	x.update(func() {
+		x.status = response.StatusCode
+		x.failure = refusal
+	})
 	return response, refusal, nil
+}
+
+// judgeRefusedWrite corrects the fate of a write whose refusal may be about the session or the credentials.
+func (d delivery) judgeRefusedWrite(refusal *tool.Error, call *jsonrpc.Request, response *http.Response, body []byte) {
+	mayBeAboutAccess := response.StatusCode == http.StatusUnauthorized || endsSession(response.StatusCode)
+	switch {
+	case mayBeAboutAccess && mayHaveRun(call, body):
+		refusal.Fate = tool.Uncertain
+	case d.wasTurnedAway(response):
+		refusal.Fate = tool.NotSent
+		refusal.TurnedAway = true
+	}
 }
 
 // wasTurnedAway reports whether a refusal is about the session or the credentials, so that no tool saw the call. The
@@ -107,7 +116,8 @@ func (d delivery) wasTurnedAway(refused *http.Response) bool {
 	return response.StatusCode == status && !wasHandled
 }
 
-// endsSession reports how servers refuse a session that they have forgotten. The specification says 404.
+// endsSession reports whether a status is one with which servers refuse a session that they have forgotten. The
+// specification says 404, and some servers say 400.
 func endsSession(status int) bool {
 	return status == http.StatusNotFound || status == http.StatusBadRequest
 }

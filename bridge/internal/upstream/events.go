@@ -19,8 +19,10 @@ type event struct {
 // An eventReader parses a stream by the WHATWG rules, in linear time. The libraries that do so hold each event whole,
 // so one that is over the limit would end the stream, and lose the outcome of every call that waits on it.
 type eventReader struct {
-	in      *bufio.Reader
+	in *bufio.Reader
+	// started says that the first field has been read, before which alone there may be a byte order mark.
 	started bool
+	// afterCR says that the last line ended with a CR, so that an LF next is part of the same ending.
 	afterCR bool
 }
 
@@ -31,33 +33,38 @@ func newEventReader(stream io.Reader) *eventReader {
 // next returns the next event, with its data written to the given frame. One that the stream ends inside is dropped.
 func (r *eventReader) next(data frame) (event, error) {
 	e := event{data: data}
-	for hasData := false; ; {
+	hasData := false
+	for {
 		name, hasValue, err := r.fieldName()
 		if err != nil {
 			return event{}, err
 		}
-		if name == "" && !hasValue {
+		isBlankLine := name == "" && !hasValue
+		if isBlankLine {
 			return e, nil
 		}
+
 		var text shortText
 		var value io.Writer = &text
 		if name == "data" {
 			value = &e.data
 			if hasData {
-				_, err = io.WriteString(value, "\n")
+				if _, err := io.WriteString(value, "\n"); err != nil {
+					return event{}, err
+				}
 			}
 			hasData = true
 		}
-		if hasValue && err == nil {
-			err = r.copyValue(value)
-		}
-		if err != nil {
-			return event{}, err
+		if hasValue {
+			if err := r.copyValue(value); err != nil {
+				return event{}, err
+			}
 		}
 		e.set(name, string(text))
 	}
 }
 
+// set keeps the value of a field other than data, if the field is known and the value is valid.
 func (e *event) set(field, value string) {
 	switch {
 	case field == "event":
@@ -105,10 +112,12 @@ func (r *eventReader) copyUntil(to io.Writer, ends string) (end byte, _ error) {
 			_, _ = r.in.Discard(1)
 		}
 		r.afterCR = false
+
 		length := bytes.IndexAny(piece, ends)
 		found := length >= 0
 		if found {
-			piece, end = piece[:length], piece[length]
+			end = piece[length]
+			piece = piece[:length]
 		}
 		if _, err := to.Write(piece); err != nil {
 			return 0, err

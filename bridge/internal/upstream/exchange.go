@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"golang.org/x/time/rate"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -50,6 +48,7 @@ func (x *exchange) update(change func()) {
 	}
 }
 
+// finish freezes the exchange, so that its outcome can be taken.
 func (x *exchange) finish() {
 	x.update(func() { x.finished = true })
 }
@@ -58,7 +57,8 @@ func (x *exchange) finish() {
 // that nothing was sent, and so nothing may be.
 func (x *exchange) depart(call *jsonrpc.Request) (mayLeave bool) {
 	x.update(func() {
-		x.request, x.sent = call, true
+		x.request = call
+		x.sent = true
 		mayLeave = true
 	})
 	return mayLeave || x == nil
@@ -76,13 +76,33 @@ func (x *exchange) take(reply *jsonrpc.Response, loss *tool.Error) *jsonrpc.Resp
 		shown = &jsonrpc.Response{ID: reply.ID, Error: errors.New("it " + loss.Message)}
 	}
 	x.update(func() {
-		if x.request == nil || x.request.ID != reply.ID || x.reply != nil {
+		isAwaited := x.request != nil && x.request.ID == reply.ID && x.reply == nil
+		if !isAwaited {
 			return
 		}
-		x.reply, x.loss = reply, loss
+		x.reply = reply
+		x.loss = loss
 		shown = &jsonrpc.Response{ID: reply.ID, Result: json.RawMessage(`{"content":[]}`)}
 	})
 	return shown
+}
+
+// result returns what the reply to a finished exchange says.
+func (x *exchange) result() (json.RawMessage, *tool.Error) {
+	if err := x.reply.Error; err != nil {
+		fate := fateOfError(err)
+		if x.repeatable {
+			fate = fateOfReadError(err)
+		}
+		return nil, tool.Errorf(tool.Failed, fate, "answered with an error: %v", err)
+	}
+	if x.loss != nil {
+		if isSuccess(x.reply.Result) {
+			x.loss.Fate = tool.Done
+		}
+		return nil, x.loss
+	}
+	return x.reply.Result, nil
 }
 
 // fail ends the wait for a reply.
@@ -92,44 +112,4 @@ func (x *exchange) fail(failure *tool.Error) {
 	}
 	x.update(func() { x.failure = failure })
 	x.abort()
-}
-
-// A screen stands between go-sdk and the messages that a server starts.
-type screen struct {
-	requests *rate.Limiter
-	changed  func()
-}
-
-func newScreen(changed func()) screen {
-	return screen{rate.NewLimiter(rate.Every(100*time.Millisecond), 100), changed}
-}
-
-// inspect returns what go-sdk should see of a server's messages. awaiting returns the exchange for a reply, or nil.
-func (s screen) inspect(messages []message, awaiting func(jsonrpc.ID) *exchange) (shown []jsonrpc.Message) {
-	for _, m := range messages {
-		switch decoded := m.Message.(type) {
-		case *jsonrpc.Response:
-			shown = append(shown, awaiting(decoded.ID).take(decoded, m.loss))
-		case *jsonrpc.Request:
-			if admitted := s.admit(decoded); admitted != nil {
-				shown = append(shown, admitted)
-			}
-		}
-	}
-	return shown
-}
-
-// admit returns nil for a message to drop. Nothing but ping is offered to a
-// server, so any other request is turned into one that go-sdk simply refuses.
-func (s screen) admit(request *jsonrpc.Request) jsonrpc.Message {
-	switch {
-	case request.Method == "notifications/tools/list_changed":
-		s.changed()
-		return nil
-	case !request.IsCall() || !s.requests.Allow():
-		return nil
-	case request.Method == "ping":
-		return &jsonrpc.Request{ID: request.ID, Method: request.Method}
-	}
-	return &jsonrpc.Request{ID: request.ID, Method: "unsupported"}
 }

@@ -59,13 +59,18 @@ func (f *frame) Write(piece []byte) (int, error) {
 		return 0, errTooLarge
 	}
 	f.append(piece)
+	f.reduceToOutline()
+	return len(piece), nil
+}
+
+// reduceToOutline replaces the data by its outline, from where a message seems to start.
+func (f *frame) reduceToOutline() {
 	if starts := messageStarts(f.data); len(starts) > 0 {
 		f.data = f.data[starts[0]:]
 	}
 	f.outline = &outline{}
 	f.outline.add(f.data)
 	f.data = nil
-	return len(piece), nil
 }
 
 // append doubles the buffer. The built-in grows a large one by a quarter, and so copies a reply five times over.
@@ -87,7 +92,7 @@ func (f *frame) messages() ([]message, error) {
 		if err != nil {
 			return nil, fmt.Errorf("it sent a message of more than %d bytes, which is over the result limit", f.limit)
 		}
-		return []message{{outlined, tooLarge(f.limit)}}, nil
+		return []message{{Message: outlined, loss: tooLarge(f.limit)}}, nil
 	}
 	if batch := decodeBatch(f.data); batch != nil {
 		return batch, nil
@@ -96,17 +101,26 @@ func (f *frame) messages() ([]message, error) {
 	if err == nil {
 		return []message{{Message: decoded}}, nil
 	}
-	for _, start := range messageStarts(f.data) {
-		if reply, ok := salvage(f.data[start:]); ok {
-			return []message{reply}, nil
-		}
-	}
-	if match := replyStart.FindSubmatch(f.data[:min(len(f.data), maxOutlineText)]); match != nil {
-		number, _ := strconv.ParseFloat(string(match[1]), 64) // it is all digits
-		id, _ := jsonrpc.MakeID(number)                       // any number will do
-		return []message{{&jsonrpc.Response{ID: id}, unreadable(err)}}, nil
+	if reply, ok := findReply(f.data, err); ok {
+		return []message{reply}, nil
 	}
 	return nil, err
+}
+
+// findReply looks for a reply, or at least its id, in data that could not be decoded for the given cause.
+func findReply(data []byte, cause error) (_ message, ok bool) {
+	for _, start := range messageStarts(data) {
+		if reply, ok := salvage(data[start:]); ok {
+			return reply, true
+		}
+	}
+	match := replyStart.FindSubmatch(data[:min(len(data), maxOutlineText)])
+	if match == nil {
+		return message{}, false
+	}
+	number, _ := strconv.ParseFloat(string(match[1]), 64) // it is all digits
+	id, _ := jsonrpc.MakeID(number)                       // any number will do
+	return message{Message: &jsonrpc.Response{ID: id}, loss: unreadable(cause)}, true
 }
 
 func decodeBatch(data []byte) (batch []message) {
@@ -140,11 +154,12 @@ func salvage(data []byte) (_ message, ok bool) {
 	}
 	reply, err := jsonrpc.DecodeMessage(data)
 	if err != nil {
-		return message{outlined, unreadable(err)}, true
+		return message{Message: outlined, loss: unreadable(err)}, true
 	}
 	return message{Message: reply}, true
 }
 
+// decodeWhole decodes a message that has no text after it.
 func decodeWhole(data []byte) (jsonrpc.Message, error) {
 	if !json.Valid(data) {
 		return nil, errors.New("it is not one JSON value")

@@ -37,6 +37,7 @@ func mirroredHeaders(schema, arguments json.RawMessage) http.Header {
 	return header
 }
 
+// mirror sets the header that a schema asks for its value, and then those that its properties ask for.
 func mirror(header http.Header, schema, value any) {
 	keywords, _ := schema.(map[string]any)
 	name, _ := keywords[mirrorKeyword].(string)

@@ -29,7 +29,9 @@ type httpTransport struct {
 
 func newHTTP(config Config, screen screen) *httpTransport {
 	t := &httpTransport{config: config, screen: screen}
-	t.Endpoint, t.DisableStandaloneSSE, t.MaxEventSize = config.URL, true, int(config.MaxReply)
+	t.Endpoint = config.URL
+	t.DisableStandaloneSSE = true // a listener reads that stream
+	t.MaxEventSize = int(config.MaxReply)
 	t.HTTPClient = web.WithoutRedirects(t)
 	return t
 }
@@ -57,42 +59,52 @@ func suggestsOtherTransport(status int) bool {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *httpTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	x, call := exchangeOf(request.Context()), callIn(request)
-	d := delivery{client: t.config.Client, request: request, inSession: request.Header.Get(sessionHeader) != ""}
-	// A request that resumes the reply's stream has the exchange too, but its fate is not the call's.
-	if x != nil && call != nil {
-		d.exchange = x
-		if request.Header.Get(versionHeader) >= mirroringVersion {
-			d.request = request.Clone(request.Context())
-			maps.Copy(d.request.Header, x.mirrored)
-		}
-	}
+	x := exchangeOf(request.Context())
+	call := callIn(request)
+	d := t.deliveryOf(request, x, call)
 	response, refused, err := d.send(call)
 	if err != nil {
 		return nil, err
 	}
 	if refused != nil {
 		if d.exchange == nil {
-			t.refused.Store(&refusal{refused, response.StatusCode})
+			t.refused.Store(&refusal{Error: refused, status: response.StatusCode})
 		}
 		return response, nil
 	}
 	t.opened.Store(true)
+
 	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	if kind == "text/event-stream" {
 		response.Body = newReplyStream(t, x, response.Body, request.Header.Get("Last-Event-ID"))
 		return response, nil
 	}
+
 	defer response.Body.Close()
 	var body []byte
 	if call != nil {
 		body, err = t.readReply(x, response)
-	}
-	if err != nil {
-		return nil, err
+		if err != nil {
+			return nil, err
+		}
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
+}
+
+// deliveryOf prepares a request for sending. The exchange and the call may each be nil.
+func (t *httpTransport) deliveryOf(request *http.Request, x *exchange, call *jsonrpc.Request) delivery {
+	d := delivery{client: t.config.Client, request: request, inSession: request.Header.Get(sessionHeader) != ""}
+	// A request that resumes the reply's stream has the exchange too, but its fate is not the call's.
+	if x == nil || call == nil {
+		return d
+	}
+	d.exchange = x
+	if request.Header.Get(versionHeader) >= mirroringVersion {
+		d.request = request.Clone(request.Context())
+		maps.Copy(d.request.Header, x.mirrored)
+	}
+	return d
 }
 
 // readReply returns what go-sdk should see of a body that answers a call.

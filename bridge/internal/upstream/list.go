@@ -21,12 +21,13 @@ const (
 	maxWarnings  = 20
 )
 
+// A page is one reply to tools/list.
 type page struct {
 	Tools []json.RawMessage
 	// NextCursor is nil on the last page. An empty one is a cursor like any other.
 	NextCursor *string
 
-	size int
+	size int // in bytes
 }
 
 // A listing is a server's tools, as far as they have been read.
@@ -34,7 +35,10 @@ type listing struct {
 	server   string
 	tools    []tool.Definition
 	warnings []string
-	size     int
+	pages    int
+	size     int // in bytes
+	// asked has the cursors that have been followed.
+	asked map[string]bool
 }
 
 func (l *listing) warn(format string, args ...any) {
@@ -44,6 +48,7 @@ func (l *listing) warn(format string, args ...any) {
 }
 
 func (l *listing) add(p page) {
+	l.pages++
 	l.size += p.size
 	for _, raw := range p.Tools {
 		var def tool.Definition
@@ -64,40 +69,61 @@ func (l *listing) startsAgain(p page) bool {
 	return slices.ContainsFunc(l.tools, func(def tool.Definition) bool { return def.Name == first.Name })
 }
 
+// follow reports whether to ask for the page at a cursor, and notes the cursor if so. It warns if the list is cut short.
+func (l *listing) follow(cursor *string) bool {
+	isLast := cursor == nil || isEmpty(cursor) && l.asked[""]
+	hasTooManyTools := len(l.tools) > maxTools
+	switch {
+	case isLast && !hasTooManyTools:
+		return false
+	case !isLast && l.asked[*cursor]:
+		l.warn("repeats a page cursor, so its list of tools may be incomplete")
+		return false
+	case hasTooManyTools || l.pages >= maxPages || l.size > maxListBytes:
+		l.warn("lists more than %d pages, %d tools or %d MiB; the rest are left out",
+			maxPages, maxTools, maxListBytes>>20)
+		return false
+	}
+	l.asked[*cursor] = true
+	return true
+}
+
+// isPastEnd reports whether the answer for an empty cursor shows that the list had ended. Many servers write an empty
+// cursor for "no more". Asked for it, they refuse or start again.
+func (l *listing) isPastEnd(p page, failure *tool.Error) bool {
+	if failure != nil {
+		return failure.Fate == tool.Declined
+	}
+	return l.startsAgain(p)
+}
+
 // List implements [tool.Source].
 func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []string, err error) {
-	l := listing{server: s.config.Name}
-	seen := map[string]bool{}
+	l := listing{server: s.config.Name, asked: map[string]bool{}}
 	var cursor *string
-	for pages := 1; ; pages++ {
+	for {
 		p, failure := s.page(ctx, cursor)
-		// Many servers write an empty cursor for "no more". Asked for it, they refuse or start again.
-		wasRefused := failure != nil && failure.Fate == tool.Declined
-		startsAgain := failure == nil && isEmpty(cursor) && l.startsAgain(p)
-		switch {
-		case startsAgain, wasRefused && isEmpty(cursor):
-			return l.tools, l.warnings, nil
-		case failure != nil && failure.Cold:
-			return nil, nil, coldError{errors.New(failure.Message)}
-		case failure != nil:
-			return nil, nil, errors.New(failure.Message)
+		if isEmpty(cursor) && l.isPastEnd(p, failure) {
+			break
+		}
+		if failure != nil {
+			return nil, nil, listError(failure)
 		}
 		l.add(p)
 		cursor = p.NextCursor
-		isLast := cursor == nil || isEmpty(cursor) && seen[""]
-		switch {
-		case isLast && len(l.tools) <= maxTools:
-		case !isLast && seen[*cursor]:
-			l.warn("repeats a page cursor, so its list of tools may be incomplete")
-		case pages >= maxPages || len(l.tools) > maxTools || l.size > maxListBytes:
-			l.warn("lists more than %d pages, %d tools or %d MiB; the rest are left out",
-				maxPages, maxTools, maxListBytes>>20)
-		default:
-			seen[*cursor] = true
-			continue
+		if !l.follow(cursor) {
+			break
 		}
-		return l.tools[:min(len(l.tools), maxTools)], l.warnings, nil
 	}
+	return l.tools[:min(len(l.tools), maxTools)], l.warnings, nil
+}
+
+func listError(failure *tool.Error) error {
+	err := errors.New(failure.Message)
+	if failure.Cold {
+		return coldError{err}
+	}
+	return err
 }
 
 func isEmpty(cursor *string) bool { return cursor != nil && *cursor == "" }
@@ -108,7 +134,8 @@ func (s *Server) page(ctx context.Context, cursor *string) (page, *tool.Error) {
 		return err
 	}}
 	result, failure := s.request(ctx, list)
-	if failure != nil && failure.Fate == tool.Uncertain && !failure.Cold && ctx.Err() == nil {
+	wasUnanswered := failure != nil && failure.Fate == tool.Uncertain && !failure.Cold
+	if wasUnanswered && ctx.Err() == nil {
 		result, failure = s.request(ctx, list) // a kept connection may have died unnoticed
 	}
 	if failure != nil {

@@ -29,7 +29,8 @@ func (o *outline) add(data []byte) {
 		switch c {
 		case ' ', '\t', '\r', '\n':
 		case '"':
-			o.inString, o.length = true, 0
+			o.inString = true
+			o.length = 0
 			o.keep(c)
 		case '{', '[':
 			if o.depth == outlineDepth {

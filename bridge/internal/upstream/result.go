@@ -39,6 +39,7 @@ type callResult struct {
 	StructuredContent json.RawMessage
 }
 
+// A block is one item of a result's content, as a server sends it.
 type block struct {
 	Type     string
 	Text     *string
@@ -49,7 +50,7 @@ type block struct {
 	Resource *block
 }
 
-// item is a binary block or an embedded resource, as a script sees it.
+// An item is a binary block or an embedded resource, as a script sees it.
 type item struct {
 	Type     string  `json:"type"`
 	URI      string  `json:"uri,omitempty"`
@@ -79,17 +80,21 @@ func toValue(raw json.RawMessage, isRead bool) (tool.Value, *tool.Error) {
 		return tool.Value{}, tool.Errorf(tool.Failed, fateOfText(text), "%s", text)
 	case result.isUnfinished():
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain,
-			"the server did not finish the call: it asked for more input or started a task, which Drawbridge does not support")
+			"the server did not finish the call: it asked for more input or started a task, "+
+				"which Drawbridge does not support")
 	case present(result.StructuredContent):
-		content := blocksOf(result.Content)
-		if content.Envelope.Origin == tool.FromOneText {
-			content.JSON = slices.Concat([]byte("["), content.JSON, []byte("]"))
-		}
-		hasMore := addsTo(content.JSON, result.StructuredContent)
-		envelope := tool.Envelope{Content: content.JSON, Binary: content.Binary, HasMore: hasMore}
-		return tool.Value{JSON: result.StructuredContent, Envelope: envelope}, nil
+		return tool.Value{JSON: result.StructuredContent, Envelope: result.envelope()}, nil
 	}
 	return blocksOf(result.Content), nil
+}
+
+// envelope returns the blocks that came with a result's structured content.
+func (r *callResult) envelope() tool.Envelope {
+	blocks := blocksOf(r.Content)
+	if blocks.Envelope.Origin == tool.FromOneText {
+		blocks.JSON = slices.Concat([]byte("["), blocks.JSON, []byte("]"))
+	}
+	return tool.Envelope{Content: blocks.JSON, Binary: blocks.Binary, HasMore: addsTo(blocks.JSON, r.StructuredContent)}
 }
 
 // addsTo reports whether a list of blocks has a text or a number that the structured content lacks.
@@ -158,7 +163,7 @@ func blocksOf(content []json.RawMessage) tool.Value {
 		}
 		converted := item{Type: b.Type, MIMEType: b.MIMEType, Data: b.Data}
 		if r := b.Resource; r != nil {
-			converted = item{b.Type, r.URI, r.MIMEType, r.Text, r.Blob}
+			converted = item{Type: b.Type, URI: r.URI, MIMEType: r.MIMEType, Text: r.Text, Data: r.Blob}
 		}
 		if converted.Data != nil {
 			value.Binary = append(value.Binary, i)
@@ -187,5 +192,6 @@ func (r *callResult) errorText() string {
 			texts = append(texts, *b.Text)
 		}
 	}
-	return cmp.Or(strings.Join(texts, "\n"), string(r.StructuredContent), "the tool reported an error, and gave no message")
+	const noMessage = "the tool reported an error, and gave no message"
+	return cmp.Or(strings.Join(texts, "\n"), string(r.StructuredContent), noMessage)
 }

@@ -18,6 +18,10 @@ type router struct {
 	waiting map[jsonrpc.ID]*exchange
 }
 
+func newRouter(maxReply int64, screen screen) *router {
+	return &router{maxReply: maxReply, screen: screen, waiting: map[jsonrpc.ID]*exchange{}}
+}
+
 // route hands over the replies in a frame. An error says that it is not MCP.
 func (r *router) route(f *frame) error {
 	messages, err := f.messages()
@@ -55,6 +59,7 @@ func (r *router) expect(ctx context.Context, message jsonrpc.Message) (*exchange
 	return x, request
 }
 
+// awaiting returns the exchange that waits for a reply, or nil.
 func (r *router) awaiting(id jsonrpc.ID) *exchange {
 	r.mu.Lock()
 	defer r.mu.Unlock()

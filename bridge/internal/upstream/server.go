@@ -3,6 +3,9 @@
 // go-sdk speaks the protocol, but never parses a tool's result: it would round
 // large integers, fail on a new kind of content, and panic on some replies. The
 // transports here take each reply's bytes for the call that awaits them.
+//
+// A request that is not repeatable reaches its server at most once, and its error says what is known of its fate.
+// A [Server] is safe for concurrent use: calls share one connection, and each has an exchange of its own.
 package upstream
 
 import (
@@ -43,11 +46,15 @@ type Config struct {
 // A Server implements [tool.Source]. It connects when first used, keeps the
 // connection, and makes a new one when that is lost.
 type Server struct {
-	config  Config
-	turn    chan struct{} // held while current is read or replaced
-	current *connection
-	closing sync.WaitGroup
+	config Config
+	// changed is told when the list of tools may have changed.
 	changed func()
+
+	// turn is a lock that a context can stop waiting for. It is held while current is read or replaced.
+	turn    chan struct{}
+	current *connection
+	// background counts the goroutines that Close waits for.
+	background sync.WaitGroup
 }
 
 // New returns a server that is not yet connected.
@@ -80,7 +87,7 @@ func (s *Server) connection(ctx context.Context) (c *connection, fresh bool, err
 // retire closes the current connection once its calls have ended.
 func (s *Server) retire() {
 	if c := s.current; c != nil {
-		s.closing.Go(c.close)
+		s.background.Go(c.close)
 	}
 	s.current = nil
 }
@@ -90,7 +97,7 @@ func (s *Server) Close() {
 	s.turn <- struct{}{}
 	s.retire()
 	<-s.turn
-	s.closing.Wait()
+	s.background.Wait()
 }
 
 // An operation is a request to make of a server.
@@ -112,13 +119,16 @@ func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *t
 			failure.Cold = errors.Is(err, tool.ErrCold)
 			return nil, failure
 		}
+
 		x := &exchange{operation: op}
 		result, failure := c.do(ctx, x)
-		if failure == nil || fresh || retried || ctx.Err() != nil || c.usable() {
-			return result, failure
+		if failure == nil {
+			return result, nil
 		}
+
+		wasStale := !fresh && !c.usable()
 		mayRepeat := !x.sent || op.repeatable && endsSession(x.status)
-		if !mayRepeat {
+		if retried || !wasStale || !mayRepeat || ctx.Err() != nil {
 			return nil, failure
 		}
 	}

@@ -71,17 +71,26 @@ func (s *sse) Connect(ctx context.Context) (mcp.Connection, error) {
 	context.AfterFunc(s.ctx, func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-		s.refused = &refusal{web.Refusal(response, body), response.StatusCode}
+		s.refused = &refusal{Error: web.Refusal(response, body), status: response.StatusCode}
 		return nil, fmt.Errorf("it %w", s.refused.Error)
 	}
 	s.events = newEventReader(response.Body)
+	s.endpoint, err = s.readEndpoint()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// readEndpoint waits for the event that says where to post messages.
+func (s *sse) readEndpoint() (string, error) {
 	for {
-		switch e, err := s.events.next(frame{limit: maxErrorBody}); {
-		case e.name == "endpoint":
-			s.endpoint, err = web.SameOrigin(s.config.URL, string(bytes.TrimSpace(e.data.data)))
-			return s, err
-		case err != nil:
-			return nil, errors.New("its stream named no endpoint" + streamableHint)
+		e, err := s.events.next(frame{limit: maxErrorBody})
+		if err != nil {
+			return "", errors.New("its stream named no endpoint" + streamableHint)
+		}
+		if e.name == "endpoint" {
+			return web.SameOrigin(s.config.URL, string(bytes.TrimSpace(e.data.data)))
 		}
 	}
 }
@@ -94,6 +103,7 @@ func (s *sse) Read(context.Context) (jsonrpc.Message, error) {
 	return message, err
 }
 
+// receive reads one event, and routes it. An error ends the connection.
 func (s *sse) receive() error {
 	e, err := s.events.next(frame{limit: s.maxReply})
 	if err != nil {
@@ -106,31 +116,42 @@ func (s *sse) receive() error {
 	return nil // what is not MCP is dropped
 }
 
+// Write posts a message. An error from it ends the connection, and with that all other calls. So the failure of a call
+// that may have been sent goes to its exchange instead.
 func (s *sse) Write(ctx context.Context, message jsonrpc.Message) error {
 	request, err := newPost(ctx, s.endpoint, nil, message)
 	if err != nil {
 		return err
 	}
 	x, call := s.expect(ctx, message)
-	response, refused, err := delivery{s.config.Client, request, x, true}.send(call)
-	if err == nil {
-		// The reply comes on the stream. This body is read only so that the connection is kept.
-		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBody)
-		response.Body.Close()
+	d := delivery{client: s.config.Client, request: request, exchange: x, inSession: true}
+	response, refused, err := d.send(call)
+	if err != nil {
+		return s.writeFailed(x, err)
 	}
-	switch {
-	case err == nil && refused == nil:
+	// The reply comes on the stream. This body is read only so that the connection is kept.
+	_, _ = io.CopyN(io.Discard, response.Body, maxErrorBody)
+	response.Body.Close()
+
+	if refused == nil {
 		return nil
-	case x == nil && refused != nil:
+	}
+	if x == nil {
 		return fmt.Errorf("it %w", refused)
+	}
+	x.fail(refused)
+	return nil
+}
+
+// writeFailed returns what Write should, for a POST that got no response.
+func (s *sse) writeFailed(x *exchange, err error) error {
+	switch {
 	case x == nil, errors.Is(err, errAbandoned):
 		return err
 	case errors.Is(err, web.ErrUnsent):
 		s.cancel()
 		return err
-	case err != nil:
-		refused = tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
 	}
-	x.fail(refused) // an error from Write would end the connection, and with it other calls
+	x.fail(tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err))
 	return nil
 }

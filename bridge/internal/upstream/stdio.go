@@ -33,7 +33,12 @@ func startStdio(config Config, r *router) (*stdio, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &stdio{router: r, child: c, lines: bufio.NewReaderSize(c.Stdout, 64<<10), writing: make(chan struct{}, 1)}, nil
+	return &stdio{
+		router:  r,
+		child:   c,
+		lines:   bufio.NewReaderSize(c.Stdout, 64<<10),
+		writing: make(chan struct{}, 1),
+	}, nil
 }
 
 func (s *stdio) Connect(context.Context) (mcp.Connection, error) { return s, nil }
@@ -74,6 +79,7 @@ func (s *stdio) Write(ctx context.Context, message jsonrpc.Message) error {
 		<-s.writing
 		return errAbandoned
 	}
+
 	written := make(chan error, 1)
 	go func() { // it ends when the child reads or is stopped
 		defer func() { <-s.writing }()
@@ -96,6 +102,7 @@ func (s *stdio) Write(ctx context.Context, message jsonrpc.Message) error {
 
 func (s *stdio) Read(context.Context) (jsonrpc.Message, error) { return s.read(s.receive) }
 
+// receive reads one line, and routes it. An error ends the connection.
 func (s *stdio) receive() error {
 	line := frame{limit: s.maxReply}
 	if err := s.readLine(&line); err != nil {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -22,7 +23,8 @@ import (
 // maxDiff bounds each side of a diff.
 const maxDiff = 1 << 20
 
-func (a arguments) bytes() ([]byte, error) {
+// content returns the bytes that a write gives.
+func (a arguments) content() ([]byte, error) {
 	if a.Encoding != "base64" {
 		return []byte(a.Content), nil
 	}
@@ -41,14 +43,16 @@ func (a arguments) keepBOM(before, after []byte) []byte {
 	return slices.Concat(bom, after)
 }
 
-// current returns the file, or nil for a new one, if that is what the call expects.
+// current returns the file as it is, or nil for a new one. It is an error if that is not the version in the call.
 func (f folder) current(a arguments) ([]byte, fs.FileInfo, error) {
 	data, info, err := f.load(a.Path)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch {
 	case missing && a.Version == nil:
 		return nil, nil, nil
 	case missing:
-		return nil, nil, fmt.Errorf("conflict: %q is not there, and nothing was changed; to create it, leave out version", a.Path)
+		return nil, nil, fmt.Errorf("conflict: %q is not there, and nothing was changed; "+
+			"to create it, leave out version", a.Path)
 	case err != nil:
 		return nil, nil, err
 	case info.Mode()&0o200 == 0:
@@ -56,72 +60,93 @@ func (f folder) current(a arguments) ([]byte, fs.FileInfo, error) {
 	case a.Version == nil:
 		return nil, nil, fmt.Errorf("conflict: %q exists, and was not changed; read it, and give its version", a.Path)
 	case *a.Version != versionOf(data):
-		return nil, nil, fmt.Errorf("conflict: %q has changed since that version was read, and was left as it is; read it again", a.Path)
+		return nil, nil, fmt.Errorf("conflict: %q has changed since that version was read, and was left as it is; "+
+			"read it again", a.Path)
 	}
 	return data, info, nil
 }
 
+// diff describes what a call to the named tool, which is write or delete, would change.
 func (f folder) diff(name string, a arguments) (string, error) {
-	after, err := a.bytes()
+	after, err := a.content()
 	if err != nil {
 		return "", err
 	}
 	before, info, err := f.current(a)
+	if err != nil {
+		return "", err
+	}
 	if name == "write" {
 		after = a.keepBOM(before, after)
 	}
+
 	from, to := a.Path, a.Path
 	if info == nil {
 		from = "(no file)"
 	} else if name == "delete" {
 		to = "(no file)"
 	}
-	switch {
-	case err != nil:
-		return "", err
-	case !isText(before) || !isText(after) || max(len(before), len(after)) > maxDiff:
-		return fmt.Sprintf("%d bytes take the place of %d. They are too many to compare, or not text.\n", len(after), len(before)), nil
-	case string(before) == string(after) && from == to:
-		return "The content stays the same.\n", nil
-	}
-	if bytes.HasPrefix(before, bom) && bytes.HasPrefix(after, bom) {
-		before, after = before[len(bom):], after[len(bom):]
-	}
-	return udiff.Unified(fmt.Sprintf("%q", from), fmt.Sprintf("%q", to), string(before), string(after)), nil
+	return describeChange(from, to, before, after), nil
 }
 
-// change checks the version at the last moment, with the new content already on disk.
+func describeChange(from, to string, before, after []byte) string {
+	isComparable := isText(before) && isText(after) && max(len(before), len(after)) <= maxDiff
+	if !isComparable {
+		return fmt.Sprintf("%d bytes take the place of %d. They are too many to compare, or not text.\n",
+			len(after), len(before))
+	}
+	if from == to && bytes.Equal(before, after) {
+		return "The content stays the same.\n"
+	}
+	if bytes.HasPrefix(before, bom) && bytes.HasPrefix(after, bom) {
+		before = before[len(bom):]
+		after = after[len(bom):]
+	}
+	return udiff.Unified(strconv.Quote(from), strconv.Quote(to), string(before), string(after))
+}
+
+// change carries out a call to the named tool, which is write or delete.
 func (f folder) change(ctx context.Context, name string, a arguments) (result, error) {
-	data, err := a.bytes()
+	data, err := a.content()
 	if err != nil {
 		return nil, err
 	}
+
 	changing.Lock()
 	defer changing.Unlock()
 	lock := flock.New(f.Name(), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	if _, _ = lock.TryLockContext(ctx, 10*time.Millisecond); ctx.Err() != nil { // some systems cannot lock a folder
-		return nil, ctx.Err()
+	_, _ = lock.TryLockContext(ctx, 10*time.Millisecond) // some systems cannot lock a folder
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
+
 	before, info, err := f.current(a)
 	if err != nil {
 		return nil, err
-	} else if name == "delete" {
+	}
+	if name == "delete" {
 		return result{"deleted": a.Path}, f.Remove(a.Path)
 	}
 	data = a.keepBOM(before, data)
-	draft := path.Join(path.Dir(a.Path), ".drawbridge-"+rand.Text())
-	defer f.Remove(draft) //nolint:errcheck // it is gone if all went well
-	if err := f.draft(draft, data, info); err != nil {
-		return nil, err
-	} else if _, _, err := f.current(a); err != nil {
-		return nil, err
-	}
-	return result{"version": versionOf(data)}, f.Rename(draft, a.Path)
+	return result{"version": versionOf(data)}, f.replace(a, data, info)
 }
 
-// draft writes a file with the permissions of the one that it is to replace, if there is one.
-func (f folder) draft(name string, data []byte, like fs.FileInfo) error {
+// replace puts new content in place. It checks the version again at the last moment, with that content on disk.
+func (f folder) replace(a arguments, data []byte, old fs.FileInfo) error {
+	draft := path.Join(path.Dir(a.Path), ".drawbridge-"+rand.Text())
+	defer f.Remove(draft) //nolint:errcheck // it is gone if all went well
+	if err := f.writeDraft(draft, data, old); err != nil {
+		return err
+	}
+	if _, _, err := f.current(a); err != nil {
+		return err
+	}
+	return f.Rename(draft, a.Path)
+}
+
+// writeDraft writes a file with the permissions of the one that it is to replace, if there is one.
+func (f folder) writeDraft(name string, data []byte, old fs.FileInfo) error {
 	if err := f.MkdirAll(path.Dir(name), 0o777); err != nil {
 		return err
 	}
@@ -129,11 +154,11 @@ func (f folder) draft(name string, data []byte, like fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	if like != nil {
-		err = file.Chmod(like.Mode().Perm())
+	if old != nil {
+		if err := file.Chmod(old.Mode().Perm()); err != nil {
+			return errors.Join(err, file.Close())
+		}
 	}
-	if err == nil {
-		_, err = file.Write(data)
-	}
+	_, err = file.Write(data)
 	return errors.Join(err, file.Sync(), file.Close())
 }

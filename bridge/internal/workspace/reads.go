@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	maxFile, maxRead = 64 << 20, 4 << 20
-	maxEntries       = 2000
+	maxFile = 64 << 20
+	// maxRead is the most that one read returns, and the largest file that is searched.
+	maxRead    = 4 << 20
+	maxEntries = 2000
 	// A walk ends after maxVisited entries.
 	maxVisited = 100_000
 )
@@ -29,10 +31,12 @@ var bom = []byte("\ufeff")
 
 type result = map[string]any
 
+// versionOf returns the version of a file's content, which a change must name.
 func versionOf(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
+// load reads the whole of a regular file.
 func (f folder) load(name string) ([]byte, fs.FileInfo, error) {
 	file, err := f.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe would otherwise wait for a writer
 	if err != nil {
@@ -42,7 +46,8 @@ func (f folder) load(name string) ([]byte, fs.FileInfo, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, nil, err
-	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFile {
 		return nil, nil, fmt.Errorf("%q is not a file of at most %d MiB", name, maxFile>>20)
 	}
 	data, err := io.ReadAll(io.LimitReader(file, maxFile))
@@ -58,13 +63,16 @@ func (f folder) read(a arguments) (result, error) {
 	if from == 0 && a.Encoding != "base64" && bytes.HasPrefix(data, bom) {
 		from = len(bom)
 	}
-	to := min(from+int(min(cmp.Or(a.Limit, maxRead), maxRead)), len(data))
+	limit := int(min(cmp.Or(a.Limit, maxRead), maxRead))
+	to := min(from+limit, len(data))
+
 	r := result{"version": versionOf(data), "size": len(data)}
 	switch {
 	case a.Encoding == "base64":
 		r["content"] = base64.StdEncoding.EncodeToString(data[from:to])
 	case !isText(data):
-		return nil, fmt.Errorf(`%q is not UTF-8 text; read it with "encoding": "base64", and decode it in the script`, a.Path)
+		return nil, fmt.Errorf(
+			`%q is not UTF-8 text; read it with "encoding": "base64", and decode it in the script`, a.Path)
 	case from < len(data) && !utf8.RuneStart(data[from]):
 		return nil, fmt.Errorf("the offset %d is inside a character; use a next_offset", from)
 	default:
@@ -80,25 +88,40 @@ func (f folder) read(a arguments) (result, error) {
 }
 
 // walk visits what is within reach, in name order, until visit returns false. It reports whether it ended early.
-func (f folder) walk(ctx context.Context, a arguments, visit func(name string, info fs.FileInfo) bool) (truncated bool, err error) {
+func (f folder) walk(
+	ctx context.Context, a arguments, visit func(name string, info fs.FileInfo) bool,
+) (truncated bool, err error) {
 	if _, err := path.Match(a.Glob, ""); err != nil || strings.Contains(a.Glob, "/") {
-		return false, fmt.Errorf("the glob %.100q is not a pattern for a file's name, such as *.md; give the folder as path", a.Glob)
+		return false, fmt.Errorf(
+			"the glob %.100q is not a pattern for a file's name, such as *.md; give the folder as path", a.Glob)
 	}
+
 	visited := 0
 	err = fs.WalkDir(f.FS(), a.Path, func(name string, entry fs.DirEntry, err error) error {
 		if name == a.Path && (err != nil || entry.IsDir()) {
-			return err
+			return err // the folder that was asked for is not itself visited
 		}
-		info, infoErr := entry.Info()
-		hidden := f.hides(entry.Name(), info)
-		if !hidden && (err != nil || infoErr != nil || !utf8.ValidString(name) || strings.Contains(name, `\`)) { // it could not be read
-			hidden, truncated = true, true
-		}
-		matches, _ := path.Match(cmp.Or(a.Glob, "*"), entry.Name())
-		if visited++; visited > maxVisited || !hidden && matches && !visit(name, info) {
+		visited++
+		if visited > maxVisited {
 			truncated = true
 			return fs.SkipAll
-		} else if entry.IsDir() && (hidden || !a.Recursive) {
+		}
+
+		info, infoErr := entry.Info()
+		isHidden := f.hides(entry.Name(), info)
+		isReadable := err == nil && infoErr == nil && utf8.ValidString(name) && !strings.Contains(name, `\`)
+		if !isHidden && !isReadable {
+			truncated = true
+		}
+		inReach := !isHidden && isReadable
+
+		matches, _ := path.Match(cmp.Or(a.Glob, "*"), entry.Name())
+		if inReach && matches && !visit(name, info) {
+			truncated = true
+			return fs.SkipAll
+		}
+		descends := inReach && a.Recursive
+		if entry.IsDir() && !descends {
 			return fs.SkipDir
 		}
 		return ctx.Err()
@@ -109,14 +132,22 @@ func (f folder) walk(ctx context.Context, a arguments, visit func(name string, i
 func (f folder) list(ctx context.Context, a arguments) (result, error) {
 	entries := []result{}
 	truncated, err := f.walk(ctx, a, func(name string, info fs.FileInfo) bool {
-		entry := result{"path": name, "type": "link or special file", "modified": info.ModTime().UTC().Format(time.RFC3339)}
-		if info.IsDir() {
-			entry["type"] = "folder"
-		} else if info.Mode().IsRegular() {
-			entry["type"], entry["size"] = "file", info.Size()
-		}
-		entries = append(entries, entry)
+		entries = append(entries, describeEntry(name, info))
 		return len(entries) <= maxEntries
 	})
 	return result{"entries": entries[:min(len(entries), maxEntries)], "truncated": truncated}, err
+}
+
+func describeEntry(name string, info fs.FileInfo) result {
+	entry := result{"path": name, "modified": info.ModTime().UTC().Format(time.RFC3339)}
+	switch {
+	case info.IsDir():
+		entry["type"] = "folder"
+	case info.Mode().IsRegular():
+		entry["type"] = "file"
+		entry["size"] = info.Size()
+	default:
+		entry["type"] = "link or special file"
+	}
+	return entry
 }

@@ -13,8 +13,10 @@ import (
 
 const (
 	// A search ends after maxSearched bytes.
-	maxSearched         = 256 << 20
-	maxMatches, maxLine = 500, 500
+	maxSearched = 256 << 20
+	maxMatches  = 500
+	// maxLine is how many bytes of a matching line are returned.
+	maxLine = 500
 	// maxUnsearched is how many of the files that were not searched are named.
 	maxUnsearched = 100
 )
@@ -23,7 +25,7 @@ const (
 type search struct {
 	pattern *regexp.Regexp
 	matches []result
-	size    int
+	size    int // of the files that have been read
 	// missed are the files that may hold a match which was not found. binary are those that seem to hold no text.
 	missed, binary []result
 }
@@ -41,7 +43,11 @@ func (f folder) search(ctx context.Context, a arguments) (result, error) {
 		}
 		return len(s.matches) <= maxMatches && s.size <= maxSearched
 	})
-	found := result{"matches": s.matches[:min(len(s.matches), maxMatches)], "truncated": truncated || s.missed != nil}
+
+	found := result{
+		"matches":   s.matches[:min(len(s.matches), maxMatches)],
+		"truncated": truncated || s.missed != nil,
+	}
 	if unsearched := slices.Concat(s.missed, s.binary); len(unsearched) > 0 {
 		found["unsearched"] = unsearched[:min(len(unsearched), maxUnsearched)]
 	}
@@ -73,6 +79,7 @@ func (s *search) load(f folder, name string, info fs.FileInfo) []byte {
 	return bytes.TrimPrefix(data, bom)
 }
 
+// scan adds the lines of a file that match.
 func (s *search) scan(ctx context.Context, name string, data []byte) {
 	n := 0
 	for line := range bytes.Lines(data) {
