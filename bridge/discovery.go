@@ -16,8 +16,8 @@ import (
 
 // The kinds of thing that a search finds besides tools. Each is also how its ids begin.
 const (
-	KindDocument = "doc"
-	KindSkill    = "skill"
+	kindDocument = "doc"
+	kindSkill    = "skill"
 )
 
 const (
@@ -39,7 +39,7 @@ var searchRounds = []catalog.Patience{
 type Summary struct {
 	// ID is that of its document. A tool's is its name.
 	ID string `json:"id"`
-	// Kind is empty for a tool, and the three fields after it are empty for anything else.
+	// Kind is "doc", "skill", or empty for a tool. The three fields after it are set only for a tool.
 	Kind          string `json:"kind,omitempty"`
 	Tool          string `json:"tool_name,omitempty"`
 	Signature     string `json:"signature,omitempty"`
@@ -138,8 +138,8 @@ func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
 	switch {
 	case it.skill != nil:
 		return Summary{
-			ID:      KindSkill + ":" + it.skill.Name,
-			Kind:    KindSkill,
+			ID:      kindSkill + ":" + it.skill.Name,
+			Kind:    kindSkill,
 			Summary: b.oneLine(it.skill.Description, maxSummary),
 		}
 	case it.entry != nil:
@@ -153,8 +153,8 @@ func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
 	default:
 		overlay := it.overlays[0]
 		return Summary{
-			ID:      KindDocument + ":" + overlay.ID,
-			Kind:    KindDocument,
+			ID:      kindDocument + ":" + overlay.ID,
+			Kind:    kindDocument,
 			Summary: b.oneLine(cmp.Or(overlay.Title, overlay.Notes), maxSummary),
 		}
 	}

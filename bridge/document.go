@@ -56,13 +56,13 @@ func (b *Bridge) Document(ctx context.Context, caller tool.Caller, id string) (*
 	d := &Document{ID: id}
 	kind, name, _ := strings.Cut(id, ":")
 	switch kind {
-	case KindDocument:
+	case kindDocument:
 		d.Kind = kind
 		overlays = slices.DeleteFunc(standalone, func(o knowledge.Overlay) bool { return o.ID != name })
 		if len(overlays) == 0 {
 			return nil, noDocument(id)
 		}
-	case KindSkill:
+	case kindSkill:
 		if !d.describeSkill(s.skills(caller), name) {
 			return nil, noDocument(id)
 		}
@@ -163,7 +163,7 @@ func (d *Document) describeSkill(skills []knowledge.Skill, id string) (found boo
 		return false
 	}
 	skill := skills[i]
-	d.Kind = KindSkill
+	d.Kind = kindSkill
 	d.Version = skill.Version
 	d.Digest = skill.Digest
 	if isFile {

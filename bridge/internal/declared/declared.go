@@ -86,7 +86,8 @@ func valueOf(output []byte) tool.Value {
 func resultOf(request tool.Request, output []byte) (tool.Value, *tool.Error) {
 	if request.Repeatable && !utf8.Valid(output) {
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done,
-			"the output of %s is not UTF-8; its owner must have it write UTF-8, or base64 for binary data", request.Name)
+			"the output of %s is not UTF-8; its owner must have it write UTF-8, or base64 for binary data",
+			request.Name)
 	}
 	return valueOf(output), nil
 }

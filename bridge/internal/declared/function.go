@@ -43,7 +43,8 @@ func outcomeOf(result any, err error) (tool.Value, *tool.Error) {
 	}
 	data, err := json.Marshal(result)
 	if err != nil {
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done, "the function ran, but its result is not JSON: %v", err)
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done,
+			"the function ran, but its result is not JSON: %v", err)
 	}
 	return tool.Value{JSON: data}, nil
 }

@@ -28,17 +28,19 @@ var (
 	// writtenForms are how the marker stands in a result: as text, or inside a binary block.
 	writtenForms = append(inBase64(markerWord), markerWord)
 	// encodedForms are the usual changes to the marker, in the encodings in which APIs take a file's content.
-	encodedForms = func() (forms []string) {
-		for _, word := range []string{markerWord, strings.ToLower(markerWord), "Redacted-By-Drawbridge"} {
-			for _, separator := range []string{"-", "_", " ", ""} {
-				changed := strings.ReplaceAll(word, "-", separator)
-				forms = append(forms, hex.EncodeToString([]byte(changed)))
-				forms = append(forms, inBase64(changed)...)
-			}
-		}
-		return forms
-	}()
+	encodedForms = encodedMarkers()
 )
+
+func encodedMarkers() (forms []string) {
+	for _, word := range []string{markerWord, strings.ToLower(markerWord), "Redacted-By-Drawbridge"} {
+		for _, separator := range []string{"-", "_", " ", ""} {
+			changed := strings.ReplaceAll(word, "-", separator)
+			forms = append(forms, hex.EncodeToString([]byte(changed)))
+			forms = append(forms, inBase64(changed)...)
+		}
+	}
+	return forms
+}
 
 const (
 	// gap is what a script may have put in the place of a hyphen: punctuation, or an escape for it.

@@ -1,4 +1,7 @@
 // Package redact replaces secrets with a marker, and recognises that marker again.
+//
+// It changes nothing but the secrets: all other bytes of a JSON text stay exactly as they are. A [Redactor] never
+// changes, and is safe for concurrent use.
 package redact
 
 import (
@@ -31,8 +34,10 @@ func shape(kind, anchor, pattern string) rule {
 	return rule{anchor: anchor, pattern: regexp.MustCompile(pattern), replacement: marker(kind), isShape: true}
 }
 
+// shapes are the well-known forms of credentials.
 var shapes = []rule{
-	shape("private-key", "PRIVATE KEY", `(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`),
+	shape("private-key", "PRIVATE KEY",
+		`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|$)`),
 	shape("aws-key", "AKIA", `\bAKIA[A-Z0-9]{16}\b`),
 	shape("aws-key", "ASIA", `\bASIA[A-Z0-9]{16}\b`),
 	shape("github-token", "ghp_", `\bghp_[A-Za-z0-9]{36,}`),
@@ -65,18 +70,18 @@ func New(secrets []string, patterns ...*regexp.Regexp) *Redactor {
 	var forms []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
-			quoted, _ := json.Marshal(secret) // cannot fail for a string
-			forms = append(forms, secret, escape(secret), string(quoted[1:len(quoted)-1]),
-				url.QueryEscape(secret), base64.RawStdEncoding.EncodeToString([]byte(secret)))
+			forms = append(forms, encodingsOf(secret)...)
 		}
 	}
 	// Longest first, in case one secret holds another.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+
 	r := &Redactor{}
 	for _, form := range slices.Compact(forms) {
 		r.rules = append(r.rules, rule{anchor: form, replacement: marker("secret")})
 	}
-	r.secrets, r.rules = len(r.rules), append(r.rules, shapes...)
+	r.secrets = len(r.rules)
+	r.rules = append(r.rules, shapes...)
 	for _, pattern := range patterns {
 		anchor, _ := pattern.LiteralPrefix()
 		r.rules = append(r.rules, rule{anchor: anchor, pattern: pattern, replacement: marker("pattern")})
@@ -84,21 +89,38 @@ func New(secrets []string, patterns ...*regexp.Regexp) *Redactor {
 	return r
 }
 
+// encodingsOf returns a secret as it is, in JSON with few escapes and with many, in a URL, and in base64.
+func encodingsOf(secret string) []string {
+	quoted, _ := json.Marshal(secret) // cannot fail for a string
+	return []string{
+		secret,
+		escape(secret),
+		string(quoted[1 : len(quoted)-1]),
+		url.QueryEscape(secret),
+		base64.RawStdEncoding.EncodeToString([]byte(secret)),
+	}
+}
+
+// escape returns a text as it stands between the quotes of a JSON string.
 func escape(s string) string {
 	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced
 	return string(quoted[1 : len(quoted)-1])
 }
 
 // SecretsOnly returns a Redactor that leaves credential shapes alone.
-func (r *Redactor) SecretsOnly() *Redactor { return &Redactor{r.rules[:r.secrets], r.secrets} }
+func (r *Redactor) SecretsOnly() *Redactor {
+	return &Redactor{rules: r.rules[:r.secrets], secrets: r.secrets}
+}
 
 // Text redacts plain text.
 func (r *Redactor) Text(text string) string { return apply(r.rules, text) }
 
 func apply(rules []rule, text string) string {
 	for _, rule := range rules {
+		if !strings.Contains(text, rule.anchor) {
+			continue
+		}
 		switch {
-		case !strings.Contains(text, rule.anchor):
 		case rule.pattern == nil:
 			text = strings.ReplaceAll(text, rule.anchor, rule.replacement)
 		case rule.isShape:
@@ -130,30 +152,44 @@ func (r rule) replaceCredentials(text string) string {
 // JSON redacts each string and number in a JSON text, and leaves every other byte
 // as it is. From the first fault in the text, it redacts the rest as plain text.
 func (r *Redactor) JSON(text []byte) []byte {
-	rules := r.rules
-	if !bytes.Contains(text, []byte(`\u`)) && !bytes.Contains(text, []byte(`\/`)) { // no escape can hide an anchor
-		rules = slices.DeleteFunc(slices.Clone(rules), func(rule rule) bool { return !bytes.Contains(text, []byte(escape(rule.anchor))) })
-	}
+	rules := r.rulesFor(text)
 	if len(rules) == 0 {
 		return text
 	}
+
 	var out []byte
-	copied := int64(0)
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var copied int64 // how much of the text is in out
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	for {
-		start, kind := dec.InputOffset(), dec.PeekKind()
+		start := dec.InputOffset()
 		token, err := dec.ReadToken()
 		if err != nil {
-			return append(append(out, text[copied:start]...), apply(rules, string(text[start:]))...)
+			out = append(out, text[copied:start]...)
+			return append(out, apply(rules, string(text[start:]))...)
 		}
-		if kind != '"' && kind != '0' {
+		if kind := token.Kind(); kind != '"' && kind != '0' {
 			continue
 		}
+
 		plain := token.String()
-		if redacted := apply(rules, plain); redacted != plain {
-			start += int64(bytes.IndexAny(text[start:], `"-0123456789`)) // past separators
-			out = append(append(out, text[copied:start]...), `"`+escape(redacted)+`"`...)
-			copied = dec.InputOffset()
+		redacted := apply(rules, plain)
+		if redacted == plain {
+			continue
 		}
+		start += int64(bytes.IndexAny(text[start:], `"-0123456789`)) // past separators
+		out = append(out, text[copied:start]...)
+		out = append(out, `"`+escape(redacted)+`"`...)
+		copied = dec.InputOffset()
 	}
+}
+
+// rulesFor returns the rules that may match something in a JSON text.
+func (r *Redactor) rulesFor(text []byte) []rule {
+	mayHideAnchor := bytes.Contains(text, []byte(`\u`)) || bytes.Contains(text, []byte(`\/`))
+	if mayHideAnchor {
+		return r.rules
+	}
+	lacksAnchor := func(rule rule) bool { return !bytes.Contains(text, []byte(escape(rule.anchor))) }
+	return slices.DeleteFunc(slices.Clone(r.rules), lacksAnchor)
 }

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -19,13 +19,34 @@ const (
 	maxExample = 16 << 10
 )
 
+// formats has an example of each format of string.
 var formats = map[string]string{
-	"date": "2030-01-31", "date-time": "2030-01-31T09:00:00Z", "time": "09:00:00Z", "duration": "PT1H", "email": "user@example.com",
-	"uri": "https://example.com", "url": "https://example.com", "hostname": "example.com", "ipv4": "192.0.2.1", "ipv6": "2001:db8::1",
-	"uuid": "00000000-0000-4000-8000-000000000000",
+	"date":      "2030-01-31",
+	"date-time": "2030-01-31T09:00:00Z",
+	"time":      "09:00:00Z",
+	"duration":  "PT1H",
+	"email":     "user@example.com",
+	"uri":       "https://example.com",
+	"url":       "https://example.com",
+	"hostname":  "example.com",
+	"ipv4":      "192.0.2.1",
+	"ipv6":      "2001:db8::1",
+	"uuid":      "00000000-0000-4000-8000-000000000000",
 }
 
-// Example returns the least arguments that it expects a schema to accept, as a JSON object. It leaves out the property omit.
+// tokenKinds has the kinds of token with which a value of each type can start. With no type, any but null will do.
+var tokenKinds = map[string]string{
+	"string":  `"`,
+	"integer": "0",
+	"number":  "0",
+	"boolean": "tf",
+	"array":   "[",
+	"object":  "{",
+	"":        `"0tf[{`,
+}
+
+// Example returns the least arguments that it expects a schema to accept, as a JSON object. It leaves out the property
+// named omit.
 func Example(text []byte, omit string) []byte {
 	r := &reader{root: text}
 	root := r.read(text)
@@ -41,32 +62,51 @@ func quoteJSON(s string) []byte {
 	return quoted
 }
 
+// object returns an example with just the required properties, in the schema's order.
 func (r *reader) object(n node, depth int) []byte {
 	var pairs [][]byte
 	missing := slices.Clone(n.Required)
-	add := func(name string, value []byte) bool {
-		if slices.Contains(missing, name) {
-			missing = slices.DeleteFunc(missing, func(other string) bool { return other == name })
-			pairs = append(pairs, slices.Concat(quoteJSON(name), []byte(":"), r.example(name, value, depth+1)))
-		}
-		return !r.spent()
+	add := func(name string, schema []byte) {
+		missing = slices.DeleteFunc(missing, func(other string) bool { return other == name })
+		pairs = append(pairs, slices.Concat(quoteJSON(name), []byte(":"), r.example(name, schema, depth+1)))
 	}
-	n.eachProperty(add)
-	for len(missing) > 0 && add(missing[0], nil) { //nolint:revive // add does the work
+	for name, schema := range n.eachProperty {
+		if slices.Contains(missing, name) {
+			add(name, schema)
+		}
+		if r.spent() {
+			break
+		}
+	}
+	// A schema may require a name that it does not describe.
+	for len(missing) > 0 {
+		add(missing[0], nil)
+		if r.spent() {
+			break
+		}
 	}
 	return slices.Concat([]byte("{"), bytes.Join(pairs, []byte(",")), []byte("}"))
 }
 
-func (r *reader) example(name string, text []byte, depth int) []byte {
-	n := r.read(text)
-	kinds := map[string]string{"string": `"`, "integer": "0", "number": "0", "boolean": "tf", "array": "[", "object": "{", "": `"0tf[{`}[n.kind()]
+// givenValue returns a value of the right type that the schema itself names, or nil.
+func (n node) givenValue() []byte {
 	if n.Const != nil {
 		return n.Const
 	}
+	kinds := tokenKinds[n.kind()]
 	for _, given := range slices.Concat(n.Enum, n.Examples, []json.RawMessage{n.Default}) {
 		if len(given) > 0 && strings.ContainsRune(kinds, rune(jsontext.Value(given).Kind())) {
 			return given
 		}
+	}
+	return nil
+}
+
+// example returns a value for the property with a name and a schema.
+func (r *reader) example(name string, schema []byte, depth int) []byte {
+	n := r.read(schema)
+	if given := n.givenValue(); given != nil {
+		return given
 	}
 	switch kind := n.kind(); {
 	case depth > 2*maxDepth || r.spent():
@@ -91,8 +131,12 @@ func (r *reader) array(name string, n node, depth int) []byte {
 	for _, item := range n.PrefixItems {
 		items = append(items, r.example(name, item, depth+1))
 	}
-	// One item shows the form, unless the schema nests itself.
-	for want := min(n.MinItems, maxRepeat); !r.spent() && (len(items) < want || len(items) == 0 && n.Items != nil && depth < maxDepth); {
+
+	want := min(n.MinItems, maxRepeat)
+	if n.Items != nil && depth < maxDepth { // one item shows the form, unless the schema nests itself
+		want = max(want, 1)
+	}
+	for len(items) < want && !r.spent() {
 		items = append(items, r.example(name, n.Items, depth+1))
 	}
 	example := slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
@@ -100,6 +144,7 @@ func (r *reader) array(name string, n node, depth int) []byte {
 	return example
 }
 
+// number returns 1, or a number near it that is within the node's bounds.
 func (n node) number() float64 {
 	value := 1.0
 	if n.Minimum != nil {
@@ -133,7 +178,8 @@ func (n node) text(name string, budget *patternBudget) string {
 		parsed, _ := syntax.Parse(n.Pattern, syntax.Perl) // it has compiled
 		return matching(parsed)
 	}
-	runes := []rune(text + strings.Repeat("x", min(max(n.MinLength-len([]rune(text)), 0), maxRepeat)))
+	padding := min(max(n.MinLength-utf8.RuneCountInString(text), 0), maxRepeat)
+	runes := []rune(text + strings.Repeat("x", padding))
 	if n.MaxLength != nil {
 		runes = runes[:min(len(runes), max(*n.MaxLength, 0))]
 	}
@@ -166,35 +212,4 @@ func matching(re *syntax.Regexp) (text string) {
 		}
 	}
 	return text
-}
-
-// Quote returns a Python string literal. Every escape that Go writes means the same in Python.
-func Quote(s string) string { return fmt.Sprintf("%q", strings.ToValidUTF8(s, "\ufffd")) }
-
-// Python writes JSON as a Python literal, so that nothing in it can be code.
-func Python(value []byte) string {
-	var out strings.Builder
-	dec := jsontext.NewDecoder(bytes.NewReader(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
-		container, n := dec.StackIndex(dec.StackDepth())
-		token, err := dec.ReadToken()
-		if err != nil {
-			return out.String()
-		}
-		switch kind := token.Kind(); {
-		case n == 0 || kind == '}' || kind == ']':
-		case container == '{' && n%2 == 1:
-			out.WriteString(": ")
-		default:
-			out.WriteString(", ")
-		}
-		switch word := map[jsontext.Kind]string{'t': "True", 'f': "False", 'n': "None"}[token.Kind()]; {
-		case word != "":
-			out.WriteString(word)
-		case token.Kind() == '"':
-			out.WriteString(Quote(token.String()))
-		default:
-			out.WriteString(token.String())
-		}
-	}
 }

@@ -9,11 +9,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// maxWord is the length, in characters, above which a word is left out.
 const maxWord = 40
 
 // unspaced reports whether a character's script leaves no space between words.
 func unspaced(r rune) bool {
-	return r > unicode.MaxLatin1 && (unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai) || r == 'ー')
+	if r <= unicode.MaxLatin1 {
+		return false
+	}
+	return r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
 // words splits text at punctuation and inside identifiers, and folds case, width
@@ -21,44 +25,59 @@ func unspaced(r rune) bool {
 // and each Han character alone, which needs no dictionary.
 func words(text string) (all []string) {
 	runes := []rune(norm.NFKC.String(text))
-	start := 0
-	cut := func(end, next int) {
-		if end > start && end-start <= maxWord {
-			all = append(all, fold(string(runes[start:end])))
-		}
-		start = next
-	}
 	at := func(i int) rune {
 		if i < 0 || i >= len(runes) {
 			return ' '
 		}
 		return runes[i]
 	}
+	start := 0 // of the present word
+	endWord := func(end int) {
+		if end > start && end-start <= maxWord {
+			all = append(all, fold(string(runes[start:end])))
+		}
+	}
+
 	for i, r := range runes {
 		before := at(i - 1)
 		switch {
 		case unspaced(r):
-			cut(i, i+1)
-			if unicode.Is(unicode.Han, r) || !unspaced(before) && !unspaced(at(i+1)) {
+			endWord(i)
+			start = i + 1
+			standsAlone := !unspaced(before) && !unspaced(at(i+1))
+			if standsAlone || unicode.Is(unicode.Han, r) {
 				all = append(all, string(r))
 			}
 			if unspaced(before) {
 				all = append(all, string(runes[i-1:i+1]))
 			}
 		case !unicode.IsLetter(r) && !unicode.IsNumber(r) && !unicode.IsMark(r):
-			cut(i, i+1)
-		case unicode.IsUpper(r) && (unicode.IsLower(before) || unicode.IsDigit(before)), // readFile
-			unicode.IsUpper(r) && unicode.IsUpper(before) && unicode.IsLower(at(i+1)) && unicode.IsLower(at(i+2)): // HTTPServer, but not URLs
-			cut(i, i)
+			endWord(i)
+			start = i + 1
+		case unicode.IsUpper(r) && capitalStartsWord(before, at(i+1), at(i+2)):
+			endWord(i)
+			start = i
 		}
 	}
-	cut(len(runes), 0)
+	endWord(len(runes))
 	return all
 }
 
+// capitalStartsWord reports whether a capital with these neighbours starts a word inside an identifier. It does in
+// "readFile" and "HTTPServer", but not in "URLs".
+func capitalStartsWord(before, next, afterNext rune) bool {
+	if unicode.IsLower(before) || unicode.IsDigit(before) {
+		return true
+	}
+	return unicode.IsUpper(before) && unicode.IsLower(next) && unicode.IsLower(afterNext)
+}
+
+func isAccentedLatin(r rune) bool { return r > unicode.MaxASCII && unicode.Is(unicode.Latin, r) }
+
+// fold returns a word in lower case and, if it is in Latin script, without accents.
 func fold(word string) string {
 	word = strings.ToLower(word)
-	if !strings.ContainsFunc(word, func(r rune) bool { return r > unicode.MaxASCII && unicode.Is(unicode.Latin, r) }) {
+	if !strings.ContainsFunc(word, isAccentedLatin) {
 		return word
 	}
 	return strings.Map(func(r rune) rune {
@@ -74,123 +93,3 @@ func stem(word string) string {
 	english.Stem(env)
 	return env.Current()
 }
-
-func set(text string) map[string]bool {
-	all := map[string]bool{}
-	for word := range strings.FieldsSeq(text) {
-		all[word] = true
-	}
-	return all
-}
-
-// functionWords say nothing of a subject: pronouns, articles, auxiliaries,
-// conjunctions, most prepositions, and the pieces of contractions.
-var functionWords = set(`
-	i me my mine myself we us our ours you your yours yourself he him his she her it its itself they them their
-	a an the this that these those some any such each every both either another other others same own
-	am is are was were be been being do does did doing done have has had having
-	can could may might must shall should will would
-	and or but nor if then else so as than because while although though whether also however
-	of in on at to for from by with within without into onto about regarding via per through across among upon like
-	what which who whom whose when where why how there here very too just quite really not no yes
-	s t d m ll re ve don doesn didn isn aren won wouldn couldn`)
-
-// framingWords are how people phrase a request, whatever it is for. They count
-// for little, since a few tools are truly about help, or about lists.
-var framingWords = stems(`
-	please kindly thanks thank hello hi hey help assist assistance need want wish looking trying try interested curious wondering
-	give tell show provide let know able possible way use using used make take go going
-	tool something anything someone thing one specific specifically particular certain given various different
-	good best great well more most much many few lot all only even still currently
-	information info detail detailed related relevant based including include available`)
-
-func stems(text string) map[string]bool {
-	all := map[string]bool{}
-	for word := range set(text) {
-		all[stem(word)] = true
-	}
-	return all
-}
-
-// synonyms are words between which authors choose: first those of APIs, then those of everyday English. Each line is a group.
-var synonyms = func() map[string][]string {
-	groups := map[string][]string{}
-	for line := range strings.Lines(`
-		get fetch retrieve read load
-		search find lookup query
-		create add new insert generate
-		update edit modify change
-		delete remove erase
-		send post publish
-		run execute start launch
-		stop cancel abort kill
-		save write store
-		list enumerate browse
-		convert transform
-		folder directory dir
-		image picture photo
-		email mail
-		link url
-		website site webpage
-		repository repo
-		database db
-		configuration config settings
-		document doc
-		issue ticket bug
-		spreadsheet sheet excel
-		chart graph plot diagram
-		error failure exception
-		user account member
-		customer client
-		employee staff worker
-		task todo
-		meeting appointment event
-		calendar schedule agenda
-		message chat conversation
-		login signin authenticate
-		code program script
-		count number total
-		summary summarize overview abstract
-		analyze analysis analytics
-		calculate compute
-		check verify validate
-		compare comparison difference
-		recommend suggest advice
-		latest recent current newest
-		buy purchase shop
-		price cost fee
-		cheap affordable discount
-		pay payment bill invoice
-		money cash currency
-		product item goods
-		company business firm
-		job career employment
-		law legal
-		travel trip journey
-		hotel accommodation lodging
-		house home property apartment
-		car vehicle automobile
-		place location
-		route directions
-		food meal dish
-		movie film
-		music song
-		video clip
-		audio sound voice speech
-		article paper
-		learn study
-		exercise workout fitness
-		medicine medical drug
-		child children kid
-		person people`) {
-		group := stems(line)
-		for word := range group {
-			for other := range group {
-				if other != word {
-					groups[word] = append(groups[word], other)
-				}
-			}
-		}
-	}
-	return groups
-}()

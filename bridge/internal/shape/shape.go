@@ -1,15 +1,14 @@
 // Package shape learns what a tool's results look like: their keys and types, and never their values.
+//
+// A key that may itself be data, such as an id, is not kept either. The package has no state, and [Merge] changes
+// neither of its shapes, so shapes may be shared between goroutines.
 package shape
 
 import (
-	"bytes"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -31,84 +30,49 @@ type Shape struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
-// A field's name is a short identifier. It has no run of digits, as an id does, and no long run of capitals and digits.
-var (
-	identifier = regexp.MustCompile(`^[$@_]{0,2}[A-Za-z][A-Za-z0-9_-]{0,39}$`)
-	idLike     = regexp.MustCompile(`\d.*\d|^[A-Z0-9-]{3,}$`)
-	commonName = regexp.MustCompile(`(?i)sha256|base64|iso8601|^url$`)
-)
-
-// Of returns the shape of a JSON result. A key that the call's arguments hold as a value is taken to be data.
-func Of(result, arguments []byte) *Shape {
-	given := map[string]bool{}
-	for dec := jsontext.NewDecoder(bytes.NewBuffer(arguments)); ; {
-		token, err := dec.ReadToken()
-		if err != nil {
-			break
-		}
-		if kind, n := dec.StackIndex(dec.StackDepth()); token.Kind() == '"' && (kind != '{' || n%2 == 0) {
-			given[token.String()] = true
-		}
-	}
-	in := bytes.NewBuffer(result) // which the decoder reads in place
-	return read(jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), given)
-}
-
-func more(dec *jsontext.Decoder) bool { return !strings.ContainsRune("}]\x00", rune(dec.PeekKind())) }
-
-func read(dec *jsontext.Decoder, given map[string]bool) *Shape {
-	kind := dec.PeekKind()
-	s := &Shape{Types: []string{map[jsontext.Kind]string{'{': "dict", '[': "list", '"': "str", '0': "int", 't': "bool", 'f': "bool", 'n': "None"}[kind]}}
-	if kind != '{' && kind != '[' || dec.StackDepth() >= maxDepth {
-		if value, _ := dec.ReadValue(); kind == '0' && bytes.ContainsAny(value, ".eE") {
-			s.Types[0] = "float"
-		}
-		return s
-	}
-	_, _ = dec.ReadToken() // after any fault, more is false
-	others := 0
-	for n := 0; more(dec); n++ {
-		key := ""
-		if kind == '{' {
-			token, _ := dec.ReadToken()
-			key = token.String()
-		}
-		switch {
-		case kind == '[' && n >= maxItems, n > maxFields:
-			_ = dec.SkipValue()
-		case kind == '[':
-			s.Items = Merge(s.Items, read(dec, given))
-		case identifier.MatchString(key) && !idLike.MatchString(commonName.ReplaceAllString(key, "")) && !given[key]:
-			if s.Fields == nil {
-				s.Fields = map[string]*Shape{}
-			}
-			s.Fields[key] = read(dec, given)
-		default:
-			s.Others, others = Merge(s.Others, read(dec, given)), others+1
-		}
-	}
-	_, _ = dec.ReadToken()
-	if s.isTable(others >= len(s.Fields)) {
-		s.hideKeys()
-	}
-	return s
-}
-
 // isTable reports whether an object maps names to things of one kind, and is not a record.
 // mostlyData says that at least half of its keys are known to be data.
 func (s *Shape) isTable(mostlyData bool) bool {
+	return len(s.Fields) > maxFields || mostlyData && s.fieldsAreLikeOthers() || s.fieldsAreAlikeRecords()
+}
+
+// fieldsAreLikeOthers reports whether every field has the types of the values under keys that are data.
+func (s *Shape) fieldsAreLikeOthers() bool {
+	if s.Others == nil {
+		return false
+	}
+	for _, field := range s.Fields {
+		if !slices.Equal(field.Types, s.Others.Types) {
+			return false
+		}
+	}
+	return true
+}
+
+// fieldsAreAlikeRecords reports whether there are several fields, and all are objects with the same keys.
+func (s *Shape) fieldsAreAlikeRecords() bool {
 	forms := map[string]bool{}
 	for _, field := range s.Fields {
 		forms[strings.Join(slices.Sorted(maps.Keys(field.Fields)), " ")] = true
 	}
-	sameAsOthers := mostlyData && s.Others != nil && !slices.ContainsFunc(slices.Collect(maps.Values(s.Fields)), func(f *Shape) bool { return !slices.Equal(f.Types, s.Others.Types) })
-	return len(s.Fields) > maxFields || sameAsOthers || len(s.Fields) >= 2 && len(forms) == 1 && !forms[""]
+	return len(s.Fields) >= 2 && len(forms) == 1 && !forms[""]
 }
 
+// fieldsHaveOneType reports whether there are fields, and all have the same types.
+func (s *Shape) fieldsHaveOneType() bool {
+	types := map[string]bool{}
+	for _, field := range s.Fields {
+		types[strings.Join(field.Types, " ")] = true
+	}
+	return len(types) == 1
+}
+
+// hideKeys takes every key to be data, and merges the fields into Others.
 func (s *Shape) hideKeys() {
 	for _, key := range slices.Sorted(maps.Keys(s.Fields)) {
-		s.Others = Merge(s.Others, s.Fields[key])
-		s.Others = &Shape{Types: s.Others.Types, Items: s.Others.Items, Fields: s.Others.Fields, Others: s.Others.Others}
+		others := *Merge(s.Others, s.Fields[key]) // a copy, since Merge may return the field itself
+		others.Optional = false
+		s.Others = &others
 	}
 	s.Fields = nil
 }
@@ -117,29 +81,52 @@ func (s *Shape) hideKeys() {
 func Merge(a, b *Shape) *Shape {
 	if a == nil {
 		return b
-	} else if b == nil {
+	}
+	if b == nil {
 		return a
 	}
-	s := &Shape{Types: slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.Types, b.Types)))),
-		Items: Merge(a.Items, b.Items), Others: Merge(a.Others, b.Others), Optional: a.Optional || b.Optional, Fields: map[string]*Shape{}}
-	shared, bothObjects := false, slices.Contains(a.Types, "dict") && slices.Contains(b.Types, "dict")
-	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(a.Fields)), maps.Keys(b.Fields)) {
-		field, inBoth := *Merge(a.Fields[key], b.Fields[key]), a.Fields[key] != nil && b.Fields[key] != nil
-		field.Optional = field.Optional || bothObjects && !inBoth
-		s.Fields[key], shared = &field, shared || inBoth
+	types := slices.Concat(a.Types, b.Types)
+	slices.Sort(types)
+	fields, anyShared := mergeFields(a, b)
+	s := &Shape{
+		Types:    slices.Compact(types),
+		Items:    Merge(a.Items, b.Items),
+		Fields:   fields,
+		Others:   Merge(a.Others, b.Others),
+		Optional: a.Optional || b.Optional,
 	}
+
 	// Keys that differ from one result to the next, over values of one type, are data.
-	types := map[string]bool{}
-	for _, field := range s.Fields {
-		types[strings.Join(field.Types, " ")] = true
-	}
-	if !shared && len(a.Fields) > 0 && len(b.Fields) > 0 && len(types) == 1 || s.isTable(len(a.Fields) == 0 || len(b.Fields) == 0) {
+	bothHaveFields := len(a.Fields) > 0 && len(b.Fields) > 0
+	keysAreData := bothHaveFields && !anyShared && s.fieldsHaveOneType()
+	if keysAreData || s.isTable(!bothHaveFields) {
 		s.hideKeys()
 	}
 	return s
 }
 
+// mergeFields returns the fields of both shapes, and whether they have any in common. A field that only one of two
+// objects has is optional.
+func mergeFields(a, b *Shape) (fields map[string]*Shape, anyShared bool) {
+	fields = map[string]*Shape{}
+	bothObjects := slices.Contains(a.Types, "dict") && slices.Contains(b.Types, "dict")
+	keys := slices.Collect(maps.Keys(a.Fields))
+	keys = slices.AppendSeq(keys, maps.Keys(b.Fields))
+	for _, key := range keys {
+		field := *Merge(a.Fields[key], b.Fields[key])
+		inBoth := a.Fields[key] != nil && b.Fields[key] != nil
+		if inBoth {
+			anyShared = true
+		} else if bothObjects {
+			field.Optional = true
+		}
+		fields[key] = &field
+	}
+	return fields, anyShared
+}
+
 // String reads like `{"items": [{"id": int, "note"?: str | None}], "totals": {str: float}}`.
+// It shows as many levels as fit in a short text.
 func (s *Shape) String() string {
 	for depth := maxDepth; ; depth-- {
 		if text := s.text(depth); len(text) <= maxText || depth == 1 {
@@ -148,30 +135,42 @@ func (s *Shape) String() string {
 	}
 }
 
+// text describes the shape down to a depth.
 func (s *Shape) text(depth int) string {
 	var forms []string
 	for _, kind := range s.Types {
-		switch {
-		case kind == "list" && s.Items != nil && depth > 0:
-			kind = "[" + s.Items.text(depth-1) + "]"
-		case kind == "dict" && (len(s.Fields) > 0 || s.Others != nil) && depth > 0:
-			var fields []string
-			for _, key := range slices.Sorted(maps.Keys(s.Fields)) {
-				mark := ": "
-				if s.Fields[key].Optional {
-					mark = "?: "
-				}
-				fields = append(fields, strconv.Quote(key)+mark+s.Fields[key].text(depth-1))
-			}
-			if s.Others != nil {
-				fields = append(fields, "str: "+s.Others.text(depth-1))
-			}
-			kind = "{" + strings.Join(fields, ", ") + "}"
-		}
-		forms = append(forms, kind)
+		forms = append(forms, s.textAs(kind, depth))
 	}
-	if len(forms) > 1 && forms[0] == "None" {
+	if len(forms) > 1 && forms[0] == "None" { // Python writes it last
 		forms = append(forms[1:], "None")
 	}
 	return strings.Join(forms, " | ")
+}
+
+// textAs describes the shape as one of its types.
+func (s *Shape) textAs(kind string, depth int) string {
+	switch {
+	case depth <= 0:
+		return kind
+	case kind == "list" && s.Items != nil:
+		return "[" + s.Items.text(depth-1) + "]"
+	case kind == "dict" && (len(s.Fields) > 0 || s.Others != nil):
+		return "{" + s.fieldsText(depth-1) + "}"
+	}
+	return kind
+}
+
+func (s *Shape) fieldsText(depth int) string {
+	var fields []string
+	for _, key := range slices.Sorted(maps.Keys(s.Fields)) {
+		mark := ": "
+		if s.Fields[key].Optional {
+			mark = "?: "
+		}
+		fields = append(fields, strconv.Quote(key)+mark+s.Fields[key].text(depth))
+	}
+	if s.Others != nil {
+		fields = append(fields, "str: "+s.Others.text(depth))
+	}
+	return strings.Join(fields, ", ")
 }

@@ -70,7 +70,7 @@ func (s *Server) connect(ctx context.Context) (*connection, error) {
 	}
 	c, retryErr := s.handshake(ctx, "")
 	if retryErr != nil {
-		return nil, err // the first error is the one that says what is wrong with most servers
+		return nil, err // the retry was only a guess, so its error is not the one to report
 	}
 	return c, nil
 }

@@ -69,7 +69,8 @@ func (l *listing) startsAgain(p page) bool {
 	return slices.ContainsFunc(l.tools, func(def tool.Definition) bool { return def.Name == first.Name })
 }
 
-// follow reports whether to ask for the page at a cursor, and notes the cursor if so. It warns if the list is cut short.
+// follow reports whether to ask for the page at a cursor, and notes the cursor if so. It warns if the list is cut
+// short.
 func (l *listing) follow(cursor *string) bool {
 	isLast := cursor == nil || isEmpty(cursor) && l.asked[""]
 	hasTooManyTools := len(l.tools) > maxTools
