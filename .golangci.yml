@@ -31,22 +31,103 @@ linters:
             - {pkg: github.com/drawbridge/drawbridge/guest, desc: the bridge knows nothing of scripts}
             - {pkg: github.com/drawbridge/drawbridge/sandbox, desc: the bridge knows nothing of scripts}
             - {pkg: github.com/drawbridge/drawbridge/host, desc: the host is above}
-        host-internals:
-          files: ["**/host/internal/**", "**/host/config/**", "**/host/display/**", "!$test"]
+        # Inside host, each layer lists the packages of host that it may import. docs/architecture.md has the layers.
+        host-1-base:
+          list-mode: lax
+          files:
+            - "**/host/config/*.go"
+            - "**/host/display/*.go"
+            - "**/host/internal/run/*.go"
+            - "**/host/internal/journal/*.go"
+            - "**/host/internal/secrets/*.go"
+            - "!$test"
           deny:
-            - {pkg: "github.com/drawbridge/drawbridge/host$", desc: the host is above its parts}
-            - {pkg: github.com/drawbridge/drawbridge/host/httpserver, desc: the servers are above the host}
-            - {pkg: github.com/drawbridge/drawbridge/host/inbox, desc: the servers are above the host}
-            - {pkg: github.com/drawbridge/drawbridge/host/mcpserver, desc: the servers are above the host}
-        run:
-          files: ["**/host/internal/run/**"]
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-2-state:
+          list-mode: lax
+          files:
+            - "**/host/internal/store/*.go"
+            - "**/host/internal/observe/*.go"
+            - "!$test"
+          allow:
+            - github.com/drawbridge/drawbridge/host/config
+            - github.com/drawbridge/drawbridge/host/internal/run$
           deny:
-            - {pkg: github.com/drawbridge/drawbridge, desc: the state machine is pure}
-        servers:
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-3-vocabulary:
+          list-mode: lax
+          files:
+            - "**/host/internal/api/*.go"
+            - "**/host/internal/notify/*.go"
+            - "**/host/internal/report/*.go"
+            - "!$test"
+          allow:
+            - github.com/drawbridge/drawbridge/host/config
+            - github.com/drawbridge/drawbridge/host/display
+            - github.com/drawbridge/drawbridge/host/internal/api
+            - github.com/drawbridge/drawbridge/host/internal/run$
+            - github.com/drawbridge/drawbridge/host/internal/store
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-4-auth:
+          list-mode: lax
+          files:
+            - "**/host/internal/auth/*.go"
+            - "!$test"
+          allow:
+            - github.com/drawbridge/drawbridge/host/config
+            - github.com/drawbridge/drawbridge/host/internal/api
+            - github.com/drawbridge/drawbridge/host/internal/store
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-5-settings:
+          list-mode: lax
+          files:
+            - "**/host/internal/settings/*.go"
+            - "!$test"
+          allow:
+            - github.com/drawbridge/drawbridge/host/config
+            - github.com/drawbridge/drawbridge/host/internal/api
+            - github.com/drawbridge/drawbridge/host/internal/auth
+            - github.com/drawbridge/drawbridge/host/internal/notify
+            - github.com/drawbridge/drawbridge/host/internal/observe
+            - github.com/drawbridge/drawbridge/host/internal/secrets
+            - github.com/drawbridge/drawbridge/host/internal/store
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-6-engine:
+          list-mode: lax
+          files:
+            - "**/host/internal/engine/*.go"
+            - "!$test"
+          allow:
+            - github.com/drawbridge/drawbridge/host/config
+            - github.com/drawbridge/drawbridge/host/internal/api
+            - github.com/drawbridge/drawbridge/host/internal/auth
+            - github.com/drawbridge/drawbridge/host/internal/journal
+            - github.com/drawbridge/drawbridge/host/internal/observe
+            - github.com/drawbridge/drawbridge/host/internal/run$
+            - github.com/drawbridge/drawbridge/host/internal/settings
+            - github.com/drawbridge/drawbridge/host/internal/store
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
+        host-7-services:
+          files: ["**/host/internal/**", "!$test"]
+          deny:
+            - {pkg: "github.com/drawbridge/drawbridge/host$", desc: the facade is above its parts}
+            - {pkg: github.com/drawbridge/drawbridge/host/httpserver, desc: the servers are above the facade}
+            - {pkg: github.com/drawbridge/drawbridge/host/inbox, desc: the servers are above the facade}
+            - {pkg: github.com/drawbridge/drawbridge/host/mcpserver, desc: the servers are above the facade}
+        host-8-facade:
+          files: ["**/host/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/drawbridge/drawbridge/host/httpserver, desc: the servers are above the facade}
+            - {pkg: github.com/drawbridge/drawbridge/host/inbox, desc: the servers are above the facade}
+            - {pkg: github.com/drawbridge/drawbridge/host/mcpserver, desc: the servers are above the facade}
+        host-9-servers:
           files: ["**/host/httpserver/**", "**/host/inbox/**", "**/host/mcpserver/**", "!$test"]
           deny:
-            - {pkg: github.com/drawbridge/drawbridge/host/internal/engine, desc: a server acts through a Session}
-            - {pkg: github.com/drawbridge/drawbridge/host/internal/store, desc: a server acts through a Session}
+            - {pkg: github.com/drawbridge/drawbridge/host/internal/engine, desc: a server acts through a session or a service}
   exclusions:
     presets: [std-error-handling]
 
