@@ -24,7 +24,8 @@ var pythonTypes = map[jsontext.Kind]string{
 	'n': "None",
 }
 
-// Of returns the shape of a JSON result. A key that the call's arguments hold as a value is taken to be data.
+// Of returns the shape of a result, which must be valid JSON. A key that the call's arguments hold as a value is taken
+// to be data.
 func Of(result, arguments []byte) *Shape {
 	in := bytes.NewBuffer(result) // the decoder reads a Buffer in place
 	r := reader{
@@ -51,7 +52,7 @@ func stringValues(text []byte) map[string]bool {
 	}
 }
 
-// A reader takes the shape of a result. It ignores the decoder's errors, since more is false after any.
+// A reader takes the shape of a result. It ignores the decoder's errors, since a result is valid JSON.
 type reader struct {
 	dec *jsontext.Decoder
 	// given has the strings that the call's arguments hold.
