@@ -52,7 +52,7 @@ func (a *Action) Revise(n int, row Row, digest string, now time.Time) ([]byte, e
 		return nil, err
 	}
 	for _, approved := range a.RowsWith(Approved) {
-		if slices.Contains(a.Rows[approved-1].Sources(), n) {
+		if slices.Contains(a.Rows[approved-1].ReferencedRows(), n) {
 			return nil, Errorf(ErrConflict,
 				"row %d is already approved and uses the result of row %d, which therefore cannot change", approved, n)
 		}

@@ -180,5 +180,5 @@ func (f *Follower) Next() int {
 
 func (f *Follower) isSkipped(n int) bool { return f.Action.States[n-1].Status == Skipped }
 
-// Void returns why no further row may run, or "".
-func (f *Follower) Void() string { return f.void }
+// VoidReason returns why no further row may run, or "".
+func (f *Follower) VoidReason() string { return f.void }

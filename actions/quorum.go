@@ -78,8 +78,8 @@ func (a *Action) checkEligible(n int, name string) error {
 // Eligible reports whether the owner's rules give an identity a say on row n.
 func (a *Action) Eligible(n int, name string) bool { return a.checkEligible(n, name) == nil }
 
-// Open returns the pending rows that a vote could still be given to.
-func (a *Action) Open(vote Vote) RowSet { return a.votableRows(vote, true) }
+// ApprovableRows returns the pending rows that a vote could still be given to.
+func (a *Action) ApprovableRows(vote Vote) RowSet { return a.votableRows(vote, true) }
 
 // votableRows returns the pending rows that a voter may approve or, if not approving, reject or skip.
 func (a *Action) votableRows(vote Vote, approving bool) RowSet {

@@ -73,8 +73,8 @@ func (p Part) origin() string {
 	return fmt.Sprintf("`%s` from row %d", strings.TrimPrefix(path.String(), "."), p.Row)
 }
 
-// Sources returns the rows that a call refers to.
-func (c Call) Sources() (rows []int) {
+// ReferencedRows returns the rows that a call refers to.
+func (c Call) ReferencedRows() (rows []int) {
 	for _, ref := range c.References {
 		for _, part := range ref.Parts {
 			if part.Row != 0 {

@@ -7,7 +7,7 @@ const dependantNote = "it needs a row that was skipped: "
 
 // dependsOn reports whether a row takes a value from one of the given rows, or is asked for only if one succeeds.
 func (r *Row) dependsOn(among func(n int) bool) bool {
-	return slices.ContainsFunc(r.Sources(), among) || slices.ContainsFunc(r.Requires, among)
+	return slices.ContainsFunc(r.ReferencedRows(), among) || slices.ContainsFunc(r.Requires, among)
 }
 
 // Dependants returns the open rows that would be skipped along with the given ones, because they need their results.

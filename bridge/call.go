@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -86,6 +85,7 @@ func (b *Bridge) Check(ctx context.Context, request Request) Response {
 // dryRun takes a request as far as the gate.
 func (b *Bridge) dryRun(ctx context.Context, request Request) (*passage, Response) {
 	p := &passage{Request: request, effectKey: uuid.NewString(), dryRun: true}
+	p.LookAhead = false           // so that a rule which needs a result refuses the call, and is no error
 	response, _ := b.pass(ctx, p) // a dry run ends before anything of the host's can fail
 	return p, response
 }
@@ -131,12 +131,15 @@ func (b *Bridge) Refuse(ctx context.Context, request Request, why error) error {
 	return b.store.Audit(context.WithoutCancel(ctx), response.Record)
 }
 
-// Count applies the rate limits to a row that is asked for with no script.
-func (b *Bridge) Count(caller tool.Caller, name string) *tool.Error {
+// CountRow applies the rate limits to a row that is asked for with no script.
+func (b *Bridge) CountRow(caller tool.Caller, name string) *tool.Error {
 	p := &passage{
 		Request: Request{Call: actions.Call{Tool: name}, Caller: caller},
 		entry:   &catalog.Entry{Rule: b.Rule(name)},
 	}
 	ctx := context.Background()
-	return cmp.Or(b.limitCaller(ctx, p), b.limitTool(ctx, p))
+	if refused := b.limitCaller(ctx, p); refused != nil {
+		return refused // which must not use up what the caller's tenant has of the tool
+	}
+	return b.limitTool(ctx, p)
 }

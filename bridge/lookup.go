@@ -146,8 +146,8 @@ func (b *Bridge) Rule(name string) tool.Rule {
 	return tool.Rule{}
 }
 
-// Knows reports whether a tool's name points to any source or provider, whoever may use it.
-func (b *Bridge) Knows(name string) bool {
+// HasSource reports whether a tool's name points to any source or provider, whoever may use it.
+func (b *Bridge) HasSource(name string) bool {
 	return slices.ContainsFunc(b.setup.Load().Mounts, func(m Mount) bool {
 		separator := ":"
 		if m.Provider != nil {

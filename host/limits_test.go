@@ -179,3 +179,15 @@ func TestOldRunsAreRemoved(t *testing.T) {
 	f.gives("t", "x", "1")
 	f.head()
 }
+
+func TestARowOverItsCallersRateLeavesTheToolsRateAlone(t *testing.T) {
+	f := start(t, `    tools: {create: {calls_per_minute: 2}}
+identities: {agent: {roles: [operator], calls_per_minute: 1}, other: {roles: [operator]}}`)
+	submit := func(identity, key string) error {
+		_, err := f.as(identity).ExecuteAction(t.Context(), actions.Request{IdempotencyKey: key, Rows: rows("mcp:m:create", "{}")})
+		return err
+	}
+	f.check(submit("agent", "first"))
+	contains(t, submit("agent", "second"), "agent has reached its calls_per_minute")
+	f.check(submit("other", "third"))
+}

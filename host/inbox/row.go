@@ -35,14 +35,14 @@ func newRowPage(view *review.View, n int) *rowPage {
 		Action:    view,
 		Row:       r,
 		Facts:     view.Tools[r.Tool],
-		Sources:   slices.Compact(slices.Sorted(slices.Values(r.Sources()))),
+		Sources:   slices.Compact(slices.Sorted(slices.Values(r.ReferencedRows()))),
 		MayChange: view.Barred == nil && view.Eligible(n, view.Reviewer),
 	}
 	if r.Status == actions.Pending && r.Needs != nil {
 		p.Unmet = actions.Unmet(r.Needs, r.Votes)
 	}
 	for i, other := range view.Rows {
-		if slices.Contains(other.Sources(), n) {
+		if slices.Contains(other.ReferencedRows(), n) {
 			p.Users = append(p.Users, i+1)
 		}
 	}

@@ -24,7 +24,7 @@ var pythonTypes = map[jsontext.Kind]string{
 	'n': "None",
 }
 
-// Of returns the shape of a result, which must be valid JSON. A key that the call's arguments hold as a value is taken
+// Of returns the shape of a result. A key that the call's arguments hold as a value is taken
 // to be data.
 func Of(result, arguments []byte) *Shape {
 	in := bytes.NewBuffer(result) // the decoder reads a Buffer in place
@@ -52,21 +52,28 @@ func stringValues(text []byte) map[string]bool {
 	}
 }
 
-// A reader takes the shape of a result. It ignores the decoder's errors, since a result is valid JSON.
+// A reader takes the shape of a result. It ignores the decoder's errors, and stops where it gets no further.
 type reader struct {
 	dec *jsontext.Decoder
 	// given has the strings that the call's arguments hold.
 	given map[string]bool
+	// lastMember is the offset before the latest member of a list or an object.
+	lastMember int64
 }
 
 // more reports whether the present list or object has another member.
-func (r reader) more() bool {
+func (r *reader) more() bool {
+	offset := r.dec.InputOffset()
+	if isStuck := offset == r.lastMember; isStuck {
+		return false
+	}
+	r.lastMember = offset
 	const invalid jsontext.Kind = 0
 	kind := r.dec.PeekKind()
 	return kind != '}' && kind != ']' && kind != invalid
 }
 
-func (r reader) value() *Shape {
+func (r *reader) value() *Shape {
 	kind := r.dec.PeekKind()
 	s := &Shape{Types: []string{pythonTypes[kind]}}
 	mayDescend := r.dec.StackDepth() < maxDepth
@@ -84,7 +91,7 @@ func (r reader) value() *Shape {
 	return s
 }
 
-func (r reader) readItems(s *Shape) {
+func (r *reader) readItems(s *Shape) {
 	_, _ = r.dec.ReadToken()
 	for n := 0; r.more(); n++ {
 		if n < maxItems {
@@ -96,7 +103,7 @@ func (r reader) readItems(s *Shape) {
 	_, _ = r.dec.ReadToken()
 }
 
-func (r reader) readFields(s *Shape) {
+func (r *reader) readFields(s *Shape) {
 	_, _ = r.dec.ReadToken()
 	dataKeys := 0
 	for n := 0; r.more(); n++ {
@@ -123,7 +130,7 @@ func (r reader) readFields(s *Shape) {
 }
 
 // isFieldName reports whether a key seems to be part of the result's form, and not data.
-func (r reader) isFieldName(key string) bool {
+func (r *reader) isFieldName(key string) bool {
 	if r.given[key] || !identifier.MatchString(key) {
 		return false
 	}

@@ -18,6 +18,7 @@ func TestShapesHoldNoValues(t *testing.T) {
 		{[]string{`{"apples":1}`, `{"pears":2}`, `{"plums":3}`}, `{str: int}`},
 		{[]string{`{"SKU":"a","name":"b","email":"c"}`, `{"SKU":"d","name":"e","email":"f"}`}, `{"email": str, "name": str, str: str}`},
 		{[]string{`{"asked":1}`}, `{str: int}`},
+		{[]string{`["cut`}, `[str]`},
 		{[]string{`{"name":1}`}, `{"name": int}`},
 		{[]string{strings.Repeat("[", 5000) + strings.Repeat("]", 5000)}, `[[[[[[list]]]]]]`},
 	} {

@@ -95,8 +95,8 @@ func (a *attempt) unreached(stop store.Stop) string {
 	switch {
 	case stop.Action != nil && stop.Action.File.Replaces != nil:
 		return stop.Action.File.Replaces.Reason + ", so " + stop.Action.File.ID + " took the place of this plan"
-	case a.plan != nil && a.plan.Void() != "":
-		return a.plan.Void() + ", so the rest of the plan did not run"
+	case a.plan != nil && a.plan.VoidReason() != "":
+		return a.plan.VoidReason() + ", so the rest of the plan did not run"
 	case a.refresh != nil && a.refresh.changed:
 		return a.changes.summary() + ", so the script no longer came to this row"
 	case stop.Failure != nil:

@@ -145,7 +145,7 @@ func (e *Engine) Serve(ctx context.Context) {
 		ready, err := e.store.Ready(ctx)
 		for _, r := range ready {
 			// A host with another config on the same state would only spoil the approval.
-			if r.NextTool == "" || e.opts.Bridge.Knows(r.NextTool) {
+			if r.NextTool == "" || e.opts.Bridge.HasSource(r.NextTool) {
 				_ = e.Resume(r.ID, r.Caller) // a failure was logged when it happened
 			}
 		}

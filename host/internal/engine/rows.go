@@ -263,7 +263,7 @@ func (a *attempt) runRows(ctx context.Context) (sandbox.Result, error) {
 		default:
 			items = append(items, row.Result)
 		}
-		if a.plan.Void() != "" {
+		if a.plan.VoidReason() != "" {
 			exit.How = guest.Raised
 			exit.Message = fmt.Sprintf("row %d did not succeed: %s", n, row.Note)
 		}

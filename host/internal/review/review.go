@@ -81,7 +81,7 @@ func openRows(reviewer auth.Actor, action *actions.Action) actions.RowSet {
 	if err != nil {
 		return nil
 	}
-	if rows := action.Open(vote); len(rows) > 0 {
+	if rows := action.ApprovableRows(vote); len(rows) > 0 {
 		return rows
 	}
 	return nil

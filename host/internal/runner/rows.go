@@ -85,7 +85,7 @@ func (e *execution) Check(ctx context.Context, _ actions.Caller, row actions.Row
 		e.unstored = append(e.unstored, response.Record)
 	}
 	if isNew && response.Err == nil { // a new row counts against the rate limits as a call does
-		response.Err = s.Bridge.Count(e.caller, row.Tool)
+		response.Err = s.Bridge.CountRow(e.caller, row.Tool)
 	}
 	if response.Unavailable {
 		return row, actions.Errorf(actions.ErrUnavailable, "%w", response.Err)
