@@ -42,7 +42,7 @@ type fixture struct {
 type failOnError struct{ *testing.T }
 
 func (f failOnError) Write(line []byte) (int, error) {
-	if strings.Contains(string(line), "a page") {
+	if strings.Contains(string(line), "level=ERROR") {
 		f.Error(string(line))
 	}
 	return len(line), nil
