@@ -1,4 +1,6 @@
 // Package evidence works out, from what runs have used, what each limit does and what another value would have done.
+//
+// It only advises: it changes no limit, and no sample that it is given. Its functions may be called concurrently.
 package evidence
 
 import (
@@ -7,14 +9,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 const (
-	// MinRuns is how many runs must have used a limit before a value is suggested.
-	MinRuns = 20
+	// minRuns is how many runs must have used a limit before a value is suggested.
+	minRuns = 20
 	// maxListed bounds the runs that are named in one list.
 	maxListed = 100
 )
@@ -28,7 +32,7 @@ type Report struct {
 	Limits []Limit   `json:"limits"`
 }
 
-// An Amount is a number of milliseconds, bytes or things, and the same as a config has it.
+// An Amount is a number of milliseconds, bytes or things. Text is that number as it is written in a config.
 type Amount struct {
 	Value int64  `json:"value"`
 	Text  string `json:"text"`
@@ -41,7 +45,8 @@ type Runs struct {
 }
 
 func (r *Runs) add(id string) {
-	if r.Count++; r.Count <= maxListed {
+	r.Count++
+	if r.Count <= maxListed {
 		r.IDs = append(r.IDs, id)
 	}
 }
@@ -52,7 +57,7 @@ type Bucket struct {
 	Runs int    `json:"runs"`
 }
 
-// A Limit is the evidence on one.
+// A Limit is the evidence on one limit.
 type Limit struct {
 	Name  string `json:"name"`
 	About string `json:"about"`
@@ -66,7 +71,7 @@ type Limit struct {
 	P99    Amount   `json:"p99,omitzero"`
 	Max    Amount   `json:"max,omitzero"`
 	Spread []Bucket `json:"spread,omitempty"`
-	// Hit are the runs that reached their own value of it.
+	// Hit are the runs that reached the limit, at the value that each of them had.
 	Hit       Runs   `json:"hit"`
 	Suggested Amount `json:"suggested,omitzero"`
 	// WhatIf is for the value that was asked about, or else the suggested one.
@@ -82,88 +87,103 @@ type WhatIf struct {
 	Sentence string `json:"sentence"`
 }
 
-// Assess takes the samples of all profiles, newest first. A field of try that is set is a value to ask about.
+// Assess reports on the runs of one profile. It takes the samples of all profiles, newest first, since some limits
+// are shared between them. A field of try that is set is a value to ask about.
 func Assess(samples []store.Sample, profile string, inForce, try config.Limits) Report {
 	report := Report{Profile: profile}
-	var own []int
-	for i, s := range samples {
-		if s.Profile == profile {
-			own, report.Since = append(own, i), s.CreatedAt
+	var ofProfile []int
+	for i, sample := range samples {
+		if sample.Profile == profile {
+			ofProfile = append(ofProfile, i)
+			report.Since = sample.CreatedAt
 		}
 	}
-	report.Runs = len(own)
+	report.Runs = len(ofProfile)
+
 	for _, m := range measures {
-		used, needs := m.used(samples), make([]need, len(own))
-		for j, i := range own {
-			needs[j] = m.need(samples[i], used[i])
+		used := m.used(samples)
+		needs := make([]need, 0, len(ofProfile))
+		for _, i := range ofProfile {
+			needs = append(needs, m.need(samples[i], used[i]))
 		}
 		report.Limits = append(report.Limits, m.assess(needs, m.limit(inForce), m.limit(try)))
 	}
 	return report
 }
 
-// A need is the least value with which a run would have gone as it did, or further.
+// A need is what one run asked of one limit.
 type need struct {
 	runID string
+	// least is the lowest value with which the run would have gone as far as it did, or further.
 	least int64
-	// hit says that it reached its limit, and cut that it may have needed more than least.
-	hit, cut bool
+	// hitLimit says that the run reached its limit, and cutShort that it may have needed more than least.
+	hitLimit, cutShort bool
 }
 
-func (m measure) need(s store.Sample, used int64) need {
-	limit := m.limit(s.Limits)
-	if s.Hit == m.name {
-		return need{s.RunID, max(used, limit+1), true, true}
+func (m measure) need(sample store.Sample, used int64) need {
+	limit := m.limit(sample.Limits)
+	if sample.Hit == m.name {
+		return need{runID: sample.RunID, least: max(used, limit+1), hitLimit: true, cutShort: true}
 	}
-	hit := m.effect != stop && limit > 0 && used > limit
-	return need{s.RunID, used, hit, hit && (m.name == "result" || m.name == "call_timeout")}
+	wentPast := m.effect != stopped && limit > 0 && used > limit
+	return need{runID: sample.RunID, least: used, hitLimit: wentPast, cutShort: wentPast && m.cutsCallsShort}
 }
 
 func (m measure) assess(needs []need, inForce, try int64) Limit {
-	l := Limit{Name: m.name, About: m.about, Estimate: m.estimate}
+	limit := Limit{Name: m.name, About: m.about, Estimate: m.isEstimate}
 	if inForce > 0 {
-		l.Value = m.unit.amount(inForce)
+		limit.Value = m.unit.amount(inForce)
 	}
-	var all, whole []int64
+
+	var uses, fullUses []int64
 	for _, n := range needs {
-		if n.hit {
-			l.Hit.add(n.runID)
+		if n.hitLimit {
+			limit.Hit.add(n.runID)
 		}
-		if n.least > 0 {
-			all = append(all, n.least)
+		if n.least <= 0 {
+			continue
 		}
-		if n.least > 0 && !n.cut {
-			whole = append(whole, n.least)
+		uses = append(uses, n.least)
+		if !n.cutShort {
+			fullUses = append(fullUses, n.least)
 		}
 	}
-	if l.Used = len(all); l.Used > 0 {
-		l.Median, l.P99, l.Max = m.unit.amount(percentile(all, 50)), m.unit.amount(percentile(all, 99)), m.unit.amount(percentile(all, 100))
-		l.Spread = m.spread(all, inForce, try)
+	slices.Sort(uses)
+	slices.Sort(fullUses)
+
+	limit.Used = len(uses)
+	if len(uses) > 0 {
+		limit.Median = m.unit.amount(percentile(uses, 50))
+		limit.P99 = m.unit.amount(percentile(uses, 99))
+		limit.Max = m.unit.amount(percentile(uses, 100))
+		limit.Spread = m.spread(uses, max(inForce, try))
 	}
 	// An endless loop reaches any limit, so the runs that were cut short do not raise the suggestion.
-	if len(whole) >= MinRuns {
-		l.Suggested = m.unit.amount(m.unit.round[m.unit.step(max(2*percentile(whole, 99), m.floor))])
+	if len(fullUses) >= minRuns {
+		wanted := max(2*percentile(fullUses, 99), m.floor)
+		limit.Suggested = m.unit.amount(m.unit.roundValues[m.unit.roundIndex(wanted)])
 	}
-	if value := cmp.Or(try, l.Suggested.Value); value > 0 {
-		l.WhatIf = m.whatIf(needs, value)
+	if value := cmp.Or(try, limit.Suggested.Value); value > 0 {
+		limit.WhatIf = m.whatIf(needs, value)
 	}
-	return l
+	return limit
 }
 
-// percentile sorts values, and takes the nearest rank.
-func percentile(values []int64, p int) int64 {
-	slices.Sort(values)
-	return values[(len(values)*p+99)/100-1]
+// percentile uses the nearest-rank method.
+func percentile(sorted []int64, p int) int64 {
+	rank := (len(sorted)*p + 99) / 100
+	return sorted[rank-1]
 }
 
-// spread has a bucket for each round value from the least use up to the highest use or mark.
-func (m measure) spread(sorted []int64, marks ...int64) (buckets []Bucket) {
-	first, last := m.unit.step(sorted[0]), m.unit.step(slices.Max(append(marks, sorted[len(sorted)-1])))
-	for _, upTo := range m.unit.round[first : last+1] {
+// spread has a bucket for each round value from the lowest use up to the highest, or up to reach if that is more.
+func (m measure) spread(sortedUses []int64, reach int64) (buckets []Bucket) {
+	first := m.unit.roundIndex(sortedUses[0])
+	last := m.unit.roundIndex(max(sortedUses[len(sortedUses)-1], reach))
+	for _, upTo := range m.unit.roundValues[first : last+1] {
 		buckets = append(buckets, Bucket{UpTo: m.unit.amount(upTo)})
 	}
-	for _, n := range sorted {
-		buckets[m.unit.step(n)-first].Runs++
+	for _, use := range sortedUses {
+		buckets[m.unit.roundIndex(use)-first].Runs++
 	}
 	return buckets
 }
@@ -171,14 +191,50 @@ func (m measure) spread(sorted []int64, marks ...int64) (buckets []Bucket) {
 func (m measure) whatIf(needs []need, value int64) *WhatIf {
 	w := &WhatIf{Value: m.unit.amount(value)}
 	for _, n := range needs {
-		if n.least > value {
+		switch {
+		case n.least > value:
 			w.Affected.add(n.runID)
-		} else if n.cut {
+		case n.cutShort:
 			w.Unknown++
 		}
 	}
-	if w.Sentence = m.sentence(w.Value, w.Affected.Count, len(needs)); w.Unknown > 0 {
-		w.Sentence += fmt.Sprintf(" It cannot be told for %s that a lower value cut short.", display.Count(w.Unknown, "run"))
+	w.Sentence = m.sentence(w.Value, w.Affected.Count, len(needs))
+	if w.Unknown > 0 {
+		unknown := display.Count(w.Unknown, "run")
+		w.Sentence += fmt.Sprintf(" It cannot be told for %s that a lower value cut short.", unknown)
 	}
 	return w
+}
+
+func (m measure) sentence(value Amount, affected, runs int) string {
+	which := "these " + humanize.Comma(int64(affected))
+	switch affected {
+	case 0:
+		which = "none"
+	case 1:
+		which = "this 1"
+	}
+	return fmt.Sprintf("At %s, %s of %s would have %s.", value.Text, which, display.Count(runs, "run"), m.effect)
+}
+
+// A Use is what one run has used of one limit.
+type Use struct {
+	Name        string
+	Used, Limit Amount
+}
+
+// Uses returns what one run has used of its limits. It leaves out those that the run has not touched, and those that
+// it shares with other runs.
+func Uses(sample store.Sample) (uses []Use) {
+	for _, m := range measures {
+		if m.isEstimate {
+			continue
+		}
+		used := m.used([]store.Sample{sample})[0]
+		if used > 0 {
+			limit := m.limit(sample.Limits)
+			uses = append(uses, Use{Name: m.name, Used: m.unit.amount(used), Limit: m.unit.amount(limit)})
+		}
+	}
+	return uses
 }

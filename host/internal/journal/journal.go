@@ -1,5 +1,8 @@
-// Package journal records all that a script has seen, so that it can be run
-// again to the same place.
+// Package journal records all that a script has seen, so that it can be run again to the same place.
+//
+// A script's course depends only on its code, its random seed, and the clock readings and answers in its steps. The
+// stored form has a version and a checksum, so a damaged journal is refused and never replayed. The functions may be
+// called concurrently. A [Clock] belongs to one script, and is not safe for concurrent use.
 package journal
 
 import (
@@ -18,12 +21,12 @@ import (
 type Step struct {
 	Ticks   []Tick  `msgpack:"ticks,omitempty"`
 	Entries []Entry `msgpack:"entries"`
-	// CPU and Wall are what the run had used by then.
+	// CPU and Wall are the times that the run had used up to this step.
 	CPU  time.Duration `msgpack:"cpu"`
 	Wall time.Duration `msgpack:"wall"`
 }
 
-// An Entry is one call. It holds either its outcome, or the row that does.
+// An Entry is one call. It holds either the outcome of a direct call, or the action and row of a gated one.
 type Entry struct {
 	Tool   string `msgpack:"tool"`
 	Digest []byte `msgpack:"digest"`
@@ -49,7 +52,8 @@ func Digest(tool string, arguments []byte, full bool) []byte {
 	return hash.Sum(nil)[:16]
 }
 
-// A Position is a place in a plan: so many batches of direct calls on the way to a row.
+// A Position is a place in a plan. Row is the row that the script is on its way to, and Reads counts the batches of
+// direct calls that it has made on that way.
 type Position struct {
 	Row   int `msgpack:"row"`
 	Reads int `msgpack:"reads"`
@@ -63,12 +67,12 @@ type Batch struct {
 	At Position `msgpack:"at"`
 	// Ticks are the clock readings that came before it.
 	Ticks []Tick `msgpack:"ticks"`
-	// Reads are the answers that it had, but for those that the plan's writes may change.
+	// Reads are the answers that the look-ahead got, except those that the plan's writes may change.
 	Reads []Entry `msgpack:"reads,omitempty"`
 }
 
-// Each format is its number as one byte, then MessagePack, then the big-endian CRC-32 of both.
-// Format 1 differs from 2 only in having no Reads, and no entry for a skipped call.
+// format is the version of the stored form, which is this number as one byte, then MessagePack, then the big-endian
+// CRC-32 of both. Format 1 differs from 2 only in having no Reads, and no entry for a skipped call.
 const format = 2
 
 // ErrDamaged is stored data that fails its checksum.
@@ -90,15 +94,20 @@ func Encode[T []Step | Forecast](value T) ([]byte, error) {
 
 // Decode reads what [Encode] returned.
 func Decode[T []Step | Forecast](data []byte) (value T, err error) {
-	end := len(data) - crc32.Size
-	switch {
-	case len(data) == 0:
+	if len(data) == 0 {
 		return nil, nil
-	case end < 1 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]):
-		return nil, ErrDamaged
-	case data[0] < 1 || data[0] > format:
-		return nil, fmt.Errorf("the run's journal has format %d, which needs a newer Drawbridge", data[0])
 	}
-	err = msgpack.Unmarshal(data[1:end], &value)
+	checksumAt := len(data) - crc32.Size
+	if checksumAt < 1 {
+		return nil, ErrDamaged
+	}
+	content := data[:checksumAt]
+	if crc32.ChecksumIEEE(content) != binary.BigEndian.Uint32(data[checksumAt:]) {
+		return nil, ErrDamaged
+	}
+	if version := content[0]; version < 1 || version > format {
+		return nil, fmt.Errorf("the run's journal has format %d, which needs a newer Drawbridge", version)
+	}
+	err = msgpack.Unmarshal(content[1:], &value)
 	return value, err
 }

@@ -19,51 +19,96 @@ import (
 
 type object = map[string]any
 
+// send posts a notice once. A recipient that has accepted it need not give a reply that can be read.
 func send(ctx context.Context, to Recipient, notice store.Notice, link string) *tool.Error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	client, request := to.Client, web.Request{URL: to.Slack, MaxReply: 64 << 10}
+
+	client := to.Client
+	request := web.Request{MaxReply: 64 << 10}
 	if to.Slack != "" {
-		request.Body, _ = json.Marshal(slack(notice, link)) // strings cannot fail
+		request.URL = to.Slack
+		request.Body = encode(slackMessage(notice, link))
 	} else {
-		a := notice.Action
 		request.URL = to.Webhook
-		request.Body, _ = json.Marshal(object{"type": notice.Kind, "data": object{"action_id": a.ID, "review_url": link, "run_id": a.RunID, "caller": a.Caller,
-			"tenant": a.Tenant, "row_count": a.RowCount, "tools": a.Tools, "created_at": a.CreatedAt, "expires_at": a.ExpiresAt}})
-		client = client.With(signature(to.Secret, notice.ID, request.Body))
+		request.Body = encode(webhookMessage(notice, link))
+		client = client.With(signatureHeaders(to.Secret, notice.ID, request.Body))
 	}
-	if _, err := client.Exchange(ctx, request); err != nil && err.Fate != tool.Done {
-		return err
+
+	_, failure := client.Exchange(ctx, request)
+	if failure != nil && failure.Fate != tool.Done {
+		return failure
 	}
 	return nil
 }
 
-// signature gives the headers of the Standard Webhooks specification.
-func signature(secret, id string, body []byte) map[string]string {
-	key := []byte(secret)
-	if text, encoded := strings.CutPrefix(secret, "whsec_"); encoded {
-		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-			key = decoded
-		}
-	}
-	now, mac := strconv.FormatInt(time.Now().Unix(), 10), hmac.New(sha256.New, key)
-	fmt.Fprintf(mac, "%s.%s.%s", id, now, body)
-	return map[string]string{"Webhook-Id": id, "Webhook-Timestamp": now, "Webhook-Signature": "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))}
+func encode(message object) []byte {
+	data, _ := json.Marshal(message) // a message holds nothing that JSON cannot
+	return data
 }
 
-// slack puts names in plain text, where they can neither mention anyone nor link.
-func slack(notice store.Notice, link string) object {
-	a, title := notice.Action, "An action needs review"
+func webhookMessage(notice store.Notice, link string) object {
+	action := notice.Action
+	return object{
+		"type": notice.Kind,
+		"data": object{
+			"action_id":  action.ID,
+			"review_url": link,
+			"run_id":     action.RunID,
+			"caller":     action.Caller,
+			"tenant":     action.Tenant,
+			"row_count":  action.RowCount,
+			"tools":      action.Tools,
+			"created_at": action.CreatedAt,
+			"expires_at": action.ExpiresAt,
+		},
+	}
+}
+
+// signatureHeaders signs a request as the Standard Webhooks specification says.
+func signatureHeaders(secret, id string, body []byte) map[string]string {
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, signingKey(secret))
+	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
+	return map[string]string{
+		"Webhook-Id":        id,
+		"Webhook-Timestamp": timestamp,
+		"Webhook-Signature": "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)),
+	}
+}
+
+// signingKey decodes a secret in the specification's form, which is whsec_ and then base64. Any other secret is the
+// key as it is.
+func signingKey(secret string) []byte {
+	encoded, hasPrefix := strings.CutPrefix(secret, "whsec_")
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if !hasPrefix || err != nil {
+		return []byte(secret)
+	}
+	return key
+}
+
+// slackMessage puts the names of the caller and the tools in plain text, where they can neither mention anyone nor
+// link.
+func slackMessage(notice store.Notice, link string) object {
+	action := notice.Action
+	title := "An action needs review"
 	if notice.Kind == store.NoticeExpiring {
 		title = "An action is about to expire"
 	}
-	line := fmt.Sprintf("%s: <%s|%s>", title, link, a.ID)
+	headline := fmt.Sprintf("%s: <%s|%s>", title, link, action.ID)
 	if link == "" {
-		line = fmt.Sprintf("%s: `drawbridge actions show %s`", title, a.ID)
+		headline = fmt.Sprintf("%s: `drawbridge actions show %s`", title, action.ID)
 	}
-	detail := fmt.Sprintf("%.100s asks for %.2000s. It expires at %s.", display.Line(a.Caller), display.Tools(a.Tools), a.ExpiresAt.Format("15:04 MST on 2 January"))
-	return object{"text": line, "unfurl_links": false, "blocks": []object{
-		{"type": "section", "text": object{"type": "mrkdwn", "text": line}},
-		{"type": "section", "text": object{"type": "plain_text", "text": detail, "emoji": false}},
-	}}
+	detail := fmt.Sprintf("%.100s asks for %.2000s. It expires at %s.",
+		display.Line(action.Caller), display.Tools(action.Tools), action.ExpiresAt.Format("15:04 MST on 2 January"))
+
+	return object{
+		"text":         headline,
+		"unfurl_links": false,
+		"blocks": []object{
+			{"type": "section", "text": object{"type": "mrkdwn", "text": headline}},
+			{"type": "section", "text": object{"type": "plain_text", "text": detail, "emoji": false}},
+		},
+	}
 }

@@ -1,4 +1,8 @@
 // Package secrets encrypts the built-in store's secrets, and reads Vault's.
+//
+// A sealed secret is an age file, which has its own version. It holds the secret's name, a newline and its value, so
+// that one secret cannot be put in another's place. No error quotes a key or a value. Everything here may be used
+// concurrently, and processes that make a key file at the same time all get the same key.
 package secrets
 
 import (
@@ -16,10 +20,7 @@ import (
 	"github.com/natefinch/atomic"
 )
 
-// A sealed secret is an age file, which has its own version. It holds the name, a
-// newline and the value, so that one secret cannot be put in another's place.
-
-// A Key is an age identity.
+// A Key seals and opens secrets. It is an age identity.
 type Key struct{ identity *age.X25519Identity }
 
 // ReadKey reads a key file, such as age-keygen writes.
@@ -58,7 +59,8 @@ func EnsureKey(path string) (Key, error) {
 	if err != nil {
 		return Key{}, err
 	}
-	return Key{identity}, atomic.WriteFile(path, strings.NewReader(identity.String()+"\n")) // for its owner alone
+	// WriteFile makes a new file readable by its owner alone.
+	return Key{identity}, atomic.WriteFile(path, strings.NewReader(identity.String()+"\n"))
 }
 
 // Seal encrypts a secret.
@@ -75,14 +77,18 @@ func (k Key) Seal(name, value string) ([]byte, error) {
 
 // Open decrypts a secret.
 func (k Key) Open(name string, sealed []byte) (string, error) {
-	var plain []byte
-	r, err := age.Decrypt(bytes.NewReader(sealed), k.identity)
-	if err == nil {
-		plain, err = io.ReadAll(r)
-	}
-	value, named := strings.CutPrefix(string(plain), name+"\n")
-	if err != nil || !named {
+	plain, err := k.decrypt(sealed)
+	value, hasName := strings.CutPrefix(string(plain), name+"\n")
+	if err != nil || !hasName {
 		return "", fmt.Errorf("the secret %s was not sealed with this key, or has been changed", name)
 	}
 	return value, nil
+}
+
+func (k Key) decrypt(sealed []byte) ([]byte, error) {
+	r, err := age.Decrypt(bytes.NewReader(sealed), k.identity)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
 }

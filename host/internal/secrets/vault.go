@@ -25,15 +25,24 @@ func FromVault(ctx context.Context, client *web.Client, url string) (map[string]
 	if json.Unmarshal(body, &reply) != nil || reply.Data == nil {
 		return nil, errors.New("the Vault server did not answer with an entry of a KV engine")
 	}
-	fields := reply.Data
-	if nested := map[string]json.RawMessage(nil); fields["metadata"] != nil && json.Unmarshal(fields["data"], &nested) == nil {
-		fields = nested // version 2
-	}
+
 	values := map[string]string{}
-	for name, field := range fields {
+	for name, field := range fieldsOf(reply.Data) {
 		text := string(field)
 		_ = json.Unmarshal(field, &text) // a number stays as it is written
 		values[name] = text
 	}
 	return values, nil
+}
+
+// fieldsOf returns the fields in a reply's data. Version 2 of the KV engine nests them, beside their metadata.
+func fieldsOf(data map[string]json.RawMessage) map[string]json.RawMessage {
+	if data["metadata"] == nil {
+		return data
+	}
+	var nested map[string]json.RawMessage
+	if json.Unmarshal(data["data"], &nested) != nil {
+		return data
+	}
+	return nested
 }
