@@ -10,35 +10,43 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 const defaultConfig = "drawbridge.yaml"
 
 // An app is what all commands share.
 type app struct {
-	configPath, as string
-	json           bool
+	// These are the flags that every command takes.
+	configPath string
+	as         string
+	json       bool
 
-	// parsed says that the command line was understood.
+	// parsed says that the command line was understood. An error before that is bad usage.
 	parsed  bool
 	config  config.Config
 	options host.Options
-	host    *host.Host
-	flush   func() // if set, to be called once the host has closed
+	// host is nil until a command opens it. main closes it.
+	host *host.Host
+	// flushTraces, if set, is called once the host has closed.
+	flushTraces func()
 }
 
+// A runFunc is the body of a command, and a sessionFunc that of one which acts as an identity.
+type (
+	runFunc     func(ctx context.Context, args []string) error
+	sessionFunc func(ctx context.Context, s *host.Session, args []string) error
+)
+
+// group returns a command that only holds others.
 func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: summary, SuggestionsMinimumDistance: 2, Args: cobra.ArbitraryArgs}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -54,23 +62,32 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// plain returns a command that takes as many arguments as its usage line has words after its name.
-func (a *app) plain(use, summary string, run func(ctx context.Context, args []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: summary, Args: cobra.ExactArgs(len(strings.Fields(use)) - 1),
+// plainCommand returns a command that opens no host. It takes as many arguments as its usage line has words after its
+// name.
+func (a *app) plainCommand(use, summary string, run runFunc) *cobra.Command {
+	return &cobra.Command{
+		Use:   use,
+		Short: summary,
+		Args:  cobra.ExactArgs(len(strings.Fields(use)) - 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.parsed = true
 			return run(cmd.Context(), args)
-		}}
+		},
+	}
 }
 
-// command returns a command that works on the host.
-func (a *app) command(use, summary string, run func(ctx context.Context, s *host.Session, args []string) error) *cobra.Command {
-	return a.plain(use, summary, func(ctx context.Context, args []string) (err error) {
-		if a.config, err = config.Load(a.path()); errors.Is(err, fs.ErrNotExist) {
+// command returns a command that loads the config, opens the host, and acts as the identity that --as names.
+func (a *app) command(use, summary string, run sessionFunc) *cobra.Command {
+	return a.plainCommand(use, summary, func(ctx context.Context, args []string) error {
+		cfg, err := config.Load(a.configFile())
+		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%w; make one with `drawbridge init`, or name one with --config", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
+		a.config = cfg
+
 		session, err := a.open(ctx)
 		if err != nil {
 			return err
@@ -79,15 +96,37 @@ func (a *app) command(use, summary string, run func(ctx context.Context, s *host
 	})
 }
 
-func (a *app) path() string {
+// ownerCommand returns a command that only the owner may run, and no identity of the config.
+func (a *app) ownerCommand(use, summary string, run runFunc) *cobra.Command {
+	return a.command(use, summary, func(ctx context.Context, _ *host.Session, args []string) error {
+		if a.as != "" {
+			return invalidf("this command is the owner's, and covers every tenant; leave out --as")
+		}
+		return run(ctx, args)
+	})
+}
+
+// invalidf returns an error that ends the process with the status for bad usage.
+func invalidf(format string, args ...any) error {
+	return actions.Errorf(host.ErrInvalid, format, args...)
+}
+
+// configFile returns the path of the config: that of the flag, that of the environment, or the default.
+func (a *app) configFile() string {
 	return cmp.Or(a.configPath, os.Getenv("DRAWBRIDGE_CONFIG"), defaultConfig)
 }
 
-func (a *app) open(ctx context.Context) (_ *host.Session, err error) {
-	a.options.Follow, a.options.Logger = true, cmp.Or(a.options.Logger, slog.New(render.Log{Out: os.Stderr}))
-	if a.host, err = host.Open(ctx, a.config, a.options); err != nil {
+// open opens a host on a.config, and returns a session for the identity that --as names.
+func (a *app) open(ctx context.Context) (*host.Session, error) {
+	a.options.Follow = true
+	if a.options.Logger == nil {
+		a.options.Logger = slog.New(render.Log{Out: os.Stderr})
+	}
+	opened, err := host.Open(ctx, a.config, a.options)
+	if err != nil {
 		return nil, err
 	}
+	a.host = opened
 	return a.host.As(a.as)
 }
 
@@ -102,72 +141,37 @@ func (a *app) print(value any, text func(w io.Writer)) error {
 	return out.Flush()
 }
 
+// printDone reports that something was done, such as that a token "is revoked".
+func (a *app) printDone(verb, what string) error {
+	return a.print(map[string]string{verb: what}, func(w io.Writer) {
+		fmt.Fprintf(w, "%s is %s.\n", display.Line(what), verb)
+	})
+}
+
+// terminalSafe returns a script's text ready to be written to f. It is left as it is unless f is a terminal, which
+// would act on its control codes.
+func terminalSafe(f *os.File, text string) string {
+	if isTerminal(f) {
+		return render.Output(text)
+	}
+	return text
+}
+
 // invocation returns how to call this program again on the same config, ready to paste into a shell.
-func (a *app) invocation(sameIdentity bool) string {
-	words := []string{"drawbridge"}
-	if a.configPath != "" {
-		words = append(words, "--config", a.configPath)
+func (a *app) invocation() string {
+	if a.configPath == "" {
+		return "drawbridge"
 	}
-	if a.as != "" && sameIdentity {
-		words = append(words, "--as", a.as)
-	}
-	return render.Command(words...)
+	return render.Command("drawbridge", "--config", a.configPath)
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// confirm asks a question at the terminal. Anything but yes is no.
-func confirm(ctx context.Context, question string) (bool, error) {
-	fmt.Fprint(os.Stderr, question, " [y/N] ")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case line := <-answer:
-		return line == "y" || line == "yes", nil
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
+// invocationAs is like invocation, and also keeps the identity.
+func (a *app) invocationAs() string {
+	if a.as == "" {
+		return a.invocation()
 	}
+	return a.invocation() + " " + render.Command("--as", a.as)
 }
 
-// openInput opens a file, or stdin for "-".
-func openInput(path string) (*os.File, error) {
-	if path == "-" {
-		return os.Stdin, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, actions.Errorf(host.ErrInvalid, "%w", err)
-	}
-	return file, nil
-}
-
-// readText reads one byte more than limit at most, so that the host can name the limit.
-func readText(path string, limit config.Size) ([]byte, error) {
-	file, err := openInput(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
-}
-
-// listFlags adds the flags that narrow a list.
-func listFlags(cmd *cobra.Command, filter *host.Filter, statuses ...string) *cobra.Command {
-	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "list only the newest `N`")
-	if statuses != nil {
-		cmd.Flags().StringVar(&filter.Status, "status", "", "list only one `STATUS`: "+strings.Join(statuses, ", "))
-	}
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		switch {
-		case filter.Limit < 0:
-			return errors.New("--limit must be above zero")
-		case filter.Status != "" && !slices.Contains(statuses, filter.Status):
-			return fmt.Errorf("--status must be one of %s", strings.Join(statuses, ", "))
-		}
-		return nil
-	}
-	return cmd
-}
+// nonNil returns a list that JSON shows as [] when it is empty, and not as null.
+func nonNil(list []string) []string { return append([]string{}, list...) }

@@ -11,82 +11,94 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
-// owners returns a command that no identity of the config can stand in for.
-func (a *app) owners(use, summary string, run func(ctx context.Context, args []string) error) *cobra.Command {
-	return a.command(use, summary, func(ctx context.Context, _ *host.Session, args []string) error {
-		if a.as != "" {
-			return actions.Errorf(host.ErrInvalid, "this command is the owner's, and covers every tenant; leave out --as")
-		}
-		return run(ctx, args)
-	})
+func (a *app) tokensCommand() *cobra.Command {
+	return group("tokens", "Make and revoke the tokens that callers use over HTTP",
+		a.createTokenCommand(),
+		a.ownerCommand("list", "List tokens", a.listTokens),
+		a.ownerCommand("revoke ID", "End a token, with the runs and approvals that rest on it", a.revokeToken),
+	)
 }
 
-func (a *app) tokensCommand() *cobra.Command {
-	var life time.Duration
+func (a *app) createTokenCommand() *cobra.Command {
+	var ttl time.Duration
 	var note string
-	create := a.owners("create IDENTITY", "Make a bearer token, and print it once", func(ctx context.Context, args []string) error {
-		text, token, err := a.host.CreateToken(ctx, args[0], note, life)
+	run := func(ctx context.Context, args []string) error {
+		text, token, err := a.host.CreateToken(ctx, args[0], note, ttl)
 		if err != nil {
 			return err
 		}
-		return a.print(struct {
+		created := struct {
 			host.Token
 			Text string `json:"token"`
-		}{token, text}, func(w io.Writer) {
-			fmt.Fprintf(os.Stderr, "%s is for %s until %s. Its text is shown only now:\n", token.ID, display.Line(token.Identity), token.ExpiresAt.Format(time.RFC3339))
+		}{token, text}
+		return a.print(created, func(w io.Writer) {
+			fmt.Fprintf(os.Stderr, "%s is for %s until %s. Its text is shown only now:\n",
+				token.ID, display.Line(token.Identity), token.ExpiresAt.Format(time.RFC3339))
 			fmt.Fprintln(w, text)
 		})
-	})
-	create.Flags().DurationVar(&life, "ttl", 90*24*time.Hour, "how long it lasts")
-	create.Flags().StringVar(&note, "note", "", "what it is for")
-	return group("tokens", "Make and revoke the tokens that callers use over HTTP", create,
-		a.owners("list", "List tokens", func(ctx context.Context, _ []string) error {
-			tokens, err := a.host.Tokens(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(tokens, func(w io.Writer) { render.Tokens(w, tokens) })
-		}),
-		a.owners("revoke ID", "End a token, with the runs and approvals that rest on it", func(ctx context.Context, args []string) error {
-			return a.done(a.host.RevokeToken(ctx, args[0]), "revoked", args[0])
-		}))
+	}
+	cmd := a.ownerCommand("create IDENTITY", "Make a bearer token, and print it once", run)
+	cmd.Flags().DurationVar(&ttl, "ttl", 90*24*time.Hour, "how long it lasts")
+	cmd.Flags().StringVar(&note, "note", "", "what it is for")
+	return cmd
 }
 
-func (a *app) done(err error, verb, what string) error {
+func (a *app) listTokens(ctx context.Context, _ []string) error {
+	tokens, err := a.host.Tokens(ctx)
 	if err != nil {
 		return err
 	}
-	return a.print(map[string]string{verb: what}, func(w io.Writer) { fmt.Fprintf(w, "%s is %s.\n", display.Line(what), verb) })
+	return a.print(tokens, func(w io.Writer) { render.Tokens(w, tokens) })
+}
+
+func (a *app) revokeToken(ctx context.Context, args []string) error {
+	if err := a.host.RevokeToken(ctx, args[0]); err != nil {
+		return err
+	}
+	return a.printDone("revoked", args[0])
 }
 
 func (a *app) secretsCommand() *cobra.Command {
 	return group("secrets", "Keep the values of ${secret:name}, encrypted",
-		a.owners("set NAME", "Store a secret, which is read from stdin", func(ctx context.Context, args []string) error {
-			value, err := readSecret()
-			if err != nil {
-				return err
-			}
-			return a.done(a.host.SetSecret(ctx, args[0], value), "stored", args[0])
-		}),
-		a.owners("list", "List the secrets' names", func(ctx context.Context, _ []string) error {
-			secrets, err := a.host.Secrets(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(secrets, func(w io.Writer) { render.Secrets(w, secrets) })
-		}),
-		a.owners("remove NAME", "Remove a secret", func(ctx context.Context, args []string) error {
-			return a.done(a.host.RemoveSecret(ctx, args[0]), "removed", args[0])
-		}))
+		a.ownerCommand("set NAME", "Store a secret, which is read from stdin", a.setSecret),
+		a.ownerCommand("list", "List the secrets' names", a.listSecrets),
+		a.ownerCommand("remove NAME", "Remove a secret", a.removeSecret),
+	)
 }
 
-// readSecret takes no argument, which a shell's history and other users could see.
+func (a *app) setSecret(ctx context.Context, args []string) error {
+	value, err := readSecret()
+	if err != nil {
+		return err
+	}
+	if err := a.host.SetSecret(ctx, args[0], value); err != nil {
+		return err
+	}
+	return a.printDone("stored", args[0])
+}
+
+func (a *app) listSecrets(ctx context.Context, _ []string) error {
+	secrets, err := a.host.Secrets(ctx)
+	if err != nil {
+		return err
+	}
+	return a.print(secrets, func(w io.Writer) { render.Secrets(w, secrets) })
+}
+
+func (a *app) removeSecret(ctx context.Context, args []string) error {
+	if err := a.host.RemoveSecret(ctx, args[0]); err != nil {
+		return err
+	}
+	return a.printDone("removed", args[0])
+}
+
+// readSecret reads a secret's value from stdin, with no echo at a terminal. The value is never an argument, since a
+// shell's history and other users could see that.
 func readSecret() (string, error) {
 	if !isTerminal(os.Stdin) {
 		value, err := readText("-", 1<<20)

@@ -8,36 +8,48 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
+// maxReportDays is a century. A larger --days is taken as that.
+const maxReportDays = 36500
+
 func (a *app) limitsCommand() *cobra.Command {
+	return group("limits", "Tune limits from evidence", a.limitsReportCommand())
+}
+
+func (a *app) limitsReportCommand() *cobra.Command {
 	var query host.LimitsQuery
 	var tries []string
 	var days int
-	report := a.command("report", "Show what runs have used of each limit, and what another value would have done", func(ctx context.Context, s *host.Session, _ []string) (err error) {
+	run := func(ctx context.Context, s *host.Session, _ []string) error {
 		values := map[string]string{}
 		for _, try := range tries {
 			name, value, _ := strings.Cut(try, "=")
 			values[name] = value
 		}
-		if query.Try, err = config.NamedLimits(values); err != nil {
-			return actions.Errorf(host.ErrInvalid, "--try takes LIMIT=VALUE, such as cpu=2s: %v", err)
-		} else if days < 1 {
-			return actions.Errorf(host.ErrInvalid, "--days must be above zero")
+		limits, err := config.NamedLimits(values)
+		if err != nil {
+			return invalidf("--try takes LIMIT=VALUE, such as cpu=2s: %v", err)
 		}
-		query.Since = time.Now().AddDate(0, 0, -min(days, 36500))
+		if days < 1 {
+			return invalidf("--days must be above zero")
+		}
+		query.Try = limits
+		query.Since = time.Now().AddDate(0, 0, -min(days, maxReportDays))
+
 		report, err := s.Limits(ctx, query)
 		if err != nil {
 			return err
 		}
 		return a.print(report, func(w io.Writer) { render.Limits(w, report, values) })
-	})
-	report.Flags().StringVar(&query.Profile, "profile", "", "report on the runs of this `PROFILE`, and not those with none")
-	report.Flags().IntVar(&days, "days", 30, "look back `N` days")
-	report.Flags().StringSliceVar(&tries, "try", nil, "work out what `LIMIT=VALUE` would have done, such as cpu=2s")
-	return group("limits", "Tune limits from evidence", report)
+	}
+	cmd := a.command("report", "Show what runs have used of each limit, and what another value would have done", run)
+	flags := cmd.Flags()
+	flags.StringVar(&query.Profile, "profile", "", "report on the runs of this `PROFILE`, and not those with none")
+	flags.IntVar(&days, "days", 30, "look back `N` days")
+	flags.StringSliceVar(&tries, "try", nil, "work out what `LIMIT=VALUE` would have done, such as cpu=2s")
+	return cmd
 }

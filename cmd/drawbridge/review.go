@@ -24,12 +24,9 @@ import (
 
 func (a *app) reviewCommand() *cobra.Command {
 	var printOnly, signOut bool
-	cmd := a.command("review [ACTION]", "Open the inbox in a browser, signed in", func(ctx context.Context, s *host.Session, args []string) error {
+	run := func(ctx context.Context, s *host.Session, args []string) error {
 		if signOut {
-			if err := a.host.SignOutAll(ctx); err != nil {
-				return err
-			}
-			return a.print(map[string]bool{"signed_out": true}, func(w io.Writer) { fmt.Fprintln(w, "Every browser is signed out, and every link is void.") })
+			return a.signOutAll(ctx)
 		}
 		page := "/"
 		if len(args) > 0 {
@@ -39,14 +36,24 @@ func (a *app) reviewCommand() *cobra.Command {
 			page = "/actions/" + url.PathEscape(args[0])
 		}
 		return a.review(ctx, s, page, !printOnly)
-	})
+	}
+	cmd := a.command("review [ACTION]", "Open the inbox in a browser, signed in", run)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().BoolVar(&printOnly, "print", false, "only print the one-time link")
 	cmd.Flags().BoolVar(&signOut, "sign-out", false, "sign every browser out instead")
 	return cmd
 }
 
-// review gives a one-time link to a page. If no host serves the pages, it does so until ctx ends.
+func (a *app) signOutAll(ctx context.Context) error {
+	if err := a.host.SignOutAll(ctx); err != nil {
+		return err
+	}
+	return a.print(map[string]bool{"signed_out": true}, func(w io.Writer) {
+		fmt.Fprintln(w, "Every browser is signed out, and every link is void.")
+	})
+}
+
+// review prints a one-time link to a page. If no other host serves the pages, this one does until ctx ends.
 func (a *app) review(ctx context.Context, s *host.Session, page string, open bool) error {
 	code, err := s.OneTimeCode(ctx)
 	if err != nil {
@@ -60,6 +67,7 @@ func (a *app) review(ctx context.Context, s *host.Session, page string, open boo
 		}
 		defer stop()
 	}
+
 	link := inbox.Link(a.host.Address(ctx), code, page)
 	fmt.Fprintf(os.Stderr, "This link signs one browser in, within %.0f minutes:\n", host.LinkLife.Minutes())
 	if err := a.print(map[string]string{"url": link}, func(w io.Writer) { fmt.Fprintln(w, link) }); err != nil {
@@ -71,15 +79,17 @@ func (a *app) review(ctx context.Context, s *host.Session, page string, open boo
 	if !serving {
 		return nil
 	}
+
 	fmt.Fprintln(os.Stderr, "Serving the pages until you press Ctrl-C.")
-	if err := a.host.Serve(ctx); err != nil { // deciding needs none of the servers' secrets
+	if err := a.host.Serve(ctx); err != nil {
+		// The pages stay up, since deciding needs none of the servers' secrets.
 		a.options.Logger.Warn("decisions are recorded, but another host must carry them out", "error", err)
 		<-ctx.Done()
 	}
 	return nil
 }
 
-// openBrowser does not wait for a launcher that stays as long as its browser.
+// openBrowser opens a link. It waits only briefly, since some launchers do not return until their browser closes.
 func openBrowser(link string) {
 	browser.Stdout, browser.Stderr = nil, nil
 	done := make(chan error, 1)
@@ -93,7 +103,7 @@ func openBrowser(link string) {
 	}
 }
 
-// servePages serves them on loopback, until stop is called.
+// servePages serves the review pages on loopback, until stop is called.
 func (a *app) servePages(ctx context.Context) (stop func(), err error) {
 	listener, err := a.listenForPages()
 	if err != nil {
@@ -103,6 +113,7 @@ func (a *app) servePages(ctx context.Context) (stop func(), err error) {
 		listener.Close()
 		return nil, err
 	}
+
 	ctx, cancel := context.WithCancel(ctx)
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -117,21 +128,26 @@ func (a *app) servePages(ctx context.Context) (stop func(), err error) {
 	}, nil
 }
 
-// listenForPages takes the first free port of a few that follow from the state, so that a link outlives a restart.
-func (a *app) listenForPages() (listener net.Listener, err error) {
+// listenForPages listens where the config says. Otherwise it takes the first free port of a few that are derived from
+// the state's location, so that a link outlives a restart.
+func (a *app) listenForPages() (net.Listener, error) {
 	cfg := a.host.Config()
 	if address := cfg.Review.Listen; address != "" && address != config.Off {
 		return net.Listen("tcp", address)
 	}
-	const first, ports, tries = 20000, 12000, 16 // below those that systems give to outgoing connections
+
+	// These ports lie below those that systems give to outgoing connections.
+	const lowestPort, ports, tries = 20000, 12000, 16
+	first := lowestPort + crc32.ChecksumIEEE([]byte(cfg.State))%ports
 	for i := range uint32(tries) {
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+crc32.ChecksumIEEE([]byte(cfg.State))%ports+i)); err == nil {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", first+i)); err == nil {
 			return listener, nil
 		}
 	}
 	return net.Listen("tcp", "127.0.0.1:0")
 }
 
+// announce records where this host serves the pages, so that reports and other commands can link to them.
 func (a *app) announce(ctx context.Context, listener net.Listener, secure bool) error {
 	scheme := "http://"
 	if secure {
@@ -140,10 +156,15 @@ func (a *app) announce(ctx context.Context, listener net.Listener, secure bool) 
 	return a.host.SetAddress(ctx, scheme+listener.Addr().String())
 }
 
-// signInCommand is empty where the pages are public, since it names a path.
+// signInCommand returns the command that the pages suggest to a visitor who is not signed in. It is empty where the
+// pages are public, since it would reveal a path.
 func (a *app) signInCommand() string {
+	public := a.config.Serve.URL != ""
+	if public || a.config.File() == "" {
+		return ""
+	}
 	path, err := filepath.Abs(a.config.File())
-	if err != nil || a.config.File() == "" || a.config.Serve.URL != "" {
+	if err != nil {
 		return ""
 	}
 	return render.Command("drawbridge", "review", "--config", path)

@@ -15,18 +15,20 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var script host.Script
-	cmd := a.command("run FILE|-", "Run a script until it ends or needs approval", func(ctx context.Context, s *host.Session, args []string) error {
+	run := func(ctx context.Context, s *host.Session, args []string) error {
 		code, err := readText(args[0], a.config.HighestLimits().Script)
 		if err != nil {
 			return err
 		}
 		script.Code = string(code)
 		report, err := s.Run(ctx, script)
-		if err == nil && report.Status == host.Running { // interrupted: no other host should take it up
+		if err == nil && report.Status == host.Running {
+			// The command was interrupted, and no other host should take the run up.
 			report, err = s.Cancel(context.WithoutCancel(ctx), report.RunID)
 		}
-		return a.finish(report, err)
-	})
+		return a.finishRun(report, err)
+	}
+	cmd := a.command("run FILE|-", "Run a script until it ends or needs approval", run)
 	cmd.Flags().StringVar(&script.Reason, "reason", "", "why the script writes, for the reviewer")
 	cmd.Flags().StringVar(&script.Thread, "thread", "", "share variables and files with other scripts of this `NAME`")
 	cmd.Flags().StringVar(&script.IdempotencyKey, "idempotency-key", "", "repeating a `KEY` returns the first run")
@@ -34,71 +36,86 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) runsCommand() *cobra.Command {
+	return group("runs", "List, continue and cancel runs",
+		a.listRunsCommand(),
+		a.showRunCommand(),
+		a.command("resume ID", "Continue a run whose action is decided", a.resumeRun),
+		a.command("cancel ID", "End a run; rows not yet sent never will be", a.cancelRun),
+	)
+}
+
+func (a *app) listRunsCommand() *cobra.Command {
 	var filter host.Filter
-	list := a.command("list", "List runs, newest first", func(ctx context.Context, s *host.Session, _ []string) error {
+	run := func(ctx context.Context, s *host.Session, _ []string) error {
 		runs, err := s.Runs(ctx, filter)
 		if err != nil {
 			return err
 		}
 		return a.print(runs, func(w io.Writer) { render.Runs(w, runs) })
-	})
+	}
+	cmd := a.command("list", "List runs, newest first", run)
+	return listFlags(cmd, &filter,
+		"running", "awaiting_approval", "awaiting_resolution", "completed", "failed", "cancelled")
+}
+
+func (a *app) showRunCommand() *cobra.Command {
 	var withCode bool
-	show := a.command("show ID", "Show a run's status, output and calls", func(ctx context.Context, s *host.Session, args []string) error {
+	run := func(ctx context.Context, s *host.Session, args []string) error {
 		if !withCode {
-			return a.describe(s.Report(ctx, args[0]))
+			return a.printReport(s.Report(ctx, args[0]))
 		}
 		code, err := s.Source(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		return a.print(map[string]string{"code": code}, func(w io.Writer) { fmt.Fprint(w, forFile(os.Stdout, code)) })
-	})
-	show.Flags().BoolVar(&withCode, "code", false, "show the script instead")
-	return group("runs", "List, continue and cancel runs",
-		listFlags(list, &filter, "running", "awaiting_approval", "awaiting_resolution", "completed", "failed", "cancelled"), show,
-		a.command("resume ID", "Continue a run whose action is decided", func(ctx context.Context, s *host.Session, args []string) error {
-			report, err := s.Resume(ctx, args[0])
-			if ctx.Err() != nil { // a report now would miss the answer to a write that is under way
-				return errors.New("interrupted; the run can be resumed again")
-			}
-			return a.finish(report, err)
-		}),
-		a.command("cancel ID", "End a run; rows not yet sent never will be", func(ctx context.Context, s *host.Session, args []string) error {
-			return a.describe(s.Cancel(ctx, args[0]))
-		}))
-}
-
-// forFile leaves a script's text as it is, unless a terminal would act on it.
-func forFile(f *os.File, text string) string {
-	if isTerminal(f) {
-		return render.Output(text)
+		return a.print(map[string]string{"code": code}, func(w io.Writer) {
+			fmt.Fprint(w, terminalSafe(os.Stdout, code))
+		})
 	}
-	return text
+	cmd := a.command("show ID", "Show a run's status, output and calls", run)
+	cmd.Flags().BoolVar(&withCode, "code", false, "show the script instead")
+	return cmd
 }
 
-func (a *app) describe(report *host.Report, err error) error {
+func (a *app) resumeRun(ctx context.Context, s *host.Session, args []string) error {
+	report, err := s.Resume(ctx, args[0])
+	if ctx.Err() != nil {
+		// No report is printed, since it would miss the answer to a write that is under way.
+		return errors.New("interrupted; the run can be resumed again")
+	}
+	return a.finishRun(report, err)
+}
+
+func (a *app) cancelRun(ctx context.Context, s *host.Session, args []string) error {
+	return a.printReport(s.Cancel(ctx, args[0]))
+}
+
+// printReport prints a whole report on stdout. The run's status does not affect the exit status.
+func (a *app) printReport(report *host.Report, err error) error {
 	if err != nil {
 		return err
 	}
 	return a.print(report, func(w io.Writer) {
 		render.Streams(w, report)
-		render.Report(w, report, a.invocation(false))
+		render.Report(w, report, a.invocation())
 	})
 }
 
-// finish reports a run as Python would, with its output and result on stdout and
-// the rest on stderr, and returns its exit status.
-func (a *app) finish(report *host.Report, err error) error {
+// finishRun reports a run as Python would, with its output and result on stdout and the rest on stderr. It returns the
+// exit status that fits the run's.
+func (a *app) finishRun(report *host.Report, err error) error {
 	if refused := host.Refused(err); refused != nil {
 		report = refused
 	} else if err != nil {
 		return err
 	}
-	err = a.print(report, func(w io.Writer) { fmt.Fprint(w, forFile(os.Stdout, render.Printed(report))) })
+
+	err = a.print(report, func(w io.Writer) { fmt.Fprint(w, terminalSafe(os.Stdout, render.Printed(report))) })
 	if !a.json {
-		fmt.Fprint(os.Stderr, forFile(os.Stderr, report.Stderr))
-		render.Report(os.Stderr, report, a.invocation(false))
+		fmt.Fprint(os.Stderr, terminalSafe(os.Stderr, report.Stderr))
+		render.Report(os.Stderr, report, a.invocation())
 	}
+
 	switch {
 	case report.Status.Waiting():
 		return errors.Join(err, exitWaiting)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
@@ -20,9 +19,10 @@ import (
 func (a *app) searchCommand() *cobra.Command {
 	var limit int
 	var thread string
-	cmd := a.command("search QUERY", "Find tools, as an agent would", func(ctx context.Context, s *host.Session, args []string) error {
+	run := func(ctx context.Context, s *host.Session, args []string) error {
 		return a.printTools(s.SearchInto(ctx, thread, strings.Join(args, " "), limit))
-	})
+	}
+	cmd := a.command("search QUERY", "Find tools, as an agent would", run)
 	cmd.Args = cobra.MinimumNArgs(1)
 	cmd.Flags().IntVar(&limit, "limit", 5, "show at most `N` tools")
 	cmd.Flags().StringVar(&thread, "thread", "", "also save their documents in the thread of this `NAME`")
@@ -30,39 +30,55 @@ func (a *app) searchCommand() *cobra.Command {
 }
 
 func (a *app) toolsCommand() *cobra.Command {
-	tools := a.command("tools", "List the tools that scripts can call", func(ctx context.Context, s *host.Session, _ []string) error {
-		return a.printTools(s.Tools(ctx))
-	})
-	show := a.command("show ID", "Print a document, as an agent would read it", func(ctx context.Context, s *host.Session, args []string) error {
-		document, err := s.Document(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return render.JSON(os.Stdout, document)
-	})
+	tools := a.command("tools", "List the tools that scripts can call", a.listTools)
+	tools.AddCommand(
+		a.command("show ID", "Print a document, as an agent would read it", showDocument),
+		a.acceptToolCommand(),
+		a.exportToolsCommand(),
+	)
+	return tools
+}
 
+func (a *app) listTools(ctx context.Context, s *host.Session, _ []string) error {
+	return a.printTools(s.Tools(ctx))
+}
+
+func showDocument(ctx context.Context, s *host.Session, args []string) error {
+	document, err := s.Document(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	return render.JSON(os.Stdout, document)
+}
+
+func (a *app) acceptToolCommand() *cobra.Command {
 	var digest string
-	const summary = "Accept a changed definition, so that its tool needs no review again"
-	accept := a.command("accept TOOL", summary, func(ctx context.Context, s *host.Session, args []string) error {
-		if err := s.Accept(ctx, args[0], digest); err != nil {
+	run := func(ctx context.Context, s *host.Session, args []string) error {
+		name := args[0]
+		if err := s.Accept(ctx, name, digest); err != nil {
 			return err
 		}
-		return a.print(map[string]string{"accepted": args[0], "digest": digest}, func(w io.Writer) { fmt.Fprintf(w, "Accepted %s.\n", display.Line(args[0])) })
-	})
-	accept.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that \"check\" printed")
+		return a.print(map[string]string{"accepted": name, "digest": digest}, func(w io.Writer) {
+			fmt.Fprintf(w, "Accepted %s.\n", display.Line(name))
+		})
+	}
+	cmd := a.command("accept TOOL", "Accept a changed definition, so that its tool needs no review again", run)
+	cmd.Flags().StringVar(&digest, "digest", "", "the `DIGEST` that \"check\" printed")
+	return requireFlags(cmd, "digest")
+}
 
+func (a *app) exportToolsCommand() *cobra.Command {
 	var format string
-	export := a.plain("export", "Print Drawbridge's five tools for a model provider's API", func(context.Context, []string) error {
+	run := func(context.Context, []string) error {
 		exported, err := mcpserver.Export(format)
 		if err != nil {
-			return actions.Errorf(host.ErrInvalid, "%w", err)
+			return invalidf("%w", err)
 		}
 		return render.JSON(os.Stdout, exported)
-	})
-	export.Flags().StringVar(&format, "format", "", "one `FORMAT` of "+strings.Join(mcpserver.Formats, ", "))
-
-	tools.AddCommand(show, require(accept, "digest"), require(export, "format"))
-	return tools
+	}
+	cmd := a.plainCommand("export", "Print Drawbridge's five tools for a model provider's API", run)
+	cmd.Flags().StringVar(&format, "format", "", "one `FORMAT` of "+strings.Join(mcpserver.Formats, ", "))
+	return requireFlags(cmd, "format")
 }
 
 func (a *app) printTools(tools bridge.Results, err error) error {

@@ -28,7 +28,8 @@ const (
 
 // A Leaf is one value in a call's arguments that holds no other.
 type Leaf struct {
-	// Name is its path as far as the first list, such as ticket.tags, and Rest is the rest, such as [0].id. Neither hides anything.
+	// Name is the value's path as far as the first list, such as ticket.tags. Rest is the rest of the path, such as
+	// [0].id. Neither has a hidden character.
 	Name, Rest string
 	Kind       Kind
 	// Text is a string as it is, a number with its own digits, or a reference in words.
@@ -37,103 +38,149 @@ type Leaf struct {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
-// Past these, a list or object is one leaf of JSON text. Each leaf repeats its path, and costs a page far more than its bytes.
-const maxPath, maxDepth, maxMembers, maxLeaves = 200, 8, 200, 1000
+// Past these limits, a list or object is shown as one leaf of JSON text. They are needed because each leaf repeats its
+// path, and costs a page far more than its bytes.
+const (
+	maxPath    = 200
+	maxDepth   = 8
+	maxMembers = 200
+	maxLeaves  = 1000
+)
 
+// A member is one element of a list or object.
 type member struct {
+	// step leads from the list or object to the member in a leaf's path, and pointer does so in a JSON Pointer.
 	step, pointer string
 	value         jsontext.Value
 }
 
-// members returns those of a list or object, or nil if it has none or too many.
-func members(value jsontext.Value) (all []member) {
+// members returns the members of a list or object, or nil if it has none or too many. It ignores the decoder's errors,
+// since the host checked the text before it became a row.
+func members(value jsontext.Value) []member {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
-	for _, _ = dec.ReadToken(); !strings.ContainsRune("}]\x00", rune(dec.PeekKind())); { // the host checked the text before it became a row
-		m := member{step: fmt.Sprintf("[%d]", len(all))}
+	_, _ = dec.ReadToken() // the opening bracket
+
+	var all []member
+	for {
+		switch dec.PeekKind() {
+		case '}', ']', 0: // 0 is an error
+			return all
+		}
+		step := fmt.Sprintf("[%d]", len(all))
 		if value.Kind() == '{' {
 			name, _ := dec.ReadToken()
-			if m.step = "." + name.String(); !plainName.MatchString(name.String()) {
-				m.step = "[" + Quoted(name.String()) + "]"
-			}
+			step = nameStep(name.String())
 		}
-		m.value, _ = dec.ReadValue()
-		m.value, m.pointer = m.value.Clone(), string(dec.StackPointer())
-		if all = append(all, m); len(all) > maxMembers {
+		element, _ := dec.ReadValue()
+		all = append(all, member{step: step, value: element.Clone(), pointer: string(dec.StackPointer())})
+		if len(all) > maxMembers {
 			return nil
 		}
 	}
-	return all
+}
+
+// nameStep returns the step of a path that leads to an object's member: .name, or ["name"] if the name is not plain.
+func nameStep(name string) string {
+	if plainName.MatchString(name) {
+		return "." + name
+	}
+	return "[" + Quoted(name) + "]"
 }
 
 // Leaves lists all of a call's arguments, in their order.
-func Leaves(call actions.Call) (all []Leaf) {
-	references := call.Described()
-	var visit func(l Leaf, pointer string, value jsontext.Value, depth int)
-	visit = func(l Leaf, pointer string, value jsontext.Value, depth int) {
-		var parts []member
-		if kind := value.Kind(); (kind == '{' || kind == '[') && len(l.Name)+len(l.Rest) <= maxPath && depth < maxDepth && len(all) < maxLeaves {
-			parts = members(value)
-		}
-		for _, m := range parts {
-			next := Leaf{Name: strings.TrimPrefix(l.Name+m.step, ".")}
-			if value.Kind() == '[' || l.Rest != "" {
-				next = Leaf{Name: l.Name, Rest: l.Rest + m.step}
-			}
-			visit(next, pointer+m.pointer, m.value, depth+1)
-		}
-		switch l.Name = cmp.Or(l.Name, "(all)"); {
-		case parts != nil, depth == 0 && len(bytes.Trim(value, "{} \t\r\n")) == 0:
-			return
-		case value.Kind() == '"':
-			text, _ := jsontext.AppendUnquote(nil, value)
-			l.Kind, l.Text = String, string(text)
-		case value.Kind() == '0':
-			l.Kind, l.Text = Number, string(value)
-		case references[pointer] != "":
-			l.Kind, l.Text = Reference, references[pointer]
-			delete(references, pointer)
-		default:
-			l.Kind, l.Text = Literal, OneLine(value)
-		}
-		all = append(all, l)
+func Leaves(call actions.Call) []Leaf {
+	c := collector{references: call.Described()}
+	c.visit(Leaf{}, "", bytes.TrimSpace(call.Arguments), 0)
+
+	// The references that are left lie inside leaves of JSON text, which show them only as nulls.
+	var unshown []string
+	for _, pointer := range slices.Sorted(maps.Keys(c.references)) {
+		unshown = append(unshown, "at "+Quoted(pointer)+", "+c.references[pointer])
 	}
-	visit(Leaf{}, "", bytes.TrimSpace(call.Arguments), 0)
-	var rest []string
-	for _, pointer := range slices.Sorted(maps.Keys(references)) {
-		rest = append(rest, "at "+Quoted(pointer)+", "+references[pointer])
+	if unshown == nil {
+		return c.leaves
 	}
-	if rest != nil {
-		all = append(all, Leaf{Name: "(in place of nulls)", Kind: Reference, Text: strings.Join(rest, "; ")})
-	}
-	return all
+	return append(c.leaves, Leaf{Name: "(in place of nulls)", Kind: Reference, Text: strings.Join(unshown, "; ")})
 }
 
-// OneLine is JSON text with nothing hidden. A line break or tab can only be white space there.
+// A collector walks a call's arguments, and gathers their leaves.
+type collector struct {
+	leaves []Leaf
+	// references holds, by JSON Pointer, the words for each reference that has no leaf yet.
+	references map[string]string
+}
+
+// visit adds the leaves of one value. leaf holds only the value's path.
+func (c *collector) visit(leaf Leaf, pointer string, value jsontext.Value, depth int) {
+	nested := value.Kind() == '{' || value.Kind() == '['
+	withinLimits := len(leaf.Name)+len(leaf.Rest) <= maxPath && depth < maxDepth && len(c.leaves) < maxLeaves
+	var parts []member
+	if nested && withinLimits {
+		parts = members(value)
+	}
+	for _, m := range parts {
+		next := Leaf{Name: strings.TrimPrefix(leaf.Name+m.step, ".")}
+		if value.Kind() == '[' || leaf.Rest != "" {
+			next = Leaf{Name: leaf.Name, Rest: leaf.Rest + m.step}
+		}
+		c.visit(next, pointer+m.pointer, m.value, depth+1)
+	}
+
+	noArguments := depth == 0 && len(bytes.Trim(value, "{} \t\r\n")) == 0
+	if parts == nil && !noArguments {
+		c.add(leaf, pointer, value)
+	}
+}
+
+// add adds a value as one leaf.
+func (c *collector) add(leaf Leaf, pointer string, value jsontext.Value) {
+	leaf.Name = cmp.Or(leaf.Name, "(all)")
+	switch {
+	case value.Kind() == '"':
+		text, _ := jsontext.AppendUnquote(nil, value)
+		leaf.Kind, leaf.Text = String, string(text)
+	case value.Kind() == '0':
+		leaf.Kind, leaf.Text = Number, string(value)
+	case c.references[pointer] != "":
+		leaf.Kind, leaf.Text = Reference, c.references[pointer]
+		delete(c.references, pointer)
+	default:
+		leaf.Kind, leaf.Text = Literal, OneLine(value)
+	}
+	c.leaves = append(c.leaves, leaf)
+}
+
+// OneLine returns JSON text on one line, with nothing hidden. It drops line breaks and tabs, which in JSON can only be
+// white space.
 func OneLine(value []byte) string {
 	return Escaped(strings.NewReplacer("\n", "", "\r", "", "\t", "").Replace(string(value)), Hides)
 }
 
 // Difference returns the values that only one of two calls has.
 func Difference(before, after actions.Call) (removed, added []Leaf) {
-	only := func(these, others []Leaf) (own []Leaf) {
-		shared := map[Leaf]bool{}
-		for _, l := range others {
-			shared[l] = true
-		}
-		for _, l := range these {
-			if !shared[l] {
-				own = append(own, l)
-			}
-		}
-		return own
-	}
 	was, now := Leaves(before), Leaves(after)
-	return only(was, now), only(now, was)
+	return without(was, now), without(now, was)
+}
+
+// without returns the leaves that are not among the others.
+func without(leaves, others []Leaf) []Leaf {
+	shared := map[Leaf]bool{}
+	for _, leaf := range others {
+		shared[leaf] = true
+	}
+	var own []Leaf
+	for _, leaf := range leaves {
+		if !shared[leaf] {
+			own = append(own, leaf)
+		}
+	}
+	return own
 }
 
 // Write shows a leaf as plain text. A string is quoted or behind a margin, so none can pass for a reference.
 func (l Leaf) Write(w io.Writer, indent string) {
-	switch path := indent + l.Name + l.Rest; {
+	path := indent + l.Name + l.Rest
+	switch {
 	case l.Kind == Reference:
 		fmt.Fprintf(w, "%s: ← %s\n", path, Line(l.Text))
 	case l.Kind != String:

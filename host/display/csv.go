@@ -15,53 +15,71 @@ import (
 const maxColumns = 50
 
 var (
-	// A spreadsheet that splits at semicolons or tabs starts a cell after one, and after a line break too.
-	formula     = regexp.MustCompile(`(^|[;\t\r\n])([\s\p{Z}"]*[=+@\-＝＋＠－])`)
-	plainNumber = regexp.MustCompile(`^-\d+(\.\d+)?$`)
+	// formula matches the start of a formula wherever a cell could begin. A spreadsheet that splits at semicolons or
+	// tabs starts a cell after one, and after a line break too.
+	formula        = regexp.MustCompile(`(^|[;\t\r\n])([\s\p{Z}"]*[=+@\-＝＋＠－])`)
+	negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?$`)
 )
 
+// inert returns the text of a cell with nothing hidden, and with nothing that a spreadsheet would compute.
 func inert(text string) string {
-	if plainNumber.MatchString(text) {
+	if negativeNumber.MatchString(text) {
 		return text
 	}
-	return formula.ReplaceAllString(Named(text, func(r rune) bool { return Hides(r) && r != '\n' }), "$1'$2")
+	visible := Named(text, func(r rune) bool { return Hides(r) && r != '\n' })
+	return formula.ReplaceAllString(visible, "$1'$2")
 }
 
 // CSV writes an action's rows for a spreadsheet. An apostrophe stands before anything that could start a formula.
 func CSV(w io.Writer, a *actions.Action) error {
-	var names []string
-	values := make([]map[string]string, len(a.Rows))
-	for i, row := range a.Rows {
-		values[i] = map[string]string{}
-		for _, l := range Leaves(row.Call) {
-			if l.Rest == "" && len(names) < maxColumns && !slices.Contains(names, l.Name) {
-				names = append(names, l.Name)
-			}
-			if l.Kind == Reference {
-				l.Text = "← " + l.Text
-			}
-			values[i][l.Name+l.Rest] = l.Text
-		}
-	}
-	if _, err := io.WriteString(w, "\ufeff"); err != nil { // without it, Excel misreads UTF-8
+	// Excel misreads UTF-8 that has no byte order mark.
+	if _, err := io.WriteString(w, "\ufeff"); err != nil {
 		return err
 	}
 	out := csv.NewWriter(w)
-	write := func(cells []string, argument func(name string) string, exact string) {
-		for _, name := range names {
-			cells = append(cells, argument(name))
-		}
+	write := func(cells []string, argumentsJSON string) {
 		for i := range cells {
 			cells[i] = inert(cells[i])
 		}
-		_ = out.Write(append(cells, exact)) // Error has it
+		_ = out.Write(append(cells, argumentsJSON)) // out.Error reports a failure
 	}
-	write([]string{"row", "tool_name", "status", "decided_by", "note", "reason"}, func(name string) string { return "arguments." + name }, "arguments_json")
+
+	columns, values := argumentColumns(a.Rows)
+	heading := []string{"row", "tool_name", "status", "decided_by", "note", "reason"}
+	for _, name := range columns {
+		heading = append(heading, "arguments."+name)
+	}
+	write(heading, "arguments_json")
+
 	for i, row := range a.Rows {
 		state := a.States[i]
-		exact := strings.ReplaceAll(OneLine(row.Arguments), ";", `\u003b`) // one can only be part of a string
-		write([]string{strconv.Itoa(i + 1), row.Tool, string(state.Status), state.DecidedBy, state.Note, row.Reason}, func(name string) string { return values[i][name] }, exact)
+		cells := []string{strconv.Itoa(i + 1), row.Tool, string(state.Status), state.DecidedBy, state.Note, row.Reason}
+		for _, name := range columns {
+			cells = append(cells, values[i][name])
+		}
+		// The JSON must stay exact, so it gets no apostrophes. A semicolon can only be inside a string, where an
+		// escape means the same and starts no cell.
+		write(cells, strings.ReplaceAll(OneLine(row.Arguments), ";", `\u003b`))
 	}
 	out.Flush()
 	return out.Error()
+}
+
+// argumentColumns returns the names of the arguments that get a column, and for each row its values by their paths.
+func argumentColumns(rows []actions.Row) (names []string, values []map[string]string) {
+	values = make([]map[string]string, len(rows))
+	for i, row := range rows {
+		values[i] = map[string]string{}
+		for _, leaf := range Leaves(row.Call) {
+			inList := leaf.Rest != ""
+			if !inList && len(names) < maxColumns && !slices.Contains(names, leaf.Name) {
+				names = append(names, leaf.Name)
+			}
+			if leaf.Kind == Reference {
+				leaf.Text = "← " + leaf.Text
+			}
+			values[i][leaf.Name+leaf.Rest] = leaf.Text
+		}
+	}
+	return names, values
 }

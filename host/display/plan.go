@@ -25,7 +25,8 @@ func Assumptions(w io.Writer, plan *actions.Plan, indent string) {
 // ChangedReads lists the reads whose answers have changed since the plan that an action replaces.
 func ChangedReads(w io.Writer, replaced *actions.Replaced, indent string) {
 	for _, read := range replaced.Reads {
-		fmt.Fprintf(w, "%sThe read at line %d has changed: %s %s\n", indent, read.Line, Line(read.Tool), Line(read.Arguments))
+		fmt.Fprintf(w, "%sThe read at line %d has changed: %s %s\n",
+			indent, read.Line, Line(read.Tool), Line(read.Arguments))
 		for _, difference := range read.Differences {
 			fmt.Fprintf(w, "%s  %s\n", indent, Line(difference.String()))
 		}

@@ -1,5 +1,7 @@
 // Package display prepares what scripts, agents and servers wrote for a person to read, in a
 // terminal, a page or a spreadsheet. Nothing in such text can act there, or hide.
+//
+// The package keeps no state, so calls may run concurrently.
 package display
 
 import (
@@ -17,13 +19,22 @@ import (
 
 // Acts reports whether a character controls a terminal or the direction of text. Line breaks and tabs do not.
 func Acts(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r)
+	if r == '\n' || r == '\t' {
+		return false
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 }
 
 // Hides reports whether a character cannot be seen, or told from a space.
 func Hides(r rune) bool {
+	if !unicode.IsPrint(r) {
+		return true
+	}
+	if r <= unicode.MaxASCII {
+		return false
+	}
 	const brailleBlank = '\u2800'
-	return !unicode.IsPrint(r) || r > unicode.MaxASCII && (r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+	return r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 func replace(text string, unsafe func(rune) bool, with func(rune) string) string {
@@ -53,10 +64,10 @@ func Escaped(text string, unsafe func(rune) bool) string {
 	})
 }
 
-// Line shows line breaks and every invisible character.
+// Line returns text as one line, with a name in place of each line break and invisible character.
 func Line(text string) string { return Named(text, Hides) }
 
-// Quoted is a JSON string on one line, with nothing hidden.
+// Quoted returns text as a JSON string on one line, with nothing hidden.
 func Quoted(text string) string {
 	data, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
 	return Escaped(string(data), Hides)
@@ -81,7 +92,9 @@ func Tool(name string) string {
 // Tools gives "200 × update_ticket on crm, 1 × refund on shop", the most frequent first.
 func Tools(counts map[string]int) string {
 	const most = 6
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], strings.Compare(a, b))
+	})
 	var parts []string
 	for _, name := range names[:min(len(names), most)] {
 		parts = append(parts, humanize.Comma(int64(counts[name]))+" × "+Tool(name))

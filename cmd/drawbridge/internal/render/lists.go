@@ -21,6 +21,8 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
+// table writes one line of aligned cells for each item, or the text none if there are no items. Tabs separate the
+// heading's columns.
 func table[T any](w io.Writer, none, heading string, items []T, cells func(T) []string) {
 	if len(items) == 0 {
 		fmt.Fprintln(w, none)
@@ -49,36 +51,44 @@ func Actions(w io.Writer, list []host.ActionSummary) {
 		if a.Counts[actions.Unknown] > 0 {
 			status += " (a row is unknown)"
 		}
-		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, actions.Clip(strings.Join(tools, ", "), 100)}
+		rows := actions.Clip(strings.Join(tools, ", "), 100)
+		return []string{a.ID, status, humanize.Time(a.CreatedAt), a.Caller, rows}
 	})
 }
 
 // Runs lists runs.
 func Runs(w io.Writer, list []host.RunSummary) {
 	table(w, "No runs.", "RUN\tSTATUS\tSTARTED\tBY\tACTION\tREASON", list, func(r host.RunSummary) []string {
-		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, actions.Clip(r.Reason, 60)}
+		reason := actions.Clip(r.Reason, 60)
+		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, reason}
 	})
 }
 
 // Audit lists audit records.
 func Audit(w io.Writer, list []audit.Record) {
 	table(w, "No records.", "SEQ\tTIME\tACTOR\tEVENT\tOUTCOME\tRUN\tDETAIL", list, func(r audit.Record) []string {
-		detail := []string{r.Tool, actions.Clip(cmp.Or(r.Error, r.Arguments, r.Reason), 80)}
-		if r.Rows != "" {
-			detail = slices.Insert(detail, 0, r.ActionID, "rows", actions.Clip(r.Rows, 40))
-		}
-		if r.LookAhead {
-			detail = append(detail, "(look-ahead)")
-		}
-		return []string{fmt.Sprint(r.Seq), stamp(r.Time), r.Actor, string(r.Event), r.Outcome, r.RunID,
-			strings.Join(slices.DeleteFunc(detail, func(s string) bool { return s == "" }), " ")}
+		detail := auditDetail(r)
+		return []string{fmt.Sprint(r.Seq), timestamp(r.Time), r.Actor, string(r.Event), r.Outcome, r.RunID, detail}
 	})
+}
+
+func auditDetail(r audit.Record) string {
+	var parts []string
+	if r.Rows != "" {
+		parts = append(parts, r.ActionID, "rows", actions.Clip(r.Rows, 40))
+	}
+	parts = append(parts, r.Tool, actions.Clip(cmp.Or(r.Error, r.Arguments, r.Reason), 80))
+	if r.LookAhead {
+		parts = append(parts, "(look-ahead)")
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return strings.Join(parts, " ")
 }
 
 // Tokens lists tokens.
 func Tokens(w io.Writer, list []host.Token) {
 	table(w, "No tokens.", "TOKEN\tIDENTITY\tSTATE\tNOTE", list, func(t host.Token) []string {
-		state := "until " + stamp(t.ExpiresAt)
+		state := "until " + timestamp(t.ExpiresAt)
 		if !t.RevokedAt.IsZero() {
 			state = "revoked"
 		} else if time.Now().After(t.ExpiresAt) {
@@ -90,7 +100,9 @@ func Tokens(w io.Writer, list []host.Token) {
 
 // Secrets lists secrets.
 func Secrets(w io.Writer, list []host.Secret) {
-	table(w, "No secrets.", "SECRET\tSET", list, func(s host.Secret) []string { return []string{s.Name, stamp(s.UpdatedAt)} })
+	table(w, "No secrets.", "SECRET\tSET", list, func(s host.Secret) []string {
+		return []string{s.Name, timestamp(s.UpdatedAt)}
+	})
 }
 
 // Tools lists tools.
@@ -103,70 +115,40 @@ func Tools(w io.Writer, list []bridge.Summary) {
 		if t.NeedsApproval != nil && *t.NeedsApproval {
 			fmt.Fprint(w, "  [needs approval]")
 		}
-		if fmt.Fprintln(w); t.Summary != "" {
+		fmt.Fprintln(w)
+		if t.Summary != "" {
 			fmt.Fprintln(w, "   ", display.Line(t.Summary))
 		}
 	}
 }
 
-// Inspection shows how each source's tools are treated. program is how to call Drawbridge.
-func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
-	if len(inspection.Servers)+len(inspection.Warnings) == 0 {
-		fmt.Fprintln(w, "The config has no servers, so scripts can call no tools.")
-	}
-	for _, server := range inspection.Servers {
-		if server.Error != "" {
-			fmt.Fprintf(w, "%s: FAILED\n", display.Line(server.Name))
-			display.Block(w, "  ", server.Error, display.Line)
-		} else if server.Kind == "gateway" {
-			fmt.Fprintf(w, "%s: its inventory was read\n", display.Line(server.Name))
-		} else {
-			fmt.Fprintf(w, "%s: %s\n", display.Line(server.Name), display.Count(len(server.Tools), "tool"))
-			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, func(t bridge.ToolReport) []string {
-				if t.Rules != nil {
-					t.Why += "; but see the rules " + strings.Join(t.Rules, ", ")
-				}
-				return []string{"  " + t.Tool, t.Path, string(t.Class), strings.TrimSuffix(t.Why+"; "+t.Note, "; ")}
-			})
-		}
-		for _, warning := range server.Warnings {
-			fmt.Fprintln(w, "  WARNING:", display.Line(warning))
-		}
-		for _, t := range server.Tools {
-			if t.Change != nil {
-				fmt.Fprintf(w, "\n  %s has changed:\n", display.Line(t.Tool))
-				display.Block(w, "  ", strings.TrimSpace(t.Change.Diff), display.Line)
-				accept := Command("tools", "accept", t.Tool, "--digest", t.Change.Digest)
-				fmt.Fprintf(w, "  To accept the change: %s %s\n", program, accept)
-			}
-		}
-		fmt.Fprintln(w)
-	}
-	for _, warning := range inspection.Warnings {
-		fmt.Fprintln(w, "WARNING:", display.Line(warning))
-	}
-}
-
 // Threads lists threads.
 func Threads(w io.Writer, list []host.Thread) {
-	table(w, "There are no threads.", "THREAD\tIDENTITY\tUSED\tSCRIPTS\tVARIABLES\tFILES\tBUSY WITH", list, func(t host.Thread) []string {
-		return []string{t.Name, t.Caller, humanize.Time(t.UsedAt), fmt.Sprint(t.Scripts), config.Size(t.VariableBytes).String(),
-			fmt.Sprintf("%d, %s", t.FileCount, config.Size(t.FileBytes)), t.BusyWith}
+	const heading = "THREAD\tIDENTITY\tUSED\tSCRIPTS\tVARIABLES\tFILES\tBUSY WITH"
+	table(w, "There are no threads.", heading, list, func(t host.Thread) []string {
+		variables := config.Size(t.VariableBytes).String()
+		files := fmt.Sprintf("%d, %s", t.FileCount, config.Size(t.FileBytes))
+		return []string{t.Name, t.Caller, humanize.Time(t.UsedAt), fmt.Sprint(t.Scripts), variables, files, t.BusyWith}
 	})
 }
 
-// Thread shows one with its files.
+// Thread shows a thread with its files.
 func Thread(w io.Writer, t *host.ThreadContents) {
-	if Threads(w, []host.Thread{t.Thread}); t.Lost != "" {
+	Threads(w, []host.Thread{t.Thread})
+	if t.Lost != "" {
 		fmt.Fprintf(w, "Its variables are gone, because %s.\n", t.Lost)
 	}
 	fmt.Fprintln(w)
-	table(w, "It has no files.", "FILE\tSIZE", t.Files, func(f host.FileInfo) []string { return []string{f.Path, config.Size(f.Size).String()} })
+	table(w, "It has no files.", "FILE\tSIZE", t.Files, func(f host.FileInfo) []string {
+		return []string{f.Path, config.Size(f.Size).String()}
+	})
 }
 
-// Interpreters lists them. The first is in use.
+// Interpreters lists interpreters, of which the first must be the one in use.
 func Interpreters(w io.Writer, all []sandbox.Interpreter) {
-	table(w, "", "NAME\tPYTHON\tBUILT WITH\tPATH", all, func(i sandbox.Interpreter) []string { return []string{i.Name, i.Version, i.Flags, i.Path} })
+	table(w, "", "NAME\tPYTHON\tBUILT WITH\tPATH", all, func(i sandbox.Interpreter) []string {
+		return []string{i.Name, i.Version, i.Flags, i.Path}
+	})
 	for _, i := range all {
 		if i.Problem != "" {
 			fmt.Fprintf(w, "\n%s. Replace or delete that file.\n", display.Line(i.Problem))

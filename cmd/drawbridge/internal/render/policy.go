@@ -10,6 +10,55 @@ import (
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
+// Inspection shows how each source's tools are treated. program is how to call Drawbridge.
+func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
+	if len(inspection.Servers) == 0 && len(inspection.Warnings) == 0 {
+		fmt.Fprintln(w, "The config has no servers, so scripts can call no tools.")
+	}
+	for _, server := range inspection.Servers {
+		switch {
+		case server.Error != "":
+			fmt.Fprintf(w, "%s: FAILED\n", display.Line(server.Name))
+			display.Block(w, "  ", server.Error, display.Line)
+		case server.Kind == "gateway":
+			fmt.Fprintf(w, "%s: its inventory was read\n", display.Line(server.Name))
+		default:
+			fmt.Fprintf(w, "%s: %s\n", display.Line(server.Name), display.Count(len(server.Tools), "tool"))
+			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, toolCells)
+		}
+		for _, warning := range server.Warnings {
+			fmt.Fprintln(w, "  WARNING:", display.Line(warning))
+		}
+		writeChangedTools(w, server.Tools, program)
+		fmt.Fprintln(w)
+	}
+	for _, warning := range inspection.Warnings {
+		fmt.Fprintln(w, "WARNING:", display.Line(warning))
+	}
+}
+
+func toolCells(t bridge.ToolReport) []string {
+	why := t.Why
+	if t.Rules != nil {
+		why += "; but see the rules " + strings.Join(t.Rules, ", ")
+	}
+	why = strings.TrimSuffix(why+"; "+t.Note, "; ")
+	return []string{"  " + t.Tool, t.Path, string(t.Class), why}
+}
+
+// writeChangedTools shows each definition that has changed, and the command that accepts it.
+func writeChangedTools(w io.Writer, tools []bridge.ToolReport, program string) {
+	for _, t := range tools {
+		if t.Change == nil {
+			continue
+		}
+		fmt.Fprintf(w, "\n  %s has changed:\n", display.Line(t.Tool))
+		display.Block(w, "  ", strings.TrimSpace(t.Change.Diff), display.Line)
+		accept := Command("tools", "accept", t.Tool, "--digest", t.Change.Digest)
+		fmt.Fprintf(w, "  To accept the change: %s %s\n", program, accept)
+	}
+}
+
 // Explanation says what would become of a call, and why.
 func Explanation(w io.Writer, e bridge.Explanation) {
 	if e.Class != "" {
@@ -31,8 +80,10 @@ func Explanation(w io.Writer, e bridge.Explanation) {
 	}
 }
 
+// writeNeeds says who must approve a row, and who has so far.
 func writeNeeds(w io.Writer, needs []actions.Need, votes []actions.Vote) {
 	for _, need := range needs {
+		// A need's text starts with "the", which takes a capital here.
 		fmt.Fprintf(w, "  T%s\n", display.Line(need.String()[1:]))
 	}
 	var names []string

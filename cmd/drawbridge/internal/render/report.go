@@ -35,40 +35,24 @@ func Streams(w io.Writer, r *host.Report) {
 
 // Report says how a run stands, and what to do next. program is how to call Drawbridge.
 func Report(w io.Writer, r *host.Report, program string) {
-	switch e := r.Error; {
-	case e == nil:
-	case e.Traceback != "":
-		fmt.Fprintln(w, strings.TrimSuffix(Output(e.Traceback), "\n"))
-	default:
-		fmt.Fprintf(w, "%s: %s\n", e.Kind, Output(e.Message))
-	}
+	writeError(w, r)
 	if r.RunID == "" {
 		return
 	}
+
 	fmt.Fprintf(w, "%s: %s", r.RunID, r.Status)
-	if u := r.Usage; u != nil {
-		fmt.Fprintf(w, " (%d ms of CPU, %s)", u.CPUMS, display.Count(u.ToolCalls, "call"))
+	if usage := r.Usage; usage != nil {
+		fmt.Fprintf(w, " (%d ms of CPU, %s)", usage.CPUMS, display.Count(usage.ToolCalls, "call"))
 	}
 	fmt.Fprintln(w)
-	for _, c := range r.Calls {
-		fmt.Fprintf(w, "  %d × %s %s", c.Count, display.Line(c.Tool), c.Status)
-		if c.ActionID != "" {
-			fmt.Fprintf(w, " (%s, rows %s)", c.ActionID, actions.Clip(c.Rows, 40))
+	writeCalls(w, r)
+
+	if thread := r.Thread; thread != nil {
+		for _, file := range thread.Files {
+			fmt.Fprintf(w, "  wrote %s (%s)\n", display.Line(file.Path), config.Size(file.Size))
 		}
-		if c.EditedBy != "" {
-			fmt.Fprintf(w, ", edited by %s", display.Line(c.EditedBy))
-		}
-		if c.Reason != "" {
-			fmt.Fprintf(w, ": %s", display.Quoted(c.Reason))
-		}
-		fmt.Fprintln(w)
-	}
-	if t := r.Thread; t != nil {
-		for _, f := range t.Files {
-			fmt.Fprintf(w, "  wrote %s (%s)\n", display.Line(f.Path), config.Size(f.Size))
-		}
-		if t.Notice != "" {
-			fmt.Fprintln(w, display.Line(t.Notice))
+		if thread.Notice != "" {
+			fmt.Fprintln(w, display.Line(thread.Notice))
 		}
 	}
 	if r.Redacted != "" {
@@ -77,16 +61,49 @@ func Report(w io.Writer, r *host.Report, program string) {
 	if r.Warning != "" {
 		fmt.Fprintln(w, "warning:", display.Line(r.Warning))
 	}
-	switch a := cmp.Or(r.Action, &actions.Preview{}); {
-	case a.Counts[actions.Unknown] > 0:
-		fmt.Fprintf(w, "The outcome of a write is unknown. To settle it: %s actions show %s\n", program, a.ID)
-	case a.Status == actions.StatusPending:
-		if a.Plan != nil && a.Plan.Advice != "" {
-			fmt.Fprintf(w, "%s %s.\n", display.Line(a.Plan.Outlook()), display.Line(a.Plan.Advice))
+	writeNextStep(w, r, program)
+}
+
+func writeError(w io.Writer, r *host.Report) {
+	if r.Error == nil {
+		return
+	}
+	if r.Error.Traceback != "" {
+		fmt.Fprintln(w, strings.TrimSuffix(Output(r.Error.Traceback), "\n"))
+		return
+	}
+	fmt.Fprintf(w, "%s: %s\n", r.Error.Kind, Output(r.Error.Message))
+}
+
+func writeCalls(w io.Writer, r *host.Report) {
+	for _, call := range r.Calls {
+		fmt.Fprintf(w, "  %d × %s %s", call.Count, display.Line(call.Tool), call.Status)
+		if call.ActionID != "" {
+			fmt.Fprintf(w, " (%s, rows %s)", call.ActionID, actions.Clip(call.Rows, 40))
 		}
-		fmt.Fprintf(w, "To review it: %s actions show %s\n", program, a.ID)
-		if a.ReviewURL != "" {
-			fmt.Fprintln(w, "Or open", a.ReviewURL)
+		if call.EditedBy != "" {
+			fmt.Fprintf(w, ", edited by %s", display.Line(call.EditedBy))
+		}
+		if call.Reason != "" {
+			fmt.Fprintf(w, ": %s", display.Quoted(call.Reason))
+		}
+		fmt.Fprintln(w)
+	}
+}
+
+// writeNextStep gives the command that takes a run further, unless the run has ended.
+func writeNextStep(w io.Writer, r *host.Report, program string) {
+	action := cmp.Or(r.Action, &actions.Preview{})
+	switch {
+	case action.Counts[actions.Unknown] > 0:
+		fmt.Fprintf(w, "The outcome of a write is unknown. To settle it: %s actions show %s\n", program, action.ID)
+	case action.Status == actions.StatusPending:
+		if plan := action.Plan; plan != nil && plan.Advice != "" {
+			fmt.Fprintf(w, "%s %s.\n", display.Line(plan.Outlook()), display.Line(plan.Advice))
+		}
+		fmt.Fprintf(w, "To review it: %s actions show %s\n", program, action.ID)
+		if action.ReviewURL != "" {
+			fmt.Fprintln(w, "Or open", action.ReviewURL)
 		}
 	case r.Status == host.Running:
 		fmt.Fprintf(w, "To continue it, or wait for it: %s runs resume %s\n", program, r.RunID)

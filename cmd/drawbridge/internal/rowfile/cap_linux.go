@@ -6,20 +6,22 @@ import (
 	"syscall"
 )
 
-// capAddressSpace allows so much more than the process has reserved already.
+// capAddressSpace lets the process reserve at most the given number of bytes beyond what it has reserved already.
 func capAddressSpace(bytes int64) error {
-	var pages uint64
-	var limit syscall.Rlimit
 	usage, err := os.ReadFile("/proc/self/statm")
 	if err != nil {
-		return nil // the watcher is then the only cap
+		return nil // watchMemory is then the only cap
 	}
+	var pages uint64
 	if _, err := fmt.Sscan(string(usage), &pages); err != nil {
 		return err
 	}
+	reserved := pages * uint64(os.Getpagesize())
+
+	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_AS, &limit); err != nil {
 		return err
 	}
-	limit.Cur = min(limit.Cur, pages*uint64(os.Getpagesize())+uint64(bytes))
+	limit.Cur = min(limit.Cur, reserved+uint64(bytes))
 	return syscall.Setrlimit(syscall.RLIMIT_AS, &limit)
 }

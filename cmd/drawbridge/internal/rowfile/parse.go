@@ -40,25 +40,35 @@ func (b budget) Allocate(size int) []byte {
 
 func invalid(cause any) error { return fmt.Errorf("it is not valid Arrow: %.300v", cause) }
 
-func open(data []byte, limits Limits) (reader batchReader, err error) {
-	options := []ipc.Option{ipc.WithAllocator(budget{memory.DefaultAllocator, limits}),
-		ipc.WithMetadataSizeLimit(int64(len(data))), ipc.WithBodySizeLimit(int64(len(data)))}
-	switch {
-	case bytes.HasPrefix(data, fileMagic):
-		reader, err = ipc.NewFileReader(bytes.NewReader(data), options...)
-	case !bytes.HasPrefix(data, continuation):
-		return nil, errors.New("it is not an Arrow IPC file or stream; write one with pyarrow.feather.write_feather or polars' write_ipc")
-	case !bytes.HasSuffix(data, endOfStream): // a stream cut between batches would read as whole
-		return nil, invalid("the stream is cut short, or its writer was not closed")
-	default:
-		source := bytes.NewReader(data)
-		stream, streamErr := ipc.NewReader(source, options...)
-		reader, err = wholeStream{stream, source}, streamErr
+// open returns a reader of the Arrow file or stream that data holds.
+func open(data []byte, limits Limits) (batchReader, error) {
+	source := bytes.NewReader(data)
+	options := []ipc.Option{
+		ipc.WithAllocator(budget{memory.DefaultAllocator, limits}),
+		ipc.WithMetadataSizeLimit(int64(len(data))),
+		ipc.WithBodySizeLimit(int64(len(data))),
 	}
+	if bytes.HasPrefix(data, fileMagic) {
+		file, err := ipc.NewFileReader(source, options...)
+		if err != nil {
+			return nil, invalid(err)
+		}
+		return file, nil
+	}
+
+	if !bytes.HasPrefix(data, continuation) {
+		return nil, errors.New("it is not an Arrow IPC file or stream; " +
+			"write one with pyarrow.feather.write_feather or polars' write_ipc")
+	}
+	// Without this check, a stream that was cut between two batches would read as whole.
+	if !bytes.HasSuffix(data, endOfStream) {
+		return nil, invalid("the stream is cut short, or its writer was not closed")
+	}
+	stream, err := ipc.NewReader(source, options...)
 	if err != nil {
 		return nil, invalid(err)
 	}
-	return reader, nil
+	return wholeStream{stream, source}, nil
 }
 
 // A wholeStream refuses what follows the end, so that no rows are dropped unseen.
@@ -75,6 +85,7 @@ func (s wholeStream) Read() (arrow.RecordBatch, error) {
 	return batch, err
 }
 
+// parse returns the rows in data. It turns arrow-go's panics, and the budget's, into errors.
 func parse(data []byte, limits Limits) (rows []row, err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -88,7 +99,13 @@ func parse(data []byte, limits Limits) (rows []row, err error) {
 	if err := checkSchema(reader.Schema()); err != nil {
 		return nil, err
 	}
-	for room := limits.Bytes; ; {
+	return readRows(reader, limits)
+}
+
+func readRows(reader batchReader, limits Limits) ([]row, error) {
+	var rows []row
+	room := limits.Bytes
+	for {
 		batch, err := reader.Read()
 		switch {
 		case err == io.EOF && len(rows) == 0: //nolint:errorlint // a wrapped EOF is a message cut short
@@ -105,7 +122,8 @@ func parse(data []byte, limits Limits) (rows []row, err error) {
 			if err != nil {
 				return nil, fmt.Errorf("row %d: %w", len(rows)+1, err)
 			}
-			if room -= int64(len(r.Tool) + len(r.Arguments) + len(r.Reason)); room < 0 {
+			room -= int64(len(r.Tool) + len(r.Arguments) + len(r.Reason))
+			if room < 0 {
 				return nil, limits.tooLarge()
 			}
 			rows = append(rows, r)
@@ -126,7 +144,8 @@ func checkSchema(schema *arrow.Schema) error {
 		case len(fields) == 0 && name != "reason":
 			return fmt.Errorf("it has no column %s; its columns are %.200q", name, strings.Join(names, ", "))
 		case len(fields) == 1 && !isText(fields[0].Type):
-			return fmt.Errorf("the column %s has type %.100s, and must be text; for arguments, use json.dumps on each row", name, fields[0].Type)
+			return fmt.Errorf("the column %s has type %.100s, and must be text; "+
+				"for arguments, use json.dumps on each row", name, fields[0].Type)
 		}
 	}
 	return nil
@@ -139,7 +158,11 @@ func isText(t arrow.DataType) bool {
 	if extension, ok := t.(arrow.ExtensionType); ok { // such as arrow.json
 		t = extension.StorageType()
 	}
-	return t.ID() == arrow.STRING || t.ID() == arrow.LARGE_STRING || t.ID() == arrow.STRING_VIEW || t.ID() == arrow.NULL
+	switch t.ID() {
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW, arrow.NULL:
+		return true
+	}
+	return false
 }
 
 func rowAt(batch arrow.RecordBatch, i int) (row, error) {
@@ -149,7 +172,7 @@ func rowAt(batch arrow.RecordBatch, i int) (row, error) {
 		}
 		return ""
 	}
-	r := row{cell("tool_name"), cell("arguments_json"), cell("reason")}
+	r := row{Tool: cell("tool_name"), Arguments: cell("arguments_json"), Reason: cell("reason")}
 	switch {
 	case r.Tool == "" || r.Arguments == "":
 		return r, errors.New("tool_name or arguments_json is empty; for no arguments, give {}")

@@ -2,6 +2,7 @@
 //
 // A few hundred bytes can make arrow-go exhaust memory or the stack, which no
 // recover can catch. So the parsing happens in a child process with a memory cap.
+// Each [Read] has a child of its own, so calls may run concurrently.
 package rowfile
 
 import (
@@ -43,7 +44,8 @@ type answer struct {
 
 type row struct{ Tool, Arguments, Reason string }
 
-// Read runs command, which must pass one more argument and its stdio to [Child].
+// Read returns the rows of an Arrow file or stream. It runs command with one more argument, and that process must pass
+// the argument, its stdin and its stdout to [Child].
 func Read(ctx context.Context, command []string, file io.Reader, limits Limits) ([]actions.Row, error) {
 	data, err := io.ReadAll(io.LimitReader(file, limits.Bytes+1))
 	if err != nil {
@@ -52,27 +54,42 @@ func Read(ctx context.Context, command []string, file io.Reader, limits Limits) 
 	if int64(len(data)) > limits.Bytes {
 		return nil, limits.tooLarge()
 	}
-	ctx, cancel := context.WithTimeout(ctx, maxTime)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, command[0], append(command[1:], fmt.Sprint(limits.Rows, " ", limits.Bytes))...)
-	cmd.Stdin, cmd.Env = bytes.NewReader(data), []string{"GOTRACEBACK=none"}
-	out, err := cmd.Output()
-	var a answer
-	if _, died := errors.AsType[*exec.ExitError](err); died {
-		return nil, errors.New("it is not valid Arrow: reading it took more memory or time than any such file needs")
-	} else if err != nil {
-		return nil, err
-	} else if err := json.Unmarshal(out, &a); err != nil {
+
+	parsed, err := parseInChild(ctx, command, data, limits)
+	if err != nil {
 		return nil, err
 	}
-	if a.Error != "" {
-		return nil, errors.New(a.Error)
-	}
-	rows := make([]actions.Row, len(a.Rows))
-	for i, r := range a.Rows {
+	rows := make([]actions.Row, len(parsed))
+	for i, r := range parsed {
 		rows[i] = actions.Row{Call: actions.Call{Tool: r.Tool, Arguments: []byte(r.Arguments)}, Reason: r.Reason}
 	}
 	return rows, nil
+}
+
+func parseInChild(ctx context.Context, command []string, data []byte, limits Limits) ([]row, error) {
+	ctx, cancel := context.WithTimeout(ctx, maxTime)
+	defer cancel()
+	argument := fmt.Sprint(limits.Rows, " ", limits.Bytes)
+	cmd := exec.CommandContext(ctx, command[0], append(command[1:], argument)...)
+	cmd.Stdin = bytes.NewReader(data)
+	cmd.Env = []string{"GOTRACEBACK=none"}
+
+	out, err := cmd.Output()
+	if _, died := errors.AsType[*exec.ExitError](err); died {
+		return nil, errors.New("it is not valid Arrow: reading it took more memory or time than any such file needs")
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	var reply answer
+	if err := json.Unmarshal(out, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Error != "" {
+		return nil, errors.New(reply.Error)
+	}
+	return reply.Rows, nil
 }
 
 func (l Limits) tooLarge() error {
@@ -89,6 +106,7 @@ func Child(argument string, in io.Reader, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+
 	memory := baseMemory + 6*limits.Bytes
 	debug.SetMaxStack(16 << 20)
 	debug.SetMemoryLimit(memory / 2)
@@ -96,18 +114,20 @@ func Child(argument string, in io.Reader, out io.Writer) error {
 		return err
 	}
 	go watchMemory(memory)
-	var a answer
-	if a.Rows, err = parse(data, limits); err != nil {
-		a = answer{Error: err.Error()}
+
+	rows, err := parse(data, limits)
+	if err != nil {
+		return json.NewEncoder(out).Encode(answer{Error: err.Error()})
 	}
-	return json.NewEncoder(out).Encode(a)
+	return json.NewEncoder(out).Encode(answer{Rows: rows})
 }
 
-// watchMemory is the cap where the system enforces none.
+// watchMemory ends the process once it holds more than limit bytes. It is the only cap where the system enforces none.
 func watchMemory(limit int64) {
 	sample := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
 	for range time.Tick(2 * time.Millisecond) {
-		if metrics.Read(sample); sample[0].Value.Uint64() > uint64(limit) {
+		metrics.Read(sample)
+		if sample[0].Value.Uint64() > uint64(limit) {
 			os.Exit(1)
 		}
 	}

@@ -38,20 +38,38 @@ type helpdesk struct {
 	tickets []ticket
 }
 
+// newHelpdesk returns 240 open tickets. A few of them stand out, so that a reviewer has something to find.
 func newHelpdesk() *helpdesk {
 	h := &helpdesk{}
 	for i := range 240 {
-		h.tickets = append(h.tickets, ticket{ID: 5100 + i, Email: fmt.Sprintf("buyer%d@customers.example", 17+i*7%240), Status: "open",
-			DaysIdle: 231 - min(i, 231), Spam: i == 150, UnpaidRefund: i == 2 || i == 87})
+		h.tickets = append(h.tickets, ticket{
+			ID:           5100 + i,
+			Email:        fmt.Sprintf("buyer%d@customers.example", 17+i*7%240),
+			Status:       "open",
+			DaysIdle:     231 - min(i, 231),
+			Spam:         i == 150,
+			UnpaidRefund: i == 2 || i == 87,
+		})
 	}
 	h.tickets[4].Email = "archive@elsewhere.example"
 	return h
 }
 
 func (h *helpdesk) offer(server *mcp.Server) {
-	mcp.AddTool(server, &mcp.Tool{Name: "list_tickets", Description: "List the help desk's tickets.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, h.list)
-	mcp.AddTool(server, &mcp.Tool{Name: "update_ticket", Description: "Set a ticket's status, and send its customer a comment."}, h.update)
-	mcp.AddTool(server, &mcp.Tool{Name: "delete_ticket", Description: "Delete a ticket for good.", Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)}}, h.remove)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "list_tickets",
+		Description: "List the help desk's tickets.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, h.list)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "update_ticket",
+		Description: "Set a ticket's status, and send its customer a comment.",
+	}, h.update)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "delete_ticket",
+		Description: "Delete a ticket for good.",
+		Annotations: &mcp.ToolAnnotations{DestructiveHint: new(true)},
+	}, h.remove)
 }
 
 func (h *helpdesk) list(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, ticketList, error) {
@@ -71,10 +89,14 @@ func (h *helpdesk) change(id int, apply func(i int)) (*mcp.CallToolResult, ticke
 	return nil, ticketID{id}, nil
 }
 
-func (h *helpdesk) update(_ context.Context, _ *mcp.CallToolRequest, c ticketChange) (*mcp.CallToolResult, ticketID, error) {
+func (h *helpdesk) update(
+	_ context.Context, _ *mcp.CallToolRequest, c ticketChange,
+) (*mcp.CallToolResult, ticketID, error) {
 	return h.change(c.ID, func(i int) { h.tickets[i].Status = c.Status })
 }
 
-func (h *helpdesk) remove(_ context.Context, _ *mcp.CallToolRequest, t ticketID) (*mcp.CallToolResult, ticketID, error) {
+func (h *helpdesk) remove(
+	_ context.Context, _ *mcp.CallToolRequest, t ticketID,
+) (*mcp.CallToolResult, ticketID, error) {
 	return h.change(t.ID, func(i int) { h.tickets = slices.Delete(h.tickets, i, i+1) })
 }

@@ -1,4 +1,5 @@
-// Package sample is the demo's MCP server, a small shop held in memory, and two scripts for it.
+// Package sample is the demo's MCP server, a small shop held in memory, and two scripts for it. Its tools may be
+// called concurrently, and change nothing outside the process.
 package sample
 
 import (
@@ -65,9 +66,19 @@ func Server() *mcp.Server {
 		{ID: 1045, Email: "hello@deli.example", Item: "Bread knife", ShippingCents: 490},
 	}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
-	mcp.AddTool(server, &mcp.Tool{Name: "list_orders", Description: "List this week's orders.", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, s.list)
-	mcp.AddTool(server, &mcp.Tool{Name: "refund", Description: "Refund part of an order's shipping."}, s.refund)
-	mcp.AddTool(server, &mcp.Tool{Name: "send_email", Description: "Put an email to a customer in the shop's outbox."}, s.send)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "list_orders",
+		Description: "List this week's orders.",
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+	}, s.list)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "refund",
+		Description: "Refund part of an order's shipping.",
+	}, s.refund)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "send_email",
+		Description: "Put an email to a customer in the shop's outbox.",
+	}, s.send)
 	newHelpdesk().offer(server)
 	return server
 }
