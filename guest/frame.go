@@ -25,6 +25,7 @@ var (
 	ErrTooLarge  = errors.New("frame too large")
 )
 
+// seal fills in the header of a frame that has room for it.
 func seal(frame []byte) []byte {
 	frame[0] = frameMark
 	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-headerSize))
@@ -43,18 +44,19 @@ type Reader struct {
 // Feed takes the bytes of one write, and does not keep p. It returns nil until
 // a frame is whole. After an error the Reader must not be used again.
 func (r *Reader) Feed(p []byte) (*Message, error) {
-	if int64(len(r.held)+len(p)) <= r.MaxSize+headerSize {
-		r.held = append(r.held, p...)
-	} else {
+	if int64(len(r.held)+len(p)) > r.MaxSize+headerSize {
 		return nil, r.overflow(p)
 	}
+	r.held = append(r.held, p...)
 	if len(r.held) > 0 && r.held[0] != frameMark {
 		return nil, stray(r.held)
 	}
 	if len(r.held) < headerSize {
 		return nil, nil
 	}
-	size, payload := int64(binary.BigEndian.Uint32(r.held[1:])), r.held[headerSize:]
+
+	size := int64(binary.BigEndian.Uint32(r.held[1:]))
+	payload := r.held[headerSize:]
 	switch {
 	case size > r.MaxSize:
 		return nil, ErrTooLarge
@@ -67,6 +69,7 @@ func (r *Reader) Feed(p []byte) (*Message, error) {
 	return decode(payload)
 }
 
+// overflow returns the error for a write that is too large to hold.
 func (r *Reader) overflow(p []byte) error {
 	if len(r.held) == 0 && p[0] != frameMark {
 		return stray(p)
@@ -74,6 +77,7 @@ func (r *Reader) overflow(p []byte) error {
 	return ErrTooLarge
 }
 
+// stray returns the error for bytes that do not start as a frame does.
 func stray(p []byte) error {
 	return fmt.Errorf("%w: it begins %+q", ErrMalformed, p[:min(len(p), 24)])
 }
@@ -99,11 +103,13 @@ func scan(p []byte) error {
 			p = p[1:]
 			continue
 		}
-		if len(p) < 5 {
+		// Every other form starts with its code and a uint32, which is a number's value or else a length.
+		const prefixSize = 5
+		if len(p) < prefixSize {
 			return fmt.Errorf("%w: cut short", ErrMalformed)
 		}
 		n := int64(binary.BigEndian.Uint32(p[1:]))
-		p = p[5:]
+		p = p[prefixSize:]
 		switch {
 		case code == msgpcode.Uint32:
 		case n > int64(len(p)):

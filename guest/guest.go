@@ -3,6 +3,8 @@
 //
 // The guest is untrusted. A script can rewrite any of this Python or forge any
 // frame, so nothing here is a check: every check is on the host.
+//
+// A [Reader] belongs to one guest's goroutine. All else is safe for concurrent use.
 package guest
 
 import (

@@ -55,7 +55,7 @@ type Foresight struct {
 	Obstacle, Advice string
 	// Requires are the rows whose results the script has checked on its way to the call.
 	Requires []int
-	// Guesses are those since the last batch. One call of a batch has them.
+	// Guesses are the guesses that were made since the last batch. Only one call of a batch has them.
 	Guesses *Guesses
 }
 

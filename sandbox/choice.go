@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,13 +15,13 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
 )
 
-// bundleName is that of a bundle which is used because it lies beside the program.
+// bundleName is the file name of a bundle that is used because it lies beside the program.
 const bundleName = "drawbridge-python.zip"
 
 // The names of the interpreters that need no installing.
 const (
 	NPM     = "npm"     // the one that is fetched with npm
-	Shipped = "shipped" // the bundle beside the program
+	shipped = "shipped" // the bundle beside the program
 )
 
 // An Interpreter is a build of CPython that a sandbox can use.
@@ -35,65 +34,87 @@ type Interpreter struct {
 	Flags   string `json:"flags,omitempty"`
 	// Problem says why a bundle cannot be opened.
 	Problem string `json:"problem,omitempty"`
-	// InUse, for the one that [Open] takes, says why.
+	// InUse says why [Open] takes this interpreter. It is empty for all the others.
 	InUse string `json:"in_use,omitempty"`
 }
 
-// IsBundle reports whether it has its standard library beside it, and not inside.
+// IsBundle reports whether the interpreter has its standard library beside it, and not inside.
 func (i Interpreter) IsBundle() bool { return strings.EqualFold(filepath.Ext(i.Path), ".zip") }
 
-func (o Options) bundles() string   { return filepath.Join(o.CacheDir, "bundles") }
-func (o Options) selection() string { return filepath.Join(o.bundles(), "selected") }
+func (o Options) bundleDir() string     { return filepath.Join(o.CacheDir, "bundles") }
+func (o Options) selectionFile() string { return filepath.Join(o.bundleDir(), "selected") }
 
-// available lists the interpreters, undescribed, in the order in which they are preferred if none is selected.
-func (o Options) available() (all []Interpreter) {
-	self, _ := os.Executable() // without it, nothing is found beside it
-	if self, err := filepath.EvalSymlinks(self); err == nil {
-		if path := filepath.Join(filepath.Dir(self), bundleName); exists(path) {
-			all = append(all, Interpreter{Name: Shipped, Path: path})
-		}
+// available lists the interpreters in the order in which they are preferred if none is selected. It opens no bundle, so
+// their versions and flags are left empty.
+func (o Options) available() []Interpreter {
+	var all []Interpreter
+	if path, found := shippedBundle(); found {
+		all = append(all, Interpreter{Name: shipped, Path: path})
 	}
-	all = append(all, Interpreter{Name: NPM, Path: interpreter.Path(o.CacheDir), Version: interpreter.Version, Flags: "-O0"})
-	installed, _ := os.ReadDir(o.bundles()) // there may be none
+	all = append(all, Interpreter{
+		Name:    NPM,
+		Path:    interpreter.Path(o.CacheDir),
+		Version: interpreter.Version,
+		Flags:   "-O0",
+	})
+	installed, _ := os.ReadDir(o.bundleDir()) // there may be none
 	for _, entry := range installed {
 		if name, isBundle := strings.CutSuffix(entry.Name(), ".zip"); isBundle {
-			all = append(all, Interpreter{Name: name, Path: filepath.Join(o.bundles(), entry.Name())})
+			all = append(all, Interpreter{Name: name, Path: filepath.Join(o.bundleDir(), entry.Name())})
 		}
 	}
 	return all
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+// shippedBundle looks for a bundle beside the running program.
+func shippedBundle() (path string, found bool) {
+	self, _ := os.Executable() // if this fails, nothing is found
+	self, err := filepath.EvalSymlinks(self)
+	if err != nil {
+		return "", false
+	}
+	path = filepath.Join(filepath.Dir(self), bundleName)
+	_, err = os.Stat(path)
+	return path, err == nil
 }
 
+// choose returns the interpreter to use: that of the options, that of the environment, the selected one, or else the
+// first that is available.
 func (o Options) choose() Interpreter {
 	if o.Python != "" {
 		return Interpreter{Name: "own", Path: o.Python, InUse: "it is named by `python:` in the config"}
-	} else if path := os.Getenv("DRAWBRIDGE_PYTHON"); path != "" {
+	}
+	if path := os.Getenv("DRAWBRIDGE_PYTHON"); path != "" {
 		return Interpreter{Name: "own", Path: path, InUse: "DRAWBRIDGE_PYTHON names it"}
 	}
+
 	all := o.available()
-	selected, _ := os.ReadFile(o.selection()) // there may be none
-	if i := slices.IndexFunc(all, func(one Interpreter) bool { return one.Name == string(selected) }); i >= 0 {
-		all[i].InUse = "it is selected"
-		return all[i]
+	selected, _ := os.ReadFile(o.selectionFile()) // there may be none
+	for _, candidate := range all {
+		if candidate.Name == string(selected) {
+			candidate.InUse = "it is selected"
+			return candidate
+		}
 	}
-	if all[0].InUse = "no other is selected"; len(selected) > 0 {
-		all[0].InUse = fmt.Sprintf("the selected one, %.100q, is gone", selected)
-		o.Progress("using the interpreter " + all[0].Name + ", since " + all[0].InUse + "; choose one with `drawbridge python use`")
+
+	fallback := all[0]
+	fallback.InUse = "no other is selected"
+	if len(selected) > 0 {
+		fallback.InUse = fmt.Sprintf("the selected one, %.100q, is gone", selected)
+		o.Progress(fmt.Sprintf("using the interpreter %s, since %s; choose one with `drawbridge python use`",
+			fallback.Name, fallback.InUse))
 	}
-	return all[0]
+	return fallback
 }
 
-// Interpreters lists the one in use, and then the others that could be selected.
+// Interpreters lists the interpreter in use, and then the others that could be selected.
 func Interpreters(opts Options) ([]Interpreter, error) {
-	if err := opts.fill(); err != nil {
+	if err := opts.setDefaults(); err != nil {
 		return nil, err
 	}
 	chosen := opts.choose()
-	all := append([]Interpreter{chosen}, slices.DeleteFunc(opts.available(), func(i Interpreter) bool { return i.Path == chosen.Path })...)
+	others := slices.DeleteFunc(opts.available(), func(i Interpreter) bool { return i.Path == chosen.Path })
+	all := append([]Interpreter{chosen}, others...)
 	for i := range all {
 		if !all[i].IsBundle() {
 			continue
@@ -120,35 +141,46 @@ func Install(ctx context.Context, opts Options, path string) (name string, err e
 	defer bundle.Close()
 	if !(Interpreter{Path: path}).IsBundle() {
 		return "", fmt.Errorf("%s is a bundle, so its name must end in .zip", path)
-	} else if err := bundle.Verify(); err != nil {
+	}
+	if err := bundle.Verify(); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	opts.Python, name = path, fmt.Sprintf("%.20s-%.8s", notInName.ReplaceAllString(bundle.Version, ""), bundle.Digest)
-	if err := opts.fill(); err != nil {
+
+	opts.Python = path
+	if err := opts.setDefaults(); err != nil {
 		return "", err
 	}
 	s, err := Open(ctx, opts)
 	if err != nil {
 		return "", err
 	}
+	if err := s.Close(); err != nil {
+		return "", err
+	}
+
 	file, err := os.Open(path)
-	if err = errors.Join(err, s.Close(), os.MkdirAll(opts.bundles(), 0o700)); err != nil {
+	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	return name, atomic.WriteFile(filepath.Join(opts.bundles(), name+".zip"), file)
+	if err := os.MkdirAll(opts.bundleDir(), 0o700); err != nil {
+		return "", err
+	}
+	name = fmt.Sprintf("%.20s-%.8s", notInName.ReplaceAllString(bundle.Version, ""), bundle.Digest)
+	return name, atomic.WriteFile(filepath.Join(opts.bundleDir(), name+".zip"), file)
 }
 
 // Select makes one of [Interpreters] the one that is used where no config or variable names another.
-// It is an [fs.ErrNotExist] if there is none of that name.
+// The error is an [fs.ErrNotExist] if there is none of that name.
 func Select(opts Options, name string) error {
-	if err := opts.fill(); err != nil {
+	if err := opts.setDefaults(); err != nil {
 		return err
-	} else if !slices.ContainsFunc(opts.available(), func(i Interpreter) bool { return i.Name == name }) {
+	}
+	if !slices.ContainsFunc(opts.available(), func(i Interpreter) bool { return i.Name == name }) {
 		return fmt.Errorf("the interpreter %.100q: %w", name, fs.ErrNotExist)
 	}
-	if err := os.MkdirAll(opts.bundles(), 0o700); err != nil {
+	if err := os.MkdirAll(opts.bundleDir(), 0o700); err != nil {
 		return err
 	}
-	return atomic.WriteFile(opts.selection(), strings.NewReader(name))
+	return atomic.WriteFile(opts.selectionFile(), strings.NewReader(name))
 }

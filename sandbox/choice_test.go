@@ -20,8 +20,8 @@ func TestDamagedAndMissingBundlesAreNamed(t *testing.T) {
 	w.Close()
 	opts := Options{CacheDir: t.TempDir()}
 	write := func(name string, data []byte) string {
-		path := filepath.Join(opts.bundles(), name)
-		if err := os.MkdirAll(opts.bundles(), 0o700); err != nil || os.WriteFile(path, data, 0o600) != nil {
+		path := filepath.Join(opts.bundleDir(), name)
+		if err := os.MkdirAll(opts.bundleDir(), 0o700); err != nil || os.WriteFile(path, data, 0o600) != nil {
 			t.Fatal("cannot write", path)
 		}
 		return path

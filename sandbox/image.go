@@ -46,6 +46,9 @@ type imageHeader struct {
 	Digest             [16]byte // of the code, the memory and the system
 }
 
+// checksumSize is how many bytes of the file the checksum takes, and so does not cover.
+const checksumSize = 4
+
 // imageName names the cache file for an interpreter, given its digest.
 func imageName(interpreter string, s *system) string {
 	return fmt.Sprintf("image-%.12x", sha256.Sum256(fmt.Appendln(nil, imageVersion, interpreter, s.digest)))
@@ -60,11 +63,16 @@ func loadImage(path string) *image {
 		return nil
 	}
 	var img image
-	n, err := binary.Decode(data, binary.LittleEndian, &img.imageHeader)
-	if err != nil || crc32.ChecksumIEEE(data[4:]) != img.Checksum || int64(img.CodeSize) > int64(len(data)-n) {
+	headerSize, err := binary.Decode(data, binary.LittleEndian, &img.imageHeader)
+	if err != nil {
 		return nil
 	}
-	img.code, img.memory = data[n:][:img.CodeSize], data[n:][img.CodeSize:]
+	body := data[headerSize:]
+	if crc32.ChecksumIEEE(data[checksumSize:]) != img.Checksum || int64(img.CodeSize) > int64(len(body)) {
+		return nil
+	}
+	img.code = body[:img.CodeSize]
+	img.memory = body[img.CodeSize:]
 	return &img
 }
 
@@ -75,26 +83,38 @@ func (img *image) save(path string) error {
 		return err
 	}
 	var sum uint32
-	for _, part := range [][]byte{head[4:], img.code, img.memory} {
+	for _, part := range [][]byte{head[checksumSize:], img.code, img.memory} {
 		sum = crc32.Update(sum, crc32.IEEETable, part)
 	}
 	binary.LittleEndian.PutUint32(head, sum)
-	return atomic.WriteFile(path, io.MultiReader(bytes.NewReader(head), bytes.NewReader(img.code), bytes.NewReader(img.memory)))
+	file := io.MultiReader(bytes.NewReader(head), bytes.NewReader(img.code), bytes.NewReader(img.memory))
+	return atomic.WriteFile(path, file)
 }
 
+// bootLimits bound the interpreter on its way to the start image.
+var bootLimits = Limits{
+	CPU:    5 * time.Minute,
+	Wall:   10 * time.Minute,
+	Memory: 1 << 30,
+	Output: 1 << 16,
+	Files:  1 << 20,
+	Result: 1,
+}
+
+// errImageTaken stops a boot that has succeeded.
 var errImageTaken = errors.New("the start image was taken")
 
-// bootWorld is a fixed clock, so that every host builds the same image. The
-// first reading after the guest is ready stops it.
+// A bootWorld is what the interpreter sees while it boots. Its clock stands still, so that every host builds the same
+// image. The first reading after the guest is ready stops the guest.
 type bootWorld struct {
 	ready *guest.Ready
 }
 
 func (w *bootWorld) Now() (wall, monotonic int64, err error) {
 	if w.ready != nil {
-		err = errImageTaken
+		return 0, 0, errImageTaken
 	}
-	return 0, 0, err
+	return 0, 0, nil
 }
 
 func (*bootWorld) Sleep(context.Context, *Meter, time.Duration) error { return nil }
@@ -105,9 +125,8 @@ func (*bootWorld) Call(context.Context, Progress, []guest.Call) ([]guest.Answer,
 
 // buildImage starts the interpreter and keeps its memory.
 func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*image, error) {
-	compiled := s.module
-	definition := compiled.ExportedMemories()["memory"]
-	if definition == nil || compiled.ExportedFunctions()["_start"] == nil {
+	definition := s.module.ExportedMemories()["memory"]
+	if definition == nil || s.module.ExportedFunctions()["_start"] == nil {
 		return nil, errors.New("it is not a WASI command")
 	}
 	empty := region.NewImage(make([]byte, int64(definition.Min())*pageSize))
@@ -121,6 +140,7 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 		return nil, err
 	}
 	defer in.close()
+
 	mem := in.wasm.Memory()
 	for _, segment := range module.Data {
 		if !mem.Write(segment.Offset, segment.Data) {
@@ -128,19 +148,29 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 		}
 	}
 
-	world := &bootWorld{}
-	in.onMessage = func(m *guest.Message) { world.ready = m.Ready }
-	limits := Limits{CPU: 5 * time.Minute, Wall: 10 * time.Minute, Memory: 1 << 30, Output: 1 << 16, Files: 1 << 20, Result: 1}
-	in.bind(ctx, Job{Limits: limits, World: world})
-	err = in.call(in.wasm.ExportedFunction("_start"))
-	if !errors.Is(err, errImageTaken) {
-		return nil, fmt.Errorf("it did not start: %w\n%s", err, in.stderr)
+	ready, err := in.boot(ctx)
+	if err != nil {
+		return nil, err
 	}
+
 	img := &image{code: module.Code, memory: bytes.Clone(in.memory.current[:mem.Size()])}
-	img.Entry, img.NoArguments = world.ready.Entry, world.ready.NoArguments
+	img.Entry = ready.Entry
+	img.NoArguments = ready.NoArguments
 	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType)
 	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall)
 	sum := sha256.Sum256(fmt.Append(nil, sha256.Sum256(img.code), sha256.Sum256(img.memory), s.system.digest))
 	copy(img.Digest[:], sum[:])
 	return img, nil
+}
+
+// boot runs the interpreter from its start until the guest says that it is ready.
+func (in *instance) boot(ctx context.Context) (*guest.Ready, error) {
+	world := &bootWorld{}
+	in.onMessage = func(m *guest.Message) { world.ready = m.Ready }
+	in.bind(ctx, Job{Limits: bootLimits, World: world})
+	err := in.call(in.wasm.ExportedFunction("_start"))
+	if !errors.Is(err, errImageTaken) {
+		return nil, fmt.Errorf("it did not start: %w\n%s", err, in.stderr)
+	}
+	return world.ready, nil
 }

@@ -32,15 +32,15 @@ const (
 type instance struct {
 	machine
 	entry api.Function // runs a script
-	// process holds the descriptors. Its memory is a window on the machine's.
+	// process is the module that holds the descriptors. Its memory is a window on the machine's.
 	process api.Module
 	quota   memfs.Quota
 	random  rand.ChaCha8
 
 	calls   map[string]api.GoModuleFunction // wazero's WASI
 	mounts  []xsys.FS
-	devices *memfs.Fixed
-	thread  *memfs.FS
+	devices *memfs.Fixed // /dev
+	thread  *memfs.FS    // /thread
 
 	ctx       context.Context
 	job       Job
@@ -51,11 +51,19 @@ type instance struct {
 	stdin     bytes.Buffer
 	stdout    Stream
 	stderr    Stream
-	lastWall  int64
-	// The monotonic clock of a thread goes on from where its last script left it, at the time leftAt.
-	monotonicBase, lastMonotonic, leftAt int64
-	exit                                 *guest.Exit // once a script of a thread has ended
-	stopped                              error       // why the guest was unwound
+
+	// lastWall and lastMonotonic are the clock readings that the guest was last given.
+	lastWall, lastMonotonic int64
+	// monotonicBase is added to the World's monotonic clock, so that a thread's clock goes on from where its last
+	// script left it.
+	monotonicBase int64
+	// leftAt is the wall time at which that script left it. The first reading adds the time since, and clears leftAt.
+	leftAt int64
+
+	// exit is set once a script of a thread has ended, while the guest is on its way back to the host.
+	exit *guest.Exit
+	// stopped is why the guest was unwound, if it was.
+	stopped error
 }
 
 type writerFunc func([]byte)
@@ -67,20 +75,33 @@ func (f writerFunc) Write(p []byte) (int, error) {
 
 // instantiate makes an instance, which takes over m. A guest gets only what is granted here.
 // boot adds what the interpreter needs once, on its way to the start image.
-func (s *Sandbox) instantiate(m machine, boot bool) (in *instance, err error) {
-	in = &instance{machine: m, calls: s.wasi.calls, cores: s.cores}
+func (s *Sandbox) instantiate(m machine, boot bool) (*instance, error) {
+	in := &instance{machine: m, calls: s.wasi.calls, cores: s.cores}
 	stdout := writerFunc(func(p []byte) { in.print(&in.stdout, p) })
 	stderr := writerFunc(func(p []byte) { in.print(&in.stderr, p) })
 	devices := map[string]io.Writer{"stdout": stdout, "stderr": stderr, "null": io.Discard}
-	config := wazero.NewModuleConfig().WithRandSource(&in.random).
-		WithStdin(&in.stdin).WithStdout(writerFunc(in.receive)).WithStderr(stderr)
+
+	// Descriptors 0 and 1 carry frames, so a script prints to /dev/stdout.
+	config := wazero.NewModuleConfig().
+		WithRandSource(&in.random).
+		WithStdin(&in.stdin).
+		WithStdout(writerFunc(in.receive)).
+		WithStderr(stderr).
+		WithFSConfig(in.mount(s.system, devices))
 	if boot {
-		config = config.WithArgs(s.system.arguments...).WithEnv("PYTHONPATH", runtimeDir).WithEnv("PYTHONHOME", s.system.home).WithEnv("PYTHONHASHSEED", "0")
+		config = config.
+			WithArgs(s.system.arguments...).
+			WithEnv("PYTHONPATH", runtimeDir).
+			WithEnv("PYTHONHOME", s.system.home).
+			WithEnv("PYTHONHASHSEED", "0")
 	}
-	if in.process, err = s.instantiateOn(window{m.memory}, s.wasi.process, config.WithFSConfig(in.mount(s.system, devices))); err != nil {
+
+	process, err := s.instantiateOn(window{m.memory}, s.wasi.process, config)
+	if err != nil {
 		m.release()
 		return nil, err
 	}
+	in.process = process
 	return in, nil
 }
 
@@ -94,41 +115,63 @@ func (in *instance) prepare(img *image) {
 
 // bind gives the instance its job.
 func (in *instance) bind(ctx context.Context, job Job) {
-	in.ctx, in.job = context.WithValue(ctx, instanceKey{}, in), job
+	in.ctx = context.WithValue(ctx, instanceKey{}, in)
+	in.job = job
 	in.random.Seed(job.Seed)
 	in.frames.MaxSize = job.Limits.Result + frameOverhead
-	in.memory.limit, in.memory.full = job.Limits.Memory, func() { in.stop(job.Limits.memoryError()) }
+
+	in.memory.limit = job.Limits.Memory
+	in.memory.full = func() { in.stop(job.Limits.memoryError()) }
+
 	in.quota.Limit = job.Limits.Files
 	in.quota.Full = func() {
 		in.stop(SizeLimit("files", job.Limits.Files, "write or print less, or delete files under /tmp and /thread"))
 	}
 	in.quota.Crowded = func() {
-		in.stop(&LimitError{"files", fmt.Sprint(memfs.MaxOpen, " open at once"), "close files when you are done with them"})
+		in.stop(&LimitError{
+			Limit:  "files",
+			Value:  fmt.Sprint(memfs.MaxOpen, " open at once"),
+			Advice: "close files when you are done with them",
+		})
 	}
 }
 
-// call runs a function of the guest, and returns the reason why it stopped.
+// call runs a function of the guest, and returns the reason why it stopped. That is never nil: a script that has ended
+// by itself gives an [exited].
 func (in *instance) call(f api.Function, params ...uint64) error {
-	if in.meter = newMeter(in.job.Limits, in.cores); in.job.Started != nil {
+	in.meter = newMeter(in.job.Limits, in.cores)
+	if in.job.Started != nil {
 		in.job.Started(in.meter)
 	}
 	in.meter.start()
 	defer in.meter.stop()
 	results, err := f.Call(in.ctx, params...)
 
-	var exit *sys.ExitError
-	switch {
-	case in.stopped != nil:
+	if in.stopped != nil {
 		return in.stopped
-	case err == nil && in.exit != nil && results[0] != 0:
-		return exited{in.exit, true}
-	case err == nil:
+	}
+	if err != nil {
+		return in.explainTrap(err)
+	}
+	// Only a script of a thread returns, after its Exit. A null result stands for a Python exception.
+	if in.exit == nil || results[0] == 0 {
 		return &CrashError{"the script broke the sandbox's own Python code"}
-	case errors.As(err, &exit) && exit.ExitCode() == 0:
-		return exited{Exit: cmp.Or(in.exit, &guest.Exit{How: guest.Returned})}
-	case errors.As(err, &exit):
+	}
+	return exited{Exit: in.exit, returned: true}
+}
+
+// explainTrap returns the reason why a guest stopped, given wazero's error, when it was not the host that stopped it.
+func (in *instance) explainTrap(err error) error {
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		if exit.ExitCode() == 0 {
+			return exited{Exit: cmp.Or(in.exit, &guest.Exit{How: guest.Returned})}
+		}
 		return &CrashError{fmt.Sprintf("the interpreter exited with status %d", exit.ExitCode())}
-	case uint32(in.global(rewrite.StackPointer).Get()) < uint32(in.global(rewrite.StackFloor).Get()):
+	}
+
+	pointer := uint32(in.global(rewrite.StackPointer).Get())
+	floor := uint32(in.global(rewrite.StackFloor).Get())
+	if pointer < floor {
 		return &CrashError{"stack overflow: recursion or nesting went too deep for the interpreter; use a loop"}
 	}
 	cause, _, _ := strings.Cut(err.Error(), "\n")
@@ -138,7 +181,8 @@ func (in *instance) call(f api.Function, params ...uint64) error {
 // wasi makes a system call on the guest's behalf.
 func (in *instance) wasi(name string, params ...uint64) {
 	if mem := in.process.Memory(); int(mem.Size()) != len(in.memory.current) {
-		mem.Grow(1) // which gets it the window's size
+		// The guest's memory has changed size. Asking a window for more makes wazero take the size that it has.
+		mem.Grow(1)
 	}
 	in.calls[name].Call(in.ctx, in.process, params)
 }
@@ -149,18 +193,26 @@ func (in *instance) stop(cause error) {
 	panic(sys.NewExitError(1))
 }
 
-// outside runs f off the meter and off the guest's thread, then checks whether
-// the run may go on.
-func (in *instance) outside(f func() error) {
+// recoverStop turns a stop into an error. It must be deferred by code that may call stop while no guest is running,
+// since wazero is not there to catch the panic.
+func (in *instance) recoverStop(err *error) {
+	if in.stopped != nil {
+		_ = recover()
+		*err = in.stopped
+	}
+}
+
+// offMeter runs f while the guest uses no processor time, and holds neither a core nor its OS thread. It then stops
+// the guest if f has failed, the context has ended or a limit has been reached.
+func (in *instance) offMeter(f func() error) {
 	in.meter.stop()
-	err := f()
-	if err == nil {
-		err = context.Cause(in.ctx)
+	if err := f(); err != nil {
+		in.stop(err)
 	}
-	if err == nil {
-		err = in.meter.check()
+	if err := context.Cause(in.ctx); err != nil {
+		in.stop(err)
 	}
-	if err != nil {
+	if err := in.meter.check(); err != nil {
 		in.stop(err)
 	}
 	in.meter.start()
@@ -169,28 +221,33 @@ func (in *instance) outside(f func() error) {
 // checkInterval is how long a guest computes before its limits are checked, and another gets a turn.
 const checkInterval = 2 * time.Millisecond
 
-// checkpoint is also where Go's scheduler and collector get theirs: neither can interrupt compiled guest code.
+// checkpoint checks the limits and gives other guests a turn, if that is due. It is also where Go's scheduler and
+// collector get their turn, since neither can interrupt compiled guest code.
 func (in *instance) checkpoint() {
 	if time.Since(in.meter.checked) > checkInterval {
-		in.outside(func() error { return nil })
+		in.offMeter(func() error { return nil })
 	}
 }
 
+// now reads the World's clocks for the guest.
 func (in *instance) now() (wall, monotonic int64) {
 	wall, monotonic, err := in.job.World.Now()
 	if err != nil {
 		in.stop(err)
 	}
 	if in.leftAt > 0 {
-		in.monotonicBase, in.leftAt = in.monotonicBase+max(wall-in.leftAt-monotonic, 0), 0
+		betweenScripts := max(wall-in.leftAt-monotonic, 0)
+		in.monotonicBase += betweenScripts
+		in.leftAt = 0
 	}
-	in.lastWall, in.lastMonotonic = wall, in.monotonicBase+monotonic
+	in.lastWall = wall
+	in.lastMonotonic = in.monotonicBase + monotonic
 	return wall, in.lastMonotonic
 }
 
 func (in *instance) sleep(d time.Duration) {
 	if d > 0 {
-		in.outside(func() error { return in.job.World.Sleep(in.ctx, in.meter, d) })
+		in.offMeter(func() error { return in.job.World.Sleep(in.ctx, in.meter, d) })
 	}
 }
 
@@ -207,7 +264,8 @@ func (in *instance) receive(p []byte) {
 	message, err := in.frames.Feed(p)
 	switch {
 	case errors.Is(err, guest.ErrTooLarge):
-		in.stop(SizeLimit("result", in.job.Limits.Result, "a call's arguments or the script's result are too large; send less at once"))
+		in.stop(SizeLimit("result", in.job.Limits.Result,
+			"a call's arguments or the script's result are too large; send less at once"))
 	case err != nil:
 		in.stop(protocolError(err))
 	case message != nil:
@@ -216,7 +274,8 @@ func (in *instance) receive(p []byte) {
 }
 
 func protocolError(err error) error {
-	return &CrashError{fmt.Sprintf("the script wrote to file descriptor 1, which carries the sandbox's protocol (%v); use print or sys.stdout", err)}
+	return &CrashError{fmt.Sprintf("the script wrote to file descriptor 1, which carries the sandbox's protocol (%v); "+
+		"use print or sys.stdout", err)}
 }
 
 // retire ends the instance, and returns its machine for another.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,7 +13,12 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/memfs"
 )
 
-const maxLibraryBytes, maxLibraryFiles, maxLibraryDepth = 256 << 20, 50_000, 32
+// Bounds on all the libraries together.
+const (
+	maxLibraryBytes = 256 << 20
+	maxLibraryFiles = 50_000
+	maxLibraryDepth = 32
+)
 
 // Libraries are the owner's pure-Python packages. Scripts can read every file of them.
 type Libraries struct {
@@ -36,13 +40,25 @@ func (l Libraries) Names() (names []string, err error) {
 		for _, entry := range entries {
 			if entry.Name() == "__init__.py" {
 				return nil, fmt.Errorf("%s is itself a package; name the folder that holds it", folder)
-			} else if match := moduleName.FindStringSubmatch(entry.Name()); match != nil && (match[2] != "" || !entry.Type().IsRegular()) {
-				names = append(names, match[1])
+			}
+			if name, ok := importName(entry); ok {
+				names = append(names, name)
 			}
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
+}
+
+// importName returns the name by which a script imports an entry of a library's folder, if it is a .py file or may be
+// a package.
+func importName(entry fs.DirEntry) (name string, ok bool) {
+	match := moduleName.FindStringSubmatch(entry.Name())
+	if match == nil {
+		return "", false
+	}
+	name, extension := match[1], match[2]
+	return name, extension != "" || !entry.Type().IsRegular()
 }
 
 // read takes the folders' files into memory. Of two with one path, the first counts.
@@ -54,33 +70,79 @@ func (l Libraries) read() ([]memfs.Entry, error) {
 	return entriesOf(folders...)
 }
 
-// entriesOf follows links, since Debian's packages have them, and leaves out what is hidden or compiled.
-func entriesOf(folders ...fs.FS) (entries []memfs.Entry, err error) {
-	seen, size := map[string]bool{}, int64(0)
-	var visit func(folder fs.FS, dir string) error
-	visit = func(folder fs.FS, dir string) error {
-		list, err := fs.ReadDir(folder, dir)
-		for _, entry := range list {
-			name := path.Join(dir, entry.Name())
-			switch info, statErr := fs.Stat(folder, name); {
-			case err != nil, errors.Is(statErr, fs.ErrNotExist), entry.Name()[0] == '.', entry.Name() == "__pycache__", slices.Contains([]string{".so", ".pyd", ".pyc"}, path.Ext(name)):
-			case statErr != nil:
-				err = statErr
-			case size+info.Size() > maxLibraryBytes || len(entries) >= maxLibraryFiles || strings.Count(name, "/") > maxLibraryDepth:
-				err = fmt.Errorf("at %.200s, the libraries are over %d MiB, %d files or %d levels", name, maxLibraryBytes>>20, maxLibraryFiles, maxLibraryDepth)
-			case info.IsDir():
-				err = visit(folder, name)
-			case info.Mode().IsRegular() && !seen[name]:
-				var data []byte
-				data, err = fs.ReadFile(folder, name)
-				entries = append(entries, memfs.Entry{Path: name, Size: int64(len(data)), Read: func() []byte { return data }})
-				seen[name], size = true, size+int64(len(data))
-			}
+// entriesOf reads the files of some folders. It follows links, since Debian's packages have them, and leaves out what
+// is hidden or compiled.
+func entriesOf(folders ...fs.FS) ([]memfs.Entry, error) {
+	c := fileCollector{seen: map[string]bool{}}
+	for _, folder := range folders {
+		if err := c.addDir(folder, "."); err != nil {
+			return nil, err
 		}
+	}
+	return c.entries, nil
+}
+
+// A fileCollector gathers files, within the bounds on libraries.
+type fileCollector struct {
+	entries []memfs.Entry
+	seen    map[string]bool // the paths of entries
+	size    int64           // their total size
+}
+
+func (c *fileCollector) addDir(folder fs.FS, dir string) error {
+	list, err := fs.ReadDir(folder, dir)
+	if err != nil {
 		return err
 	}
-	for _, folder := range folders {
-		err = cmp.Or(err, visit(folder, "."))
+	for _, entry := range list {
+		if isHiddenOrCompiled(entry.Name()) {
+			continue
+		}
+		if err := c.add(folder, path.Join(dir, entry.Name())); err != nil {
+			return err
+		}
 	}
-	return entries, err
+	return nil
+}
+
+func isHiddenOrCompiled(name string) bool {
+	switch path.Ext(name) {
+	case ".so", ".pyd", ".pyc":
+		return true
+	}
+	return strings.HasPrefix(name, ".") || name == "__pycache__"
+}
+
+// add adds a file, or all that is in a folder.
+func (c *fileCollector) add(folder fs.FS, name string) error {
+	info, err := fs.Stat(folder, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // a link to nothing
+	}
+	if err != nil {
+		return err
+	}
+
+	tooLarge := c.size+info.Size() > maxLibraryBytes
+	tooMany := len(c.entries) >= maxLibraryFiles
+	tooDeep := strings.Count(name, "/") > maxLibraryDepth
+	if tooLarge || tooMany || tooDeep {
+		return fmt.Errorf("at %.200s, the libraries are over %d MiB, %d files or %d levels",
+			name, maxLibraryBytes>>20, maxLibraryFiles, maxLibraryDepth)
+	}
+	if info.IsDir() {
+		return c.addDir(folder, name)
+	}
+	if !info.Mode().IsRegular() || c.seen[name] {
+		return nil
+	}
+
+	data, err := fs.ReadFile(folder, name)
+	if err != nil {
+		return err
+	}
+	c.entries = append(c.entries, memfs.Entry{Path: name, Size: int64(len(data)), Read: func() []byte { return data }})
+	c.seen[name] = true
+	c.size += int64(len(data))
+	return nil
 }

@@ -41,7 +41,7 @@ func (e *LimitError) Error() string {
 
 // SizeLimit returns the error for a limit that is a number of bytes.
 func SizeLimit(name string, bytes int64, advice string) *LimitError {
-	return &LimitError{name, humanize.IBytes(uint64(bytes)), advice}
+	return &LimitError{Limit: name, Value: humanize.IBytes(uint64(bytes)), Advice: advice}
 }
 
 func (l Limits) memoryError() error {

@@ -11,31 +11,38 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
 )
 
-// A machine is the interpreter's code on a memory. It serves one run after another, since filling its table takes longer than a small script.
+// A machine is the interpreter's code on a memory. It serves one run after another, since filling its table takes
+// longer than a small script does.
 //
-// Nothing of a run stays in it. The rewriter admits no state but the memory, which is reset, and the stack pointer, which each run sets.
-// Its own counter, which a guest cannot read, only moves the moment of a check.
-// Descriptors, files and randomness belong to the [instance].
+// Nothing of a run stays in a machine. The rewriter admits no state but the memory, which is reset, and the stack
+// pointer, which each run sets. The rewriter's own counter does stay, but a guest cannot read it, and it only moves the
+// moment of a check. Descriptors, files and randomness belong to the [instance].
 type machine struct {
 	wasm   api.Module
 	memory *memory
 }
 
 // instantiateOn gives a module the memory mem, and only what config grants.
-func (s *Sandbox) instantiateOn(mem experimental.LinearMemory, module wazero.CompiledModule, config wazero.ModuleConfig) (api.Module, error) {
+func (s *Sandbox) instantiateOn(
+	mem experimental.LinearMemory, module wazero.CompiledModule, config wazero.ModuleConfig,
+) (api.Module, error) {
 	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return mem })
-	return s.runtime.InstantiateModule(experimental.WithMemoryAllocator(context.Background(), allocator), module, config.WithName("").WithStartFunctions())
+	ctx := experimental.WithMemoryAllocator(context.Background(), allocator)
+	return s.runtime.InstantiateModule(ctx, module, config.WithName("").WithStartFunctions())
 }
 
-// newMachine returns one whose memory starts as image. The guest sees as much of it as its module asks for.
-func (s *Sandbox) newMachine(image *region.Image) (m machine, err error) {
-	if m.memory, err = newMemory(image); err != nil {
-		return m, err
+// newMachine returns a machine whose memory starts as image. The guest sees as much of it as its module asks for.
+func (s *Sandbox) newMachine(image *region.Image) (machine, error) {
+	mem, err := newMemory(image)
+	if err != nil {
+		return machine{}, err
 	}
-	if m.wasm, err = s.instantiateOn(m.memory, s.module, wazero.NewModuleConfig()); err != nil {
-		m.memory.region.Release()
+	wasm, err := s.instantiateOn(mem, s.module, wazero.NewModuleConfig())
+	if err != nil {
+		mem.region.Release()
+		return machine{}, err
 	}
-	return m, err
+	return machine{wasm: wasm, memory: mem}, nil
 }
 
 func (m machine) global(name string) api.MutableGlobal {
@@ -47,47 +54,52 @@ func (m machine) release() {
 	m.memory.region.Release()
 }
 
-// take returns an instance at the start image.
+// take returns an instance at the start image: a spare if there is one, or else one on a used or a new machine.
 func (s *Sandbox) take() (*instance, error) {
 	select {
 	case in := <-s.spare:
 		return in, nil
 	default:
 	}
-	if in := s.renew(); in != nil { // on a busy host, no core has been free for it
+	// On a busy host, a used machine may still be waiting for a core on which to become a spare.
+	if in := s.renew(); in != nil {
 		return in, nil
 	}
 	m, err := s.newMachine(s.pages)
 	if err != nil {
 		return nil, err
 	}
-	return s.ready(m)
+	return s.instanceAtImage(m)
 }
 
-// ready takes over a machine whose memory is as new.
-func (s *Sandbox) ready(m machine) (*instance, error) {
-	if !m.memory.show(m.wasm.Memory()) {
+// instanceAtImage returns an instance that is ready to run a script. It takes over m, whose memory must be as new.
+func (s *Sandbox) instanceAtImage(m machine) (*instance, error) {
+	if !m.memory.syncSize(m.wasm.Memory()) {
 		m.release()
 		return nil, errors.New("the interpreter declares a maximum memory, and has reached it")
 	}
 	in, err := s.instantiate(m, false)
-	if err == nil {
-		in.prepare(s.image)
+	if err != nil {
+		return nil, err
 	}
-	return in, err
+	in.prepare(s.image)
+	return in, nil
 }
 
-// renew returns an instance on a used machine, or nil.
-func (s *Sandbox) renew() (in *instance) {
+// renew returns an instance on a used machine, or nil if there is no such machine or it cannot be used again. It drops
+// errors, since take then tries a new machine and reports any error of that.
+func (s *Sandbox) renew() *instance {
+	var m machine
 	select {
-	case m := <-s.used:
-		if m.memory.reset() != nil {
-			m.release()
-		} else {
-			in, _ = s.ready(m) // take then tries a new machine, and reports any error of that
-		}
+	case m = <-s.used:
 	default:
+		return nil
 	}
+	if err := m.memory.reset(); err != nil {
+		m.release()
+		return nil
+	}
+	in, _ := s.instanceAtImage(m)
 	return in
 }
 
@@ -101,12 +113,14 @@ func (s *Sandbox) recycle(used *instance) {
 		return
 	}
 	s.recycling.Go(func() {
-		if in := s.renew(); in != nil {
-			select {
-			case s.spare <- in:
-			default:
-				in.close()
-			}
+		in := s.renew()
+		if in == nil {
+			return
+		}
+		select {
+		case s.spare <- in:
+		default:
+			in.close()
 		}
 	})
 }

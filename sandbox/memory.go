@@ -23,21 +23,25 @@ type memory struct {
 	current []byte
 	limit   int64
 	full    func() // stops the guest
-	showing bool   // wazero is being told its size
-	fixed   bool   // it may not grow, which the guest is left to cope with
+	syncing bool   // set during syncSize
+	fixed   bool   // it may not grow, and the guest is left to cope with that
 }
 
-// newMemory returns the image and an empty stack.
-func newMemory(image *region.Image) (m *memory, err error) {
-	m = &memory{start: image.Size() + stackSize}
-	if m.region, err = region.New(image, m.start+warmHeap); err != nil {
+// newMemory returns a memory that holds the image and an empty stack.
+func newMemory(image *region.Image) (*memory, error) {
+	start := image.Size() + stackSize
+	r, err := region.New(image, start+warmHeap)
+	if err != nil {
 		return nil, err
 	}
-	m.current, err = m.region.Bytes(m.start)
-	return m, err
+	current, err := r.Bytes(start)
+	if err != nil {
+		return nil, err
+	}
+	return &memory{region: r, start: start, current: current}, nil
 }
 
-// reset makes it as new.
+// reset makes the memory as it was when new.
 func (m *memory) reset() error {
 	if err := m.region.Reset(len(m.current)); err != nil {
 		return err
@@ -46,17 +50,19 @@ func (m *memory) reset() error {
 	return nil
 }
 
-// show gives the guest exactly the current size. wazero has no call to shrink a memory, but takes what it gets when it asks for more.
-func (m *memory) show(to api.Memory) bool {
-	m.showing = true
-	to.Grow(1)
-	m.showing = false
-	return int(to.Size()) == len(m.current)
+// syncSize makes the guest's view of the memory exactly as large as current, and reports whether it could. wazero has
+// no call to shrink a memory, but takes whatever it gets when it asks for more.
+func (m *memory) syncSize(view api.Memory) bool {
+	m.syncing = true
+	view.Grow(1)
+	m.syncing = false
+	return int(view.Size()) == len(m.current)
 }
 
+// Reallocate returns the first size bytes, or nil if the memory cannot grow so far. Past the limit, it stops the guest.
 func (m *memory) Reallocate(size uint64) []byte {
 	switch {
-	case m.showing:
+	case m.syncing:
 		return m.current
 	case size <= uint64(len(m.current)):
 		return m.current[:size]
@@ -66,13 +72,14 @@ func (m *memory) Reallocate(size uint64) []byte {
 		m.full()
 	}
 	grown, err := m.region.Bytes(int(size))
-	if err == nil {
-		m.current = grown
+	if err != nil {
+		return nil
 	}
+	m.current = grown
 	return grown
 }
 
-// Free does nothing: the region is released apart.
+// Free does nothing, since the machine releases the region.
 func (m *memory) Free() {}
 
 // A window is a second module's view of a memory.

@@ -17,9 +17,11 @@ type Meter struct {
 	checked  time.Time
 
 	cpu, maxCPU time.Duration
-	threadMark  time.Duration
-	counting    bool
-	cores       chan struct{} // of which it holds one while it counts
+	// threadMark is the OS thread's processor time when counting last started.
+	threadMark time.Duration
+	counting   bool
+	// cores is the sandbox's semaphore. A meter holds one of its places while it counts.
+	cores chan struct{}
 }
 
 func newMeter(limits Limits, cores chan struct{}) *Meter {
@@ -31,7 +33,8 @@ func newMeter(limits Limits, cores chan struct{}) *Meter {
 
 // Allow replaces what is left of the run's allowance.
 func (m *Meter) Allow(cpu, wall time.Duration) {
-	m.maxCPU, m.deadline = m.cpu+cpu, time.Now().Add(wall)
+	m.maxCPU = m.cpu + cpu
+	m.deadline = time.Now().Add(wall)
 }
 
 // Used returns the time used since the run started.
@@ -40,12 +43,15 @@ func (m *Meter) Used() (cpu, wall time.Duration) { return m.cpu, time.Since(m.st
 // Deadline is when the elapsed time runs out.
 func (m *Meter) Deadline() time.Time { return m.deadline }
 
+// start waits for a core, and begins to count processor time.
 func (m *Meter) start() {
 	m.cores <- struct{}{}
 	runtime.LockOSThread()
-	m.threadMark, m.counting = threadTime(), true
+	m.threadMark = threadTime()
+	m.counting = true
 }
 
+// stop ends the counting, if it has started, and gives the core back.
 func (m *Meter) stop() {
 	if m.counting {
 		m.cpu += threadTime() - m.threadMark
@@ -55,13 +61,22 @@ func (m *Meter) stop() {
 	}
 }
 
+// check returns a [*LimitError] if the allowance is used up.
 func (m *Meter) check() error {
 	m.checked = time.Now()
 	switch {
 	case m.cpu > m.maxCPU:
-		return &LimitError{"cpu", m.limits.CPU.String(), "look for an endless loop, or do less in one script"}
+		return &LimitError{
+			Limit:  "cpu",
+			Value:  m.limits.CPU.String(),
+			Advice: "look for an endless loop, or do less in one script",
+		}
 	case !m.checked.Before(m.deadline):
-		return &LimitError{"wall", m.limits.Wall.String(), "sleep less, make fewer slow calls, or run them together with call_tools"}
+		return &LimitError{
+			Limit:  "wall",
+			Value:  m.limits.Wall.String(),
+			Advice: "sleep less, make fewer slow calls, or run them together with call_tools",
+		}
 	}
 	return nil
 }

@@ -19,7 +19,10 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/zones"
 )
 
-const runtimeDir, pythonDir = "/runtime", "/python"
+const (
+	runtimeDir = "/runtime" // the guest's own Python
+	pythonDir  = "/python"  // a bundle's standard library
+)
 
 // Each tree has inodes of its own, or Python would take two files for one.
 const (
@@ -35,7 +38,7 @@ type system struct {
 	// home is where a bundle's standard library is, or "".
 	home      string
 	arguments []string
-	// digest covers all that.
+	// digest covers the arguments, the runtime and the packages. A bundle has a digest of its own.
 	digest string
 }
 
@@ -52,11 +55,21 @@ func newSystem(libraries Libraries, bundle *interpreter.Bundle) (*system, error)
 	if err != nil {
 		return nil, fmt.Errorf("reading the libraries: %w", err)
 	}
-	s := &system{runtime: memfs.NewTree(runtimeInodes, runtime), packages: memfs.NewTree(packageInodes, packages),
-		arguments: []string{"python", "-BPsu", "-Xutf8", "-c", guest.Boot, strings.Join(names, " "), strings.Join(libraries.Preload, " ")}}
-	if s.python = memfs.NewTree(pythonInodes, standardLibrary(bundle)); bundle != nil {
+
+	s := &system{
+		runtime:  memfs.NewTree(runtimeInodes, runtime),
+		packages: memfs.NewTree(packageInodes, packages),
+		python:   memfs.NewTree(pythonInodes, standardLibrary(bundle)),
+		arguments: []string{
+			"python", "-BPsu", "-Xutf8", "-c", guest.Boot,
+			strings.Join(names, " "),
+			strings.Join(libraries.Preload, " "),
+		},
+	}
+	if bundle != nil {
 		s.home = pythonDir
 	}
+
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q", s.arguments)
 	for _, e := range slices.Concat(runtime, packages) {
@@ -67,32 +80,34 @@ func newSystem(libraries Libraries, bundle *interpreter.Bundle) (*system, error)
 	return s, nil
 }
 
-// standardLibrary unpacks each of a bundle's modules when a script first imports it. One that is damaged is then refused by Python.
-func standardLibrary(bundle *interpreter.Bundle) (entries []memfs.Entry) {
+// standardLibrary lists a bundle's modules. Each is unpacked when a script first imports it. One that is damaged reads
+// as empty, and Python then refuses it.
+func standardLibrary(bundle *interpreter.Bundle) []memfs.Entry {
 	if bundle == nil {
 		return nil
 	}
+	var entries []memfs.Entry
 	for _, f := range bundle.File {
-		if strings.HasPrefix(f.Name, "lib/") && fs.ValidPath(f.Name) {
-			entries = append(entries, memfs.Entry{Path: f.Name, Size: int64(f.UncompressedSize64), Read: sync.OnceValue(func() []byte {
-				if data, err := fs.ReadFile(bundle, f.Name); err == nil {
-					return data
-				}
-				return nil
-			})})
+		if !strings.HasPrefix(f.Name, "lib/") || !fs.ValidPath(f.Name) {
+			continue
 		}
+		unpack := sync.OnceValue(func() []byte {
+			data, err := fs.ReadFile(bundle, f.Name)
+			if err != nil {
+				return nil
+			}
+			return data
+		})
+		entries = append(entries, memfs.Entry{Path: f.Name, Size: int64(f.UncompressedSize64), Read: unpack})
 	}
 	return entries
 }
 
 // mount gives an instance its files. The C library in the start image knows the mounts by their order.
 func (in *instance) mount(s *system, devices map[string]io.Writer) wazero.FSConfig {
-	config := wazero.NewFSConfig()
-	mount := func(dir string, files xsys.FS) {
-		config, in.mounts = config.(sysfs.FSConfig).WithSysFSMount(files, dir), append(in.mounts, files)
-	}
 	in.devices = &memfs.Fixed{Quota: &in.quota, Lookup: func(name string) ([]byte, io.Writer, bool) {
-		if name == "writers" { // its size tells the guest whether there may be a buffer to flush
+		if name == "writers" {
+			// The size of this file tells the guest whether there may be a buffer to flush.
 			return make([]byte, in.quota.Writers), nil, true
 		}
 		return nil, devices[name], devices[name] != nil
@@ -101,16 +116,24 @@ func (in *instance) mount(s *system, devices map[string]io.Writer) wazero.FSConf
 		wall, _ := in.now()
 		return wall
 	})
-	in.thread.Closed = true
+	in.thread.Closed = true // until a script of a thread enters
+
+	config := wazero.NewFSConfig()
+	mount := func(dir string, files xsys.FS) {
+		config = config.(sysfs.FSConfig).WithSysFSMount(files, dir)
+		in.mounts = append(in.mounts, files)
+	}
 	mount("/tmp", memfs.New(&in.quota, func() int64 { return in.lastWall }))
 	mount("/dev", in.devices)
-	mount("/zoneinfo", &memfs.Fixed{Quota: &in.quota, Lookup: func(name string) ([]byte, io.Writer, bool) {
-		content, ok := zones.File(name)
-		return content, nil, ok
-	}})
+	mount("/zoneinfo", &memfs.Fixed{Quota: &in.quota, Lookup: lookupZone})
 	mount(runtimeDir, s.runtime.Mount(&in.quota))
 	mount("/packages", s.packages.Mount(&in.quota))
 	mount(pythonDir, s.python.Mount(&in.quota))
 	mount("/thread", in.thread)
 	return config
+}
+
+func lookupZone(name string) ([]byte, io.Writer, bool) {
+	content, ok := zones.File(name)
+	return content, nil, ok
 }

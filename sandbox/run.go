@@ -55,7 +55,8 @@ type Result struct {
 // exited carries the guest's last message through the unwinding.
 type exited struct {
 	*guest.Exit
-	returned bool // the guest did, so its stack is empty
+	// returned says that the guest returned to the host and was not unwound, so its C stack is empty.
+	returned bool
 }
 
 func (exited) Error() string { return "the script has ended" }
@@ -65,42 +66,54 @@ func (exited) Error() string { return "the script has ended" }
 // or an error from the World or the Turn.
 func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 	if int64(len(s.image.memory)+stackSize) > job.Limits.Memory {
-		return Result{}, SizeLimit("memory", job.Limits.Memory, "Python itself needs more than that; raise the limit")
+		return Result{}, SizeLimit("memory", job.Limits.Memory,
+			"Python itself needs more than that; raise the limit")
 	}
 	start, err := guest.Encode(guest.Script{Code: job.Code, InThread: job.Turn != nil, Amendments: job.Amendments})
 	if err != nil {
 		return Result{}, err
 	}
+
 	in, err := s.take()
 	if err != nil {
 		return Result{}, err
 	}
 	defer s.recycle(in)
-	if in.bind(ctx, job); job.Turn != nil {
+	in.bind(ctx, job)
+	if job.Turn != nil {
 		if err := in.enter(job.Turn, s.image); err != nil {
 			return Result{}, err
 		}
 	}
+
 	in.stdin.Write(start)
 	in.onMessage = in.serve
-	err = in.call(in.entry, uint64(s.image.Entry), uint64(s.image.NoArguments), 0)
+	const noKeywords = 0
+	cause := in.call(in.entry, uint64(s.image.Entry), uint64(s.image.NoArguments), noKeywords)
+	return in.finish(cause, s.image)
+}
 
+// finish returns the result of a run whose guest has stopped for the given cause.
+func (in *instance) finish(cause error, img *image) (Result, error) {
 	result := Result{Progress: in.progress()}
-	exit, ok := errors.AsType[exited](err)
+	exit, ok := errors.AsType[exited](cause)
 	if !ok {
-		return result, err
+		return result, cause
 	}
-	const advice = "the script ran to its end, but its result is too large; return a summary"
-	switch size := int64(len(exit.Result)); {
-	case exit.How == guest.Starved:
-		return result, job.Limits.memoryError()
-	case size > job.Limits.Result:
-		return result, SizeLimit("result", job.Limits.Result, advice)
+	if exit.How == guest.Starved {
+		return result, in.job.Limits.memoryError()
 	}
+	if int64(len(exit.Result)) > in.job.Limits.Result {
+		return result, SizeLimit("result", in.job.Limits.Result,
+			"the script ran to its end, but its result is too large; return a summary")
+	}
+
 	if exit.returned {
-		if result.Thread, err = in.leave(job.Turn, s.image); err != nil {
+		thread, err := in.leave(in.job.Turn, img)
+		if err != nil {
 			return result, err
 		}
+		result.Thread = thread
 	}
 	result.Exit = exit.Exit
 	return result, nil
@@ -108,29 +121,52 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
 
 // serve handles one message from a running script.
 func (in *instance) serve(m *guest.Message) {
-	switch turn := in.job.Turn; {
+	switch {
 	case in.exit != nil, m.Ready != nil:
 		in.stop(protocolError(errors.New("a message out of turn")))
 	case m.Exit == nil:
-	case turn == nil, m.Exit.How != guest.Returned && m.Exit.How != guest.Raised, turn.Discard != nil && turn.Discard():
-		in.stop(exited{Exit: m.Exit})
+		in.answer(m.Calls)
+	case in.keepsState(m.Exit):
+		// The guest is left to return to the host, which empties its C stack.
+		in.exit = m.Exit
+		in.memory.fixed = true
 	default:
-		in.exit, in.memory.fixed = m.Exit, true
-		return
+		in.stop(exited{Exit: m.Exit})
 	}
-	in.outside(func() error {
-		answers, err := in.job.World.Call(in.ctx, in.progress(), m.Calls)
+}
+
+// keepsState reports whether a script that has ended in this way leaves its state to a thread.
+func (in *instance) keepsState(exit *guest.Exit) bool {
+	turn := in.job.Turn
+	ranToEnd := exit.How == guest.Returned || exit.How == guest.Raised
+	if turn == nil || !ranToEnd {
+		return false
+	}
+	return turn.Discard == nil || !turn.Discard()
+}
+
+// answer passes a batch of calls to the World, and puts the answers where the guest will read them.
+func (in *instance) answer(calls []guest.Call) {
+	in.offMeter(func() error {
+		answers, err := in.job.World.Call(in.ctx, in.progress(), calls)
 		if err != nil {
 			return err
 		}
 		reply, err := guest.Encode(answers)
+		if err != nil {
+			return err
+		}
 		in.stdin = *bytes.NewBuffer(reply)
-		return err
+		return nil
 	})
 }
 
 func (in *instance) progress() Progress {
-	usage := Usage{Memory: int64(len(in.memory.current)), Output: in.stdout.size + in.stderr.size, Files: in.quota.Peak}
+	usage := Usage{
+		Memory: int64(len(in.memory.current)),
+		Output: in.stdout.size + in.stderr.size,
+		Files:  in.quota.Peak,
+	}
 	usage.CPU, usage.Wall = in.meter.Used()
 	return Progress{Meter: in.meter, Stdout: in.stdout, Stderr: in.stderr, Usage: usage}
 }

@@ -3,6 +3,12 @@
 // interpreter, and sees only its code, its seed and what its [World] tells it.
 //
 // The package knows nothing of tools or approval: it passes calls through.
+//
+// Nothing that a guest does or says is trusted. Every run is bounded by its [Limits], and leaves nothing behind for
+// the next, unless both are turns of one [Thread].
+//
+// Any number of goroutines may call [Sandbox.Run], and [Options.Cores] of them compute at a time. A run stays on the
+// goroutine that started it. Its machine is then reset on another, which [Sandbox.Close] waits for.
 package sandbox
 
 import (
@@ -49,38 +55,46 @@ type Sandbox struct {
 	wasi    *wasi
 	system  *system
 	image   *image
-	pages   *region.Image // its memory
+	pages   *region.Image       // the image's memory, which machines share
+	bundle  *interpreter.Bundle // nil unless the interpreter is a bundle
 
-	bundle *interpreter.Bundle // nil unless it is one
 	// cores holds a value for each guest that is computing.
-	cores     chan struct{}
+	cores chan struct{}
+	// spare holds instances that are ready for a run, and used the machines that wait to become such.
 	spare     chan *instance
-	used      chan machine // that wait to become spares
+	used      chan machine
 	recycling sync.WaitGroup
 }
 
 // Open prepares the interpreter. That takes seconds the first time on a machine.
 func Open(ctx context.Context, opts Options) (*Sandbox, error) {
-	if err := opts.fill(); err != nil {
+	if err := opts.setDefaults(); err != nil {
 		return nil, err
 	}
 	cache, err := wazero.NewCompilationCacheWithDir(opts.CacheDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{cache: cache, spare: make(chan *instance, 2*opts.Cores+2), used: make(chan machine, 2*opts.Cores+2), cores: make(chan struct{}, opts.Cores)}
-	s.runtime = wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache))
-	if s.wasi, err = instantiateWASI(ctx, s.runtime); err == nil {
-		err = s.load(ctx, opts)
+	poolSize := 2*opts.Cores + 2
+	s := &Sandbox{
+		cache:   cache,
+		runtime: wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCompilationCache(cache)),
+		cores:   make(chan struct{}, opts.Cores),
+		spare:   make(chan *instance, poolSize),
+		used:    make(chan machine, poolSize),
 	}
-	if err != nil {
+	if s.wasi, err = instantiateWASI(ctx, s.runtime); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.load(ctx, opts); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.pages = region.NewImage(s.image.memory)
 	return s, nil
 }
 
-func (o *Options) fill() error {
+// setDefaults fills in the options that are not set, and makes the cache folder.
+func (o *Options) setDefaults() error {
 	if o.Cores <= 0 {
 		o.Cores = runtime.GOMAXPROCS(0)
 	}
@@ -101,9 +115,9 @@ func (o *Options) fill() error {
 }
 
 // load sets the image and the module, from the cache if it can.
-func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
+func (s *Sandbox) load(ctx context.Context, opts Options) error {
 	chosen := opts.choose()
-	digest, read, err := s.source(ctx, chosen, opts)
+	digest, read, err := s.identify(ctx, chosen, opts)
 	if err != nil {
 		return err
 	}
@@ -123,10 +137,9 @@ func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
 	if s.image = loadImage(path); s.image != nil { // another process has just built it
 		return s.compile(ctx, s.image.code)
 	}
+
 	wasm, err := read()
-	if err != nil && s.bundle != nil {
-		return fmt.Errorf("the bundle %s is damaged, so install it again: %w", chosen.Path, err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	if err := s.build(ctx, wasm, opts.Progress); err != nil {
@@ -135,17 +148,32 @@ func (s *Sandbox) load(ctx context.Context, opts Options) (err error) {
 	return s.image.save(path)
 }
 
-// source identifies an interpreter, and reads it only if it must.
-func (s *Sandbox) source(ctx context.Context, chosen Interpreter, opts Options) (digest string, read func() ([]byte, error), err error) {
-	switch {
-	case chosen.Name == NPM:
-		return interpreter.SHA256, func() ([]byte, error) { return interpreter.Default(ctx, opts.CacheDir, opts.Progress) }, nil
-	case chosen.IsBundle():
-		if s.bundle, err = interpreter.OpenBundle(chosen.Path); err != nil {
+// A wasmReader returns an interpreter's WebAssembly, which is needed only if no image of it is cached.
+type wasmReader func() ([]byte, error)
+
+// identify returns an interpreter's digest, without reading its WebAssembly if it can. For a bundle, it sets s.bundle.
+func (s *Sandbox) identify(ctx context.Context, chosen Interpreter, opts Options) (string, wasmReader, error) {
+	if chosen.Name == NPM {
+		fetch := func() ([]byte, error) { return interpreter.Default(ctx, opts.CacheDir, opts.Progress) }
+		return interpreter.SHA256, fetch, nil
+	}
+
+	if chosen.IsBundle() {
+		bundle, err := interpreter.OpenBundle(chosen.Path)
+		if err != nil {
 			return "", nil, err
 		}
-		return s.bundle.Digest, func() ([]byte, error) { return fs.ReadFile(s.bundle, "python.wasm") }, nil
+		s.bundle = bundle
+		unpack := func() ([]byte, error) {
+			wasm, err := fs.ReadFile(bundle, "python.wasm")
+			if err != nil {
+				return nil, fmt.Errorf("the bundle %s is damaged, so install it again: %w", chosen.Path, err)
+			}
+			return wasm, nil
+		}
+		return bundle.Digest, unpack, nil
 	}
+
 	wasm, err := os.ReadFile(chosen.Path)
 	if err != nil {
 		return "", nil, fmt.Errorf("reading the interpreter, since %s: %w", chosen.InUse, err)
@@ -153,6 +181,7 @@ func (s *Sandbox) source(ctx context.Context, chosen Interpreter, opts Options) 
 	return interpreter.Digest(wasm), func() ([]byte, error) { return wasm, nil }, nil
 }
 
+// build rewrites and compiles an interpreter, and takes its start image.
 func (s *Sandbox) build(ctx context.Context, wasm []byte, progress func(string)) error {
 	progress("compiling Python to machine code; this takes a few seconds, once")
 	module, err := rewrite.Rewrite(wasm)
@@ -172,12 +201,14 @@ func (s *Sandbox) compile(ctx context.Context, code []byte) (err error) {
 	return err
 }
 
-// Image identifies the interpreter, the guest and the libraries. A thread's variables fit only the image that they were made on.
+// Image identifies the interpreter, the guest and the libraries. A thread's variables fit only the image that they were
+// made on.
 func (s *Sandbox) Image() string { return s.image.id() }
 
 // Close frees the interpreter. Every Run must have returned.
 func (s *Sandbox) Close() error {
-	for s.recycling.Wait(); len(s.spare) > 0; {
+	s.recycling.Wait()
+	for len(s.spare) > 0 {
 		(<-s.spare).close()
 	}
 	if s.pages != nil {

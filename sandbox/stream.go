@@ -22,8 +22,13 @@ func StreamOf(text []byte) Stream { return Stream{head: text, size: int64(len(te
 func (s *Stream) write(p []byte, capacity int64) {
 	half := int(capacity+1) / 2
 	s.size += int64(len(p))
-	n := min(len(p), half-len(s.head))
-	s.head, p = append(s.head, p[:n]...), p[n:]
+
+	forHead := min(len(p), half-len(s.head))
+	s.head = append(s.head, p[:forHead]...)
+	p = p[forHead:]
+
+	// The tail may grow to twice its share, so that it is seldom copied. Of a longer write, one byte more than that is
+	// taken: the tail is then cut at once, and so never has a gap in it.
 	s.tail = append(s.tail, p[max(len(p)-2*half-1, 0):]...)
 	if len(s.tail) > 2*half {
 		s.tail = slices.Clone(s.tail[len(s.tail)-half:])
@@ -49,6 +54,7 @@ func (s Stream) Cut(limit int64) []byte {
 	}
 	head = head[:min(int64(len(head)), limit/2)]
 	tail = tail[max(int64(len(tail))-limit/2, 0):]
+	// Either cut may have left part of a character.
 	for range utf8.UTFMax - 1 {
 		if r, width := utf8.DecodeLastRune(head); r == utf8.RuneError && width == 1 {
 			head = head[:len(head)-1]

@@ -131,10 +131,10 @@ func TestEveryHostBuildsTheSameImage(t *testing.T) {
 
 func rewritten(t *testing.T) (*rewrite.Module, error) {
 	opts, other := Options{}, &Sandbox{}
-	if err := opts.fill(); err != nil {
+	if err := opts.setDefaults(); err != nil {
 		return nil, err
 	}
-	_, read, err := other.source(t.Context(), opts.choose(), opts)
+	_, read, err := other.identify(t.Context(), opts.choose(), opts)
 	if err != nil {
 		return nil, err
 	} else if other.bundle != nil {

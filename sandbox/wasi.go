@@ -20,13 +20,17 @@ const (
 	clockRealtime     = 0
 	subscriptionSize  = 48
 	eventSize         = 32
+	userDataSize      = 8
+	eventTypeClock    = 0
+	flagAbsoluteTime  = 1
 )
 
 type instanceKey struct{}
 
 func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
 
-// wasi is wazero's, which keeps descriptors in the module that calls it. So that a machine keeps none, calls are made as another module.
+// A wasi is wazero's implementation of WASI, which keeps descriptors in the module that calls it. So that a machine
+// keeps none, each call is made on behalf of another module, the instance's process.
 type wasi struct {
 	calls   map[string]api.GoModuleFunction
 	process wazero.CompiledModule
@@ -35,7 +39,14 @@ type wasi struct {
 // processModule has a memory, and nothing else.
 const processModule = "\x00asm\x01\x00\x00\x00\x05\x03\x01\x00\x00"
 
-var ownCalls = map[string]func(*instance, api.Memory, []uint64) uint64{rewrite.Yield: schedYield, "clock_time_get": clockTimeGet, "poll_oneoff": pollOneoff}
+// An ownCall is a WASI function that the sandbox implements itself. It returns an errno.
+type ownCall func(in *instance, mem api.Memory, params []uint64) uint64
+
+var ownCalls = map[string]ownCall{
+	rewrite.Yield:    schedYield,
+	"clock_time_get": clockTimeGet,
+	"poll_oneoff":    pollOneoff,
+}
 
 // instantiateWASI gives the runtime wazero's WASI, with our own clocks, sleep and yield.
 func instantiateWASI(ctx context.Context, r wazero.Runtime) (*wasi, error) {
@@ -43,25 +54,39 @@ func instantiateWASI(ctx context.Context, r wazero.Runtime) (*wasi, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, builder := &wasi{calls: map[string]api.GoModuleFunction{}}, r.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
+	calls := map[string]api.GoModuleFunction{}
+	builder := r.NewHostModuleBuilder(wasi_snapshot_preview1.ModuleName)
 	for name, f := range standard.ExportedFunctions() {
-		own := ownCalls[name]
-		w.calls[name] = f.GoFunction().(api.GoModuleFunction)
-		builder.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(func(ctx context.Context, m api.Module, stack []uint64) {
-			// The loop counter misses time spent in the host: a short loop could fill
-			// 100 MB with random bytes on each turn. So every call is a chance to check.
-			in := instanceOf(ctx)
-			if in.checkpoint(); own != nil {
-				stack[0] = own(in, m.Memory(), stack)
-			} else {
-				in.wasi(name, stack...)
-			}
-		}), f.ParamTypes(), f.ResultTypes()).Export(name)
+		calls[name] = f.GoFunction().(api.GoModuleFunction)
+		builder.NewFunctionBuilder().
+			WithGoModuleFunction(hostFunction(name), f.ParamTypes(), f.ResultTypes()).
+			Export(name)
 	}
-	if _, err = builder.Instantiate(ctx); err == nil {
-		w.process, err = r.CompileModule(ctx, []byte(processModule))
+	if _, err := builder.Instantiate(ctx); err != nil {
+		return nil, err
 	}
-	return w, err
+
+	process, err := r.CompileModule(ctx, []byte(processModule))
+	if err != nil {
+		return nil, err
+	}
+	return &wasi{calls: calls, process: process}, nil
+}
+
+// hostFunction returns what a guest calls as the WASI function of the given name.
+func hostFunction(name string) api.GoModuleFunc {
+	own := ownCalls[name]
+	return func(ctx context.Context, m api.Module, stack []uint64) {
+		// The loop counter misses time spent in the host: a short loop could fill
+		// 100 MB with random bytes on each turn. So every call is a chance to check.
+		in := instanceOf(ctx)
+		in.checkpoint()
+		if own != nil {
+			stack[0] = own(in, m.Memory(), stack)
+		} else {
+			in.wasi(name, stack...)
+		}
+	}
 }
 
 // schedYield is called for the checkpoint alone.
@@ -70,38 +95,43 @@ func schedYield(*instance, api.Memory, []uint64) uint64 { return 0 }
 // clockTimeGet answers for the processor-time clocks with the monotonic one,
 // which the host can replay.
 func clockTimeGet(in *instance, mem api.Memory, params []uint64) uint64 {
-	wall, monotonic := in.now()
-	if uint32(params[0]) != clockRealtime {
-		wall = monotonic
-	}
-	if !mem.WriteUint64Le(uint32(params[2]), uint64(wall)) {
+	clock, resultAt := uint32(params[0]), uint32(params[2])
+	if !mem.WriteUint64Le(resultAt, uint64(in.readClock(clock))) {
 		return errnoFault
 	}
 	return 0
 }
 
+// readClock returns the wall time for the real-time clock, and the monotonic time for any other.
+func (in *instance) readClock(clock uint32) int64 {
+	wall, monotonic := in.now()
+	if clock == clockRealtime {
+		return wall
+	}
+	return monotonic
+}
+
 // pollOneoff supports a sleep and nothing else: no descriptor here can be waited on.
 func pollOneoff(in *instance, mem api.Memory, params []uint64) uint64 {
-	request, ok := mem.Read(uint32(params[0]), subscriptionSize)
+	subscriptionAt, subscriptions := uint32(params[0]), uint32(params[2])
+	eventAt, eventCountAt := uint32(params[1]), uint32(params[3])
+	subscription, ok := mem.Read(subscriptionAt, subscriptionSize)
 	if !ok {
 		return errnoFault
 	}
 	const kind, clock, timeout, flags = 8, 16, 24, 40 // offsets in a subscription
-	if uint32(params[2]) != 1 || request[kind] != 0 {
+	if subscriptions != 1 || subscription[kind] != eventTypeClock {
 		return errnoNotSupported
 	}
-	d := time.Duration(min(binary.LittleEndian.Uint64(request[timeout:]), math.MaxInt64))
-	if absolute := request[flags]&1 != 0; absolute {
-		now, monotonic := in.now()
-		if request[clock] != clockRealtime {
-			now = monotonic
-		}
-		d -= time.Duration(now)
+
+	d := time.Duration(min(binary.LittleEndian.Uint64(subscription[timeout:]), math.MaxInt64))
+	if subscription[flags]&flagAbsoluteTime != 0 {
+		d -= time.Duration(in.readClock(uint32(subscription[clock])))
 	}
 	var event [eventSize]byte
-	copy(event[:8], request) // the caller's tag
+	copy(event[:userDataSize], subscription) // an event starts with the same user data as its subscription
 	in.sleep(d)
-	if !mem.Write(uint32(params[1]), event[:]) || !mem.WriteUint32Le(uint32(params[3]), 1) {
+	if !mem.Write(eventAt, event[:]) || !mem.WriteUint32Le(eventCountAt, 1) {
 		return errnoFault
 	}
 	return 0

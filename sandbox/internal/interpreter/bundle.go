@@ -20,46 +20,60 @@ type Manifest struct {
 type Bundle struct {
 	*zip.ReadCloser
 	Manifest
-	// Digest covers the name, size and checksum of each file, so it takes no reading of them.
+	// Digest covers the name, size and checksum of each file, so no file is read to compute it.
 	Digest string
 }
 
-// OpenBundle returns one that must be closed.
+// OpenBundle opens a bundle and reads its manifest. The caller must close it.
 func OpenBundle(path string) (*Bundle, error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a Python bundle: %w", path, err)
 	}
-	b, hash := &Bundle{ReadCloser: archive}, sha256.New()
-	for _, f := range archive.File {
-		fmt.Fprintln(hash, f.Name, f.UncompressedSize64, f.CRC32)
-	}
-	b.Digest = fmt.Sprintf("%x", hash.Sum(nil))
-	manifest, err := fs.ReadFile(archive, "bundle.json")
-	if err == nil {
-		err = json.Unmarshal(manifest, &b.Manifest)
-	}
-	if err == nil && b.Format != 1 {
-		err = fmt.Errorf("it has format %d, which needs another release of Drawbridge", b.Format)
-	}
+	manifest, err := readManifest(archive)
 	if err != nil {
 		archive.Close()
 		return nil, fmt.Errorf("%s is not a Python bundle: %w", path, err)
 	}
-	return b, nil
+
+	hash := sha256.New()
+	for _, f := range archive.File {
+		fmt.Fprintln(hash, f.Name, f.UncompressedSize64, f.CRC32)
+	}
+	return &Bundle{ReadCloser: archive, Manifest: manifest, Digest: fmt.Sprintf("%x", hash.Sum(nil))}, nil
+}
+
+func readManifest(archive fs.FS) (Manifest, error) {
+	data, err := fs.ReadFile(archive, "bundle.json")
+	if err != nil {
+		return Manifest{}, err
+	}
+	var manifest Manifest
+	if err := json.Unmarshal(data, &manifest); err != nil {
+		return Manifest{}, err
+	}
+	if manifest.Format != 1 {
+		return Manifest{}, fmt.Errorf("it has format %d, which needs another release of Drawbridge", manifest.Format)
+	}
+	return manifest, nil
 }
 
 // Verify reads every file, which checks it against its checksum.
 func (b *Bundle) Verify() error {
 	for _, f := range b.File {
-		file, err := f.Open()
-		if err == nil {
-			_, err = io.Copy(io.Discard, file)
-			file.Close()
-		}
-		if err != nil {
+		if err := readToEnd(f); err != nil {
 			return fmt.Errorf("its file %.100q is damaged: %w", f.Name, err)
 		}
 	}
 	return nil
+}
+
+func readToEnd(f *zip.File) error {
+	file, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(io.Discard, file)
+	return err
 }

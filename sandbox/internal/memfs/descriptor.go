@@ -1,14 +1,16 @@
 package memfs
 
 import (
+	"io"
+
 	xsys "github.com/tetratelabs/wazero/experimental/sys"
 )
 
 // A Descriptor is the state of an open file.
 type Descriptor struct {
-	// Mount is nil for one that cannot be opened again.
+	// Mount is nil if the file cannot be opened again.
 	Mount xsys.FS
-	// Name is what it was opened as. Inode finds it if it has been renamed since.
+	// Name is what the file was opened as. Inode finds it if it has been renamed since.
 	Name   string
 	Inode  uint64
 	Flag   xsys.Oflag
@@ -34,11 +36,11 @@ func (f *file) Sync() xsys.Errno {
 	return 0
 }
 
-// Reopen returns the file of a descriptor, or else one that keeps its number taken and refuses all use.
+// Reopen returns the file of a descriptor, or else a file that keeps the number taken and refuses all use.
 func Reopen(quota *Quota, d Descriptor) xsys.File {
 	if d.Mount != nil {
 		if opened, errno := d.Mount.OpenFile(d.Name, d.Flag, 0); errno == 0 {
-			_, _ = opened.Seek(d.Offset, 0) // the offset was valid
+			_, _ = opened.Seek(d.Offset, io.SeekStart) // the offset was valid
 			return opened
 		}
 	}

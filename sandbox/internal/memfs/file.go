@@ -17,7 +17,7 @@ type file struct {
 
 	fs                     *FS
 	mount                  xsys.FS
-	name                   string // in a mount that cannot change
+	name                   string // set only in a mount that cannot change
 	node                   *node
 	reads, writes, appends bool
 	closed                 bool
@@ -35,6 +35,7 @@ func (f *file) SetAppend(enable bool) xsys.Errno {
 	return 0
 }
 
+// check returns why a read or write at offset must fail, or 0. allowed says whether the file was opened for it.
 func (f *file) check(allowed bool, offset int64) xsys.Errno {
 	switch {
 	case f.node.isDir():
@@ -54,8 +55,11 @@ func (f *file) Read(p []byte) (int, xsys.Errno) {
 }
 
 func (f *file) Pread(p []byte, offset int64) (int, xsys.Errno) {
-	if errno := f.check(f.reads, offset); errno != 0 || offset >= int64(len(f.node.data)) {
+	if errno := f.check(f.reads, offset); errno != 0 {
 		return 0, errno
+	}
+	if offset >= int64(len(f.node.data)) {
+		return 0, 0
 	}
 	return copy(p, f.node.data[offset:]), 0
 }
@@ -70,31 +74,36 @@ func (f *file) Write(p []byte) (int, xsys.Errno) {
 }
 
 func (f *file) Pwrite(p []byte, offset int64) (int, xsys.Errno) {
-	if errno := f.check(f.writes, offset); errno != 0 || len(p) == 0 {
+	if errno := f.check(f.writes, offset); errno != 0 {
 		return 0, errno
+	}
+	if len(p) == 0 {
+		return 0, 0
 	}
 	f.resize(max(offset+int64(len(p)), int64(len(f.node.data))))
 	return copy(f.node.data[offset:], p), 0
 }
 
 func (f *file) Truncate(size int64) xsys.Errno {
-	errno := f.check(f.writes, size)
-	if errno == 0 {
-		f.resize(size)
+	if errno := f.check(f.writes, size); errno != 0 {
+		return errno
 	}
-	return errno
+	f.resize(size)
+	return 0
 }
 
+// resize sets the file's size, charges the quota for it, and marks the file as changed.
 func (f *file) resize(size int64) {
 	n := f.node
 	more := size - int64(len(n.data))
-	f.fs.quota.Grow(more)
+	f.fs.quota.grow(more)
 	if more >= 0 {
 		n.data = append(n.data, make([]byte, more)...)
 	} else {
 		n.data = bytes.Clone(n.data[:size]) // the quota no longer covers the rest
 	}
-	n.modified, n.origin = f.fs.now(), ""
+	n.modified = f.fs.now()
+	n.origin = ""
 }
 
 // position keeps go vet from taking Seek for a faulty io.Seeker.
@@ -110,7 +119,8 @@ func (f *file) Seek(offset position, whence int) (position, xsys.Errno) {
 	if offset < 0 {
 		return 0, xsys.EINVAL
 	}
-	f.offset, f.listed = offset, ""
+	f.offset = offset
+	f.listed = ""
 	return offset, 0
 }
 
@@ -122,7 +132,8 @@ func (f *file) Readdir(int) ([]xsys.Dirent, xsys.Errno) {
 	}
 	var entries []xsys.Dirent
 	for _, name := range slices.Sorted(maps.Keys(f.node.children)) {
-		if child := f.node.children[name]; name > f.listed {
+		if name > f.listed {
+			child := f.node.children[name]
 			entries = append(entries, xsys.Dirent{Name: name, Ino: child.inode, Type: child.stat().Mode.Type()})
 			f.listed = name
 		}
@@ -138,12 +149,14 @@ func (f *file) Utimens(_, modified int64) xsys.Errno {
 }
 
 func (f *file) Close() xsys.Errno {
-	if !f.closed {
-		f.closed = true
-		if f.fs.quota.close(); f.writes {
-			f.fs.quota.Writers--
-		}
-		f.fs.release(f.node)
+	if f.closed {
+		return 0
 	}
+	f.closed = true
+	f.fs.quota.close()
+	if f.writes {
+		f.fs.quota.Writers--
+	}
+	f.fs.release(f.node)
 	return 0
 }

@@ -26,15 +26,12 @@ func (f *Fixed) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File
 		f.Next = nil
 		return next, 0
 	}
-	n, writer := &node{children: map[string]*node{}}, io.Writer(nil)
-	if name != "." {
-		var ok bool
-		n.children = nil
-		if n.data, writer, ok = f.Lookup(name); !ok {
-			return nil, xsys.ENOENT
-		}
+
+	n, writer, ok := f.find(name)
+	if !ok {
+		return nil, xsys.ENOENT
 	}
-	if writer == nil && flag&(xsys.O_WRONLY|xsys.O_RDWR) != 0 {
+	if writer == nil && opensForWriting(flag) {
 		return nil, xsys.EROFS
 	}
 	opened := borrowed(f, f.Quota, name, n)
@@ -42,6 +39,15 @@ func (f *Fixed) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File
 		return &device{file: opened, writer: writer}, 0
 	}
 	return opened, 0
+}
+
+// find returns a new node for a name and, if the name is a device's, its writer.
+func (f *Fixed) find(name string) (n *node, writer io.Writer, ok bool) {
+	if name == "." {
+		return &node{children: map[string]*node{}}, nil, true
+	}
+	content, writer, ok := f.Lookup(name)
+	return &node{data: content}, writer, ok
 }
 
 // Stat implements [xsys.FS].
@@ -57,6 +63,7 @@ func (f *Fixed) Stat(name string) (sys.Stat_t, xsys.Errno) {
 // Lstat implements [xsys.FS].
 func (f *Fixed) Lstat(name string) (sys.Stat_t, xsys.Errno) { return f.Stat(name) }
 
+// A device is an open file whose writes go to the host.
 type device struct {
 	*file
 	writer io.Writer

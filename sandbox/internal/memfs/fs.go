@@ -1,6 +1,6 @@
 // Package memfs holds the guest's file systems. None of them touches the host's.
 //
-// Each belongs to one instance and is not safe for concurrent use. All are
+// Each belongs to one instance and is not safe for concurrent use, except for a [Tree]. All are
 // deterministic, since a replayed script must see what it saw before.
 package memfs
 
@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 
 	xsys "github.com/tetratelabs/wazero/experimental/sys"
 	"github.com/tetratelabs/wazero/sys"
@@ -32,14 +33,16 @@ type FS struct {
 	inodes sys.Inode
 }
 
+// A node is a file or a folder.
 type node struct {
 	inode    sys.Inode
 	children map[string]*node // nil for a file
 	data     []byte
 	modified int64
-	users    int // its name, and each open descriptor
+	// users counts the node's name and each open descriptor. At zero, the node no longer counts toward the quota.
+	users int
 
-	// read, until it has been called, stands for unread bytes of data.
+	// read is set for a file whose content has not been loaded yet, and unread is then the size of that content.
 	read   func() []byte
 	unread int64
 	// origin is the path under which its content was filled in, or "" once that has changed.
@@ -48,9 +51,12 @@ type node struct {
 
 func (n *node) size() int64 { return int64(len(n.data)) + n.unread }
 
+// content returns a file's data, and first loads it if need be.
 func (n *node) content() []byte {
 	if n.read != nil {
-		n.data, n.read, n.unread = n.read(), nil, 0
+		n.data = n.read()
+		n.read = nil
+		n.unread = 0
 	}
 	return n.data
 }
@@ -63,8 +69,13 @@ func (n *node) stat() sys.Stat_t {
 		mode = fs.ModeDir | 0o755
 	}
 	return sys.Stat_t{
-		Ino: n.inode, Mode: mode, Nlink: 1, Size: n.size(),
-		Atim: n.modified, Mtim: n.modified, Ctim: n.modified,
+		Ino:   n.inode,
+		Mode:  mode,
+		Nlink: 1,
+		Size:  n.size(),
+		Atim:  n.modified,
+		Mtim:  n.modified,
+		Ctim:  n.modified,
 	}
 }
 
@@ -78,7 +89,8 @@ func New(quota *Quota, now func() int64) *FS {
 func (f *FS) find(name string) (parent *node, base string, n *node, errno xsys.Errno) {
 	if f.Closed && name != "." {
 		return nil, "", nil, xsys.ENOENT
-	} else if len(name) > maxPath {
+	}
+	if len(name) > maxPath {
 		return nil, "", nil, xsys.ENAMETOOLONG
 	}
 	n = f.root
@@ -98,30 +110,38 @@ func (f *FS) find(name string) (parent *node, base string, n *node, errno xsys.E
 
 // existing is find for a name that must exist.
 func (f *FS) existing(name string) (parent *node, base string, n *node, errno xsys.Errno) {
-	if parent, base, n, errno = f.find(name); errno == 0 && n == nil {
+	parent, base, n, errno = f.find(name)
+	if errno == 0 && n == nil {
 		errno = xsys.ENOENT
 	}
 	return parent, base, n, errno
 }
 
+// create adds a folder to parent, or a file if children is nil.
 func (f *FS) create(parent *node, base string, children map[string]*node) *node {
-	f.quota.Grow(entryCost)
+	f.quota.grow(entryCost)
 	f.inodes++
 	n := &node{inode: f.inodes, children: children, modified: f.now(), users: 1}
-	parent.children[base], parent.modified = n, max(n.modified, parent.modified+1e6) // by which Python's importer sees a new file
+	parent.children[base] = n
+	// The folder's time moves on even if the clock has not, since that is how Python's importer notices a new file.
+	parent.modified = max(n.modified, parent.modified+int64(time.Millisecond))
 	return n
 }
 
+// release takes one user from a node.
 func (f *FS) release(n *node) {
-	if n.users--; n.users == 0 {
-		f.quota.Grow(-entryCost - n.size())
+	n.users--
+	if n.users == 0 {
+		f.quota.grow(-entryCost - n.size())
 	}
 }
+
+func opensForWriting(flag xsys.Oflag) bool { return flag&(xsys.O_WRONLY|xsys.O_RDWR) != 0 }
 
 // OpenFile implements [xsys.FS].
 func (f *FS) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, xsys.Errno) {
 	parent, base, n, errno := f.find(name)
-	writes := flag&(xsys.O_WRONLY|xsys.O_RDWR) != 0
+	writes := opensForWriting(flag)
 	switch {
 	case errno != 0:
 		return nil, errno
@@ -134,13 +154,21 @@ func (f *FS) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, x
 	case n.isDir() && writes && flag&xsys.O_DIRECTORY == 0:
 		return nil, xsys.EISDIR
 	}
+
 	f.quota.open()
 	n.users++
-	n.content()
+	n.content() // an open file is always loaded
 	if writes {
 		f.quota.Writers++
 	}
-	opened := &file{fs: f, mount: f, node: n, reads: flag&xsys.O_WRONLY == 0, writes: writes, appends: flag&xsys.O_APPEND != 0}
+	opened := &file{
+		fs:      f,
+		mount:   f,
+		node:    n,
+		reads:   flag&xsys.O_WRONLY == 0,
+		writes:  writes,
+		appends: flag&xsys.O_APPEND != 0,
+	}
 	if flag&xsys.O_TRUNC != 0 && !n.isDir() {
 		opened.resize(0)
 	}
@@ -213,9 +241,11 @@ func (f *FS) Rename(from, to string) xsys.Errno {
 	}
 	newParent, newBase, replaced, errno := f.find(to)
 	switch {
-	case errno != 0 || replaced == n:
+	case errno != 0:
 		return errno
-	case oldParent == nil || strings.HasPrefix(path.Clean("/"+to), path.Clean("/"+from)+"/"):
+	case replaced == n:
+		return 0
+	case oldParent == nil || isInside(to, from):
 		return xsys.EINVAL
 	case replaced != nil:
 		if errno := f.remove(to, n.isDir()); errno != 0 {
@@ -227,11 +257,19 @@ func (f *FS) Rename(from, to string) xsys.Errno {
 	return 0
 }
 
+// isInside reports whether name lies somewhere below dir.
+func isInside(name, dir string) bool {
+	return strings.HasPrefix(path.Clean("/"+name), path.Clean("/"+dir)+"/")
+}
+
 // Utimens implements [xsys.FS].
 func (f *FS) Utimens(name string, _, modified int64) xsys.Errno {
 	_, _, n, errno := f.existing(name)
-	if errno == 0 && modified != xsys.UTIME_OMIT {
+	if errno != 0 {
+		return errno
+	}
+	if modified != xsys.UTIME_OMIT {
 		n.modified = modified
 	}
-	return errno
+	return 0
 }

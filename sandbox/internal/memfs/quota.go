@@ -21,8 +21,8 @@ type Quota struct {
 	opened int
 }
 
-// Grow counts more bytes, or fewer.
-func (q *Quota) Grow(bytes int64) {
+// grow counts more bytes, or fewer.
+func (q *Quota) grow(bytes int64) {
 	if bytes > 0 && bytes > q.Limit-q.used {
 		q.Full()
 	}
@@ -31,7 +31,8 @@ func (q *Quota) Grow(bytes int64) {
 }
 
 func (q *Quota) open() {
-	if q.opened++; q.opened > MaxOpen {
+	q.opened++
+	if q.opened > MaxOpen {
 		q.Crowded()
 	}
 }

@@ -27,43 +27,66 @@ type Entry struct {
 // Fill adds entries, and the folders that they lie in. They count toward the quota, and may exceed it.
 // Their inodes are above base, which keeps them apart from those of other trees.
 func (f *FS) Fill(base uint64, entries []Entry) {
-	f.root.inode, f.inodes = base, base
+	f.root.inode = base
+	f.inodes = base
 	for _, e := range entries {
 		f.inodes = max(f.inodes, e.Inode)
 	}
+
 	for _, e := range entries {
-		n := f.root
-		for name := range strings.SplitSeq(e.Path, "/") {
-			if n.children == nil {
-				n.children = map[string]*node{}
-			}
-			if n.children[name] == nil {
-				f.inodes++
-				n.children[name] = &node{inode: f.inodes, modified: e.Modified, users: 1}
-				f.quota.used += entryCost
-			}
-			n = n.children[name]
-		}
+		n := f.makePath(e.Path, e.Modified)
 		if e.Inode != 0 {
 			n.inode = e.Inode
 		}
-		if !e.Dir {
-			n.read, n.unread, n.origin = e.Read, e.Size, e.Path
-			f.quota.used += e.Size
-		} else if n.children == nil {
-			n.children = map[string]*node{}
+		if e.Dir {
+			n.makeDir()
+			continue
 		}
+		n.read = e.Read
+		n.unread = e.Size
+		n.origin = e.Path
+		f.quota.used += e.Size
 	}
 	f.quota.Peak = max(f.quota.Peak, f.quota.used)
+}
+
+// makePath returns the node at a path. It adds that node and the folders above it, where they are missing.
+func (f *FS) makePath(name string, modified int64) *node {
+	n := f.root
+	for element := range strings.SplitSeq(name, "/") {
+		n.makeDir()
+		if n.children[element] == nil {
+			f.inodes++
+			n.children[element] = &node{inode: f.inodes, modified: modified, users: 1}
+			f.quota.used += entryCost
+		}
+		n = n.children[element]
+	}
+	return n
+}
+
+func (n *node) makeDir() {
+	if n.children == nil {
+		n.children = map[string]*node{}
+	}
 }
 
 // Walk visits every entry in name order, until visit returns false.
 func (f *FS) Walk(visit func(Entry) bool) { walk(f.root, "", visit) }
 
-func walk(dir *node, at string, visit func(Entry) bool) bool {
-	for _, name := range slices.Sorted(maps.Keys(dir.children)) {
-		n, name := dir.children[name], path.Join(at, name)
-		entry := Entry{Path: name, Dir: n.isDir(), Size: n.size(), Modified: n.modified, Inode: n.inode, Read: n.content, Changed: !n.isDir() && n.origin != name}
+func walk(dir *node, dirPath string, visit func(Entry) bool) bool {
+	for _, base := range slices.Sorted(maps.Keys(dir.children)) {
+		n := dir.children[base]
+		name := path.Join(dirPath, base)
+		entry := Entry{
+			Path:     name,
+			Dir:      n.isDir(),
+			Size:     n.size(),
+			Modified: n.modified,
+			Inode:    n.inode,
+			Read:     n.content,
+			Changed:  !n.isDir() && n.origin != name,
+		}
 		if !visit(entry) || !walk(n, name, visit) {
 			return false
 		}
@@ -74,7 +97,7 @@ func walk(dir *node, at string, visit func(Entry) bool) bool {
 // A Tree never changes, so any number of guests can share it. Its entries' Read must allow for that.
 type Tree struct{ fs *FS }
 
-// NewTree takes what [FS.Fill] does.
+// NewTree returns a tree of the given entries. Its arguments are those of [FS.Fill].
 func NewTree(base uint64, entries []Entry) Tree {
 	f := New(&Quota{}, nil)
 	f.Fill(base, entries)
@@ -91,12 +114,15 @@ type readOnly struct {
 }
 
 func (r *readOnly) OpenFile(name string, flag xsys.Oflag, _ fs.FileMode) (xsys.File, xsys.Errno) {
-	_, _, n, errno := r.tree.existing(name)
-	if flag&(xsys.O_WRONLY|xsys.O_RDWR|xsys.O_CREAT) != 0 && flag&xsys.O_DIRECTORY == 0 {
+	changes := opensForWriting(flag) || flag&xsys.O_CREAT != 0
+	if changes && flag&xsys.O_DIRECTORY == 0 {
 		return nil, xsys.EROFS
-	} else if errno != 0 {
+	}
+	_, _, n, errno := r.tree.existing(name)
+	if errno != 0 {
 		return nil, errno
 	}
+	// Loading and opening change a node, so they are done on a copy of the shared one.
 	own := *n
 	own.content()
 	return borrowed(r, r.quota, name, &own), 0
@@ -111,6 +137,6 @@ func (*readOnly) Unlink(string) xsys.Errno                     { return xsys.ERO
 // borrowed opens, for reading, a node whose bytes count toward no quota.
 func borrowed(mount xsys.FS, quota *Quota, name string, n *node) *file {
 	quota.open()
-	n.users = 2 // so that closing it gives none back
+	n.users = 2 // closing then leaves one user, and so gives the quota no bytes back
 	return &file{fs: &FS{quota: quota}, mount: mount, name: name, node: n, reads: true}
 }

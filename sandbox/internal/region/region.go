@@ -1,5 +1,8 @@
 // Package region holds a guest's memory outside Go's heap. It then grows without moving,
 // goes back to the system at once, and does not make the collector keep as much again.
+//
+// An [Image] is safe for concurrent use. A [Region] belongs to one goroutine at a time, and keeps nothing that was
+// written to it past a Reset.
 package region
 
 import (
@@ -11,23 +14,24 @@ import (
 // Size is all that WebAssembly can address. Only what is used takes memory.
 const Size = 4 << 30
 
-const step = 4 << 20
+// commitStep is how much of a region is made usable at a time.
+const commitStep = 4 << 20
 
 var page = os.Getpagesize()
 
 // An Image is what regions start as. Where the system can, they share its pages until they write to them.
 type Image struct {
 	data   []byte
-	shared *shared // or nil
+	shared *shared // nil if each region must have a copy
 }
 
 // NewImage keeps data, whose length must be a multiple of 64 KiB.
-func NewImage(data []byte) *Image { return &Image{data, share(data)} }
+func NewImage(data []byte) *Image { return &Image{data: data, shared: share(data)} }
 
-// Size is that of its data.
+// Size returns the length of the image's data.
 func (img *Image) Size() int { return len(img.data) }
 
-// Close leaves its regions to be released, and nothing else.
+// Close frees the image. After that, its regions may only be released.
 func (img *Image) Close() {
 	if img.shared != nil {
 		img.shared.close()
@@ -50,22 +54,29 @@ func New(img *Image, warm int) (*Region, error) {
 		return nil, fmt.Errorf("reserving 4 GiB of addresses for a sandbox: %w", err)
 	}
 	r := &Region{image: img, all: all, warm: warm}
-	if _, err = r.Bytes(warm); err == nil && img.shared != nil {
-		err = img.shared.place(r)
-	} else if err == nil {
-		copy(all, img.data)
-	}
-	if err != nil {
+	if err := r.placeImage(); err != nil {
 		r.Release()
 		return nil, err
 	}
 	return r, nil
 }
 
+// placeImage makes the warm part of a new region usable, and maps or copies the image to its start.
+func (r *Region) placeImage() error {
+	if _, err := r.Bytes(r.warm); err != nil {
+		return err
+	}
+	if r.image.shared != nil {
+		return r.image.shared.place(r)
+	}
+	copy(r.all, r.image.data)
+	return nil
+}
+
 // Bytes returns the first n bytes, which stay valid until Release.
 func (r *Region) Bytes(n int) ([]byte, error) {
 	if n > r.committed {
-		end := min((n+step-1)/step*step, Size)
+		end := min((n+commitStep-1)/commitStep*commitStep, Size)
 		if err := commit(r.all[r.committed:end]); err != nil {
 			return nil, err
 		}
@@ -82,8 +93,9 @@ func (r *Region) Reset(used int) error {
 	}
 	// A script changes few pages, and comparing them costs less than copying or faulting them all.
 	for at := 0; at < len(image); at += page {
-		if was, is := image[at:][:page], r.all[at:][:page]; !bytes.Equal(was, is) {
-			copy(is, was)
+		original, current := image[at:][:page], r.all[at:][:page]
+		if !bytes.Equal(original, current) {
+			copy(current, original)
 		}
 	}
 	return discard(r.all[len(image):used])

@@ -8,7 +8,7 @@ import (
 
 func TestAResetRegionIsTheImageThenZeros(t *testing.T) {
 	const size, warm, used = 5 << 20, 6 << 20, 12 << 20
-	want := make([]byte, used+step)
+	want := make([]byte, used+commitStep)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(want[:size])
 	for name, img := range map[string]*Image{"shared": NewImage(bytes.Clone(want[:size])), "copied": {data: bytes.Clone(want[:size])}} {
 		t.Run(name, func(t *testing.T) {

@@ -8,17 +8,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Bits of an entry in /proc/self/pagemap.
+// The size and bits of an entry in /proc/self/pagemap.
 const (
-	present, swapped, ofFile = 1 << 63, 1 << 62, 1 << 61
-	entrySize                = 8
+	entrySize = 8
+
+	present = 1 << 63
+	swapped = 1 << 62
+	ofFile  = 1 << 61
 )
 
-// mostKept bounds the pages of its own that a region keeps, and so must refill after every later script.
-const mostKept = 3 << 20
+// maxDirty bounds the bytes of dirty pages that a region keeps, since it must refill them after every later script.
+const maxDirty = 3 << 20
 
-// A shared image is a file in memory, of which each region has a private mapping. A page becomes
-// the region's own when it is written to. Those are refilled in place, which spares the next script their faults.
+// A shared image is a file in memory, of which each region has a private mapping. A page that is written to becomes
+// dirty: the region's own copy. Dirty pages are refilled in place, which spares the next script their faults.
 type shared struct{ file, pagemap *os.File }
 
 // share returns nil where the system is set up to refuse it.
@@ -27,51 +30,48 @@ func share(data []byte) *shared {
 	if err != nil {
 		return nil
 	}
-	s := &shared{pagemap: pagemap}
 	fd, err := unix.MemfdCreate("drawbridge-image", unix.MFD_CLOEXEC)
-	if err == nil {
-		s.file = os.NewFile(uintptr(fd), "image")
-		_, err = s.file.Write(data)
-	}
 	if err != nil {
+		pagemap.Close()
+		return nil
+	}
+	s := &shared{file: os.NewFile(uintptr(fd), "image"), pagemap: pagemap}
+	if _, err := s.file.Write(data); err != nil {
 		s.close()
 		return nil
 	}
 	return s
 }
 
-func (s *shared) close() { _, _ = s.file.Close(), s.pagemap.Close() } // neither holds anything to keep
+// close ignores errors, since neither file holds anything to keep.
+func (s *shared) close() {
+	s.file.Close()
+	s.pagemap.Close()
+}
 
+// place maps the image to the start of a region.
 func (s *shared) place(r *Region) error {
 	r.entries = make([]byte, r.warm/page*entrySize)
 	_ = unix.Madvise(r.all[r.warm:], unix.MADV_HUGEPAGE) // it is only advice
-	_, err := unix.MmapPtr(int(s.file.Fd()), 0, unsafe.Pointer(&r.all[0]), uintptr(len(r.image.data)), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	_, err := unix.MmapPtr(int(s.file.Fd()), 0, unsafe.Pointer(&r.all[0]), uintptr(len(r.image.data)),
+		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
 	return err
 }
 
+// reset implements [Region.Reset].
 func (s *shared) reset(r *Region, used int) error {
-	own := func(at int) bool {
-		entry := binary.NativeEndian.Uint64(r.entries[at/page*entrySize:])
-		return entry&(present|swapped) != 0 && entry&ofFile == 0
+	if !s.readPagemap(r) || r.dirtyBytes() > maxDirty {
+		// Dropping the pages brings back those of the file, and zeros after them.
+		return unix.Madvise(r.all[:max(used, r.warm)], unix.MADV_DONTNEED)
 	}
-	// A kernel that does not report this write cannot be trusted to report a script's.
-	r.all[0]++
-	_, err := s.pagemap.ReadAt(r.entries, int64(uintptr(unsafe.Pointer(&r.all[0]))/uintptr(page))*entrySize)
-	kept := 0
+
 	for at := 0; at < r.warm; at += page {
-		if own(at) {
-			kept += page
+		if !r.isDirty(at) {
+			continue
 		}
-	}
-	if err != nil || !own(0) || kept > mostKept {
-		return unix.Madvise(r.all[:max(used, r.warm)], unix.MADV_DONTNEED) // which brings back the file's pages, and zeros
-	}
-	for at := 0; at < r.warm; at += page {
-		switch {
-		case !own(at):
-		case at < len(r.image.data):
+		if at < len(r.image.data) {
 			copy(r.all[at:][:page], r.image.data[at:])
-		default:
+		} else {
 			clear(r.all[at:][:page])
 		}
 	}
@@ -79,4 +79,31 @@ func (s *shared) reset(r *Region, used int) error {
 		return nil
 	}
 	return unix.Madvise(r.all[r.warm:used], unix.MADV_DONTNEED)
+}
+
+// readPagemap fills in the entries for a region's warm part, and reports whether they can be trusted. It first writes
+// to the region: a kernel that does not report this write cannot be trusted to report a script's.
+func (s *shared) readPagemap(r *Region) bool {
+	r.all[0]++
+	firstPage := uintptr(unsafe.Pointer(&r.all[0])) / uintptr(page)
+	if _, err := s.pagemap.ReadAt(r.entries, int64(firstPage)*entrySize); err != nil {
+		return false
+	}
+	return r.isDirty(0)
+}
+
+// isDirty reports whether the page at an offset was the region's own when the pagemap was read.
+func (r *Region) isDirty(at int) bool {
+	entry := binary.NativeEndian.Uint64(r.entries[at/page*entrySize:])
+	return entry&(present|swapped) != 0 && entry&ofFile == 0
+}
+
+func (r *Region) dirtyBytes() int {
+	total := 0
+	for at := 0; at < r.warm; at += page {
+		if r.isDirty(at) {
+			total += page
+		}
+	}
+	return total
 }

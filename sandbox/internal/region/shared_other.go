@@ -4,7 +4,7 @@ package region
 
 import "errors"
 
-// Only Linux tells a process which of its pages it has written to.
+// No image is shared here, since only Linux tells a process which of its pages it has written to.
 type shared struct{}
 
 func share([]byte) *shared { return nil }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 )
 
 var errTruncated = errors.New("the module is cut short")
@@ -45,7 +46,7 @@ func (r *reader) byte() byte {
 
 func (r *reader) uint32() uint32 {
 	v, n := binary.Uvarint(r.data)
-	if n <= 0 || v > 1<<32-1 {
+	if n <= 0 || v > math.MaxUint32 {
 		r.fail(errTruncated)
 		return 0
 	}
@@ -84,7 +85,9 @@ func (r *reader) each(item func(i uint32)) (count uint32) {
 
 // constant reads the expression "i32.const N; end".
 func (r *reader) constant() uint32 {
-	op, value, end := r.byte(), r.int64(), r.byte()
+	op := r.byte()
+	value := r.int64()
+	end := r.byte()
 	if op != opI32Const || end != opEnd {
 		r.failf("an initial value is not an i32 constant")
 	}

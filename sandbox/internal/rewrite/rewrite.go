@@ -1,11 +1,16 @@
 // Package rewrite prepares a WASI command module to be metered and to start from
 // a saved copy of its memory.
+//
+// The rewritten module calls the host at intervals, whatever it computes, and has no state that a guest can read but
+// its memory and its stack pointer. A module for which that cannot be ensured is refused. The same module is always
+// rewritten to the same bytes, and calls may run concurrently.
 package rewrite
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Globals that the rewritten module exports. The guest traps when the C stack
@@ -31,6 +36,8 @@ const (
 
 	kindFunction = 0
 	kindGlobal   = 3
+
+	mutable = 1
 )
 
 var header = []byte("\x00asm\x01\x00\x00\x00")
@@ -53,8 +60,13 @@ type rewriter struct {
 	Module
 	yield    uint32
 	hasYield bool
-	globals  uint32 // how many the module had; the counter, the floor and a scratch come after them
+	globals  uint32 // how many the module had
 }
+
+// The rewriter adds three globals after the module's own.
+func (w *rewriter) counterGlobal() uint32 { return w.globals }
+func (w *rewriter) floorGlobal() uint32   { return w.globals + 1 }
+func (w *rewriter) scratchGlobal() uint32 { return w.globals + 2 }
 
 // Rewrite adds a counter to every loop and a guard to the stack, and takes out
 // the data and custom sections. The result shares memory with wasm.
@@ -64,8 +76,10 @@ func Rewrite(wasm []byte) (*Module, error) {
 		return nil, errors.New("not a WebAssembly module")
 	}
 	w := &rewriter{Module: Module{Code: bytes.Clone(header)}}
-	for r := (&reader{data: rest}); r.more(); {
-		id, body := r.byte(), r.sized()
+	r := &reader{data: rest}
+	for r.more() {
+		id := r.byte()
+		body := r.sized()
 		if r.err != nil {
 			return nil, r.err
 		}
@@ -73,10 +87,11 @@ func Rewrite(wasm []byte) (*Module, error) {
 			return nil, fmt.Errorf("section %d: %w", id, err)
 		}
 	}
-	return &w.Module, w.ready()
+	return &w.Module, w.checkFound()
 }
 
-func (w *rewriter) ready() error {
+// checkFound returns an error unless the sections so far had all that the added code needs.
+func (w *rewriter) checkFound() error {
 	switch {
 	case !w.hasYield:
 		return errors.New("the module does not import " + Yield)
@@ -86,6 +101,7 @@ func (w *rewriter) ready() error {
 	return nil
 }
 
+// section rewrites one section and adds it to the code, or leaves it out.
 func (w *rewriter) section(id byte, body []byte) error {
 	r := &reader{data: body}
 	switch id {
@@ -100,15 +116,15 @@ func (w *rewriter) section(id byte, body []byte) error {
 		w.findYield(r)
 	case sectionGlobal:
 		w.readGlobals(r)
-		body = extend(body, append(append([]byte{typeI32, 1}, loadInterval...), opEnd))
-		for range 2 {
-			body = extend(body, []byte{typeI32, 1, opI32Const, 0, opEnd})
-		}
+		zero := []byte{opI32Const, 0}
+		body = extend(body, newGlobal(loadInterval)) // the counter
+		body = extend(body, newGlobal(zero))         // the floor
+		body = extend(body, newGlobal(zero))         // the scratch
 	case sectionExport:
-		body = extend(body, append(appendSized(nil, []byte(StackPointer)), kindGlobal, 0))
-		body = extend(body, appendUint(append(appendSized(nil, []byte(StackFloor)), kindGlobal), w.globals+1))
+		body = extend(body, exportGlobal(StackPointer, stackPointerGlobal))
+		body = extend(body, exportGlobal(StackFloor, w.floorGlobal()))
 	case sectionCode:
-		body = w.meter(r)
+		body = w.instrumentCode(r)
 	}
 	w.Code = appendSized(append(w.Code, id), body)
 	return r.err
@@ -121,23 +137,38 @@ func extend(body, item []byte) []byte {
 	return append(append(appendUint(nil, count+1), r.data...), item...)
 }
 
+// newGlobal returns the definition of a mutable i32, given the instruction that yields its initial value.
+func newGlobal(initial []byte) []byte {
+	return slices.Concat([]byte{typeI32, mutable}, initial, []byte{opEnd})
+}
+
+func exportGlobal(name string, index uint32) []byte {
+	export := appendSized(nil, []byte(name))
+	export = append(export, kindGlobal)
+	return appendUint(export, index)
+}
+
 func (w *rewriter) findYield(r *reader) {
 	r.each(func(i uint32) {
-		_, name := r.sized(), string(r.sized())
+		r.sized() // the module that it comes from
+		name := string(r.sized())
 		if r.byte() != kindFunction {
 			r.failf("the import %q is not a function", name)
 		}
-		r.uint32()
+		r.uint32() // its type
 		if name == Yield {
-			w.yield, w.hasYield = i, true
+			w.yield = i
+			w.hasYield = true
 		}
 	})
 }
 
 func (w *rewriter) readGlobals(r *reader) {
 	w.globals = r.each(func(i uint32) {
-		_, mutable, _ := r.byte(), r.byte() != 0, r.constant()
-		if mutable != (i == 0) {
+		r.byte() // its type
+		isMutable := r.byte() != 0
+		r.constant()
+		if isMutable != (i == stackPointerGlobal) {
 			r.failf("global 0, the stack pointer, must be the only mutable global")
 		}
 	})
@@ -152,14 +183,20 @@ func (w *rewriter) readData(r *reader) {
 	})
 }
 
-func (w *rewriter) meter(r *reader) []byte {
-	if err := w.ready(); err != nil {
+// instrumentCode returns the code section with every function instrumented.
+func (w *rewriter) instrumentCode(r *reader) []byte {
+	if err := w.checkFound(); err != nil {
 		r.fail(err)
 	}
-	head, toll, guard := countdown(w.globals, w.yield), charge(w.globals, w.globals+2), stackGuard(w.globals+1)
+	ins := instrumenter{
+		countdown:  countdown(w.counterGlobal(), w.yield),
+		charge:     charge(w.counterGlobal(), w.scratchGlobal()),
+		stackGuard: stackGuard(w.floorGlobal()),
+		globals:    w.globals,
+	}
 	var functions []byte
 	count := r.each(func(i uint32) {
-		function, err := meterFunction(r.sized(), head, toll, guard, w.globals)
+		function, err := ins.instrument(r.sized())
 		if err != nil {
 			r.failf("function %d: %w", i, err)
 		}
