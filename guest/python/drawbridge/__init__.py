@@ -1,4 +1,8 @@
-"""What a script can use to reach the world. Every name is also a builtin."""
+"""What a script can use to reach the world. Every name is also a builtin.
+
+This package runs on the sandbox's one thread, and a script can change any of it. So it enforces
+nothing: every check is on the host. The modules' globals last for one run, or for one thread's.
+"""
 
 from ._calls import call_tool, call_tool_async, call_tools, search_tools
 from ._errors import (

@@ -38,12 +38,13 @@ class _LastFinder:
         # importlib.util.find_spec and imports of submodules keep their usual answers.
         if path is not None or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
             return
-        instead = next((text for names, text in _INSTEAD.items() if name in names.split()), None)
+        matches = (advice for names, advice in _INSTEAD.items() if name in names.split())
+        instead = next(matches, "use those, and call_tool for anything outside")
         added = f", the owner's packages ({', '.join(_packages)})," if _packages else ""
         raise ModuleNotFoundError(
             f"No module named {name!r}. The sandbox has Python's standard library (json, re, csv, "
             f"datetime, sqlite3, asyncio and so on){added} and cannot install packages; "
-            f"{instead or 'use those, and call_tool for anything outside'}.",
+            f"{instead}.",
             name=name,
         )
 

@@ -67,7 +67,7 @@ class Call:
         return fields if any(fields) else None
 
     def planned(self, row: int, shape: bytes | None) -> Placeholder:
-        """The host has made the call a row."""
+        """Returns what the script gets for a write that the host has made a row."""
         global active
         if not active:
             active = True
@@ -81,12 +81,13 @@ class Call:
             _repeats.see(self.origin.encoded, self.place)
         _reads.plan(self.origin)
         _trace.wrote(self.place, row)
-        for region in _checks.left_on_error(self.place) if _has_handlers() else ():
-            _trace.guard(region, row)
+        if _has_handlers():
+            for region in _checks.left_on_error(self.place):
+                _trace.guard(region, row)
         return Placeholder(self.origin)
 
     def unanswered(self, shape: bytes | None) -> Placeholder:
-        """The call is a read whose answer is not known until the writes have run."""
+        """Returns what the script gets for a read that has no answer until the writes have run."""
         if shape:
             _evidence.shapes[self.origin.tool] = json.loads(shape)
         _trace.read(self.place, _trace.Doubt.MUCH)
@@ -96,7 +97,7 @@ class Call:
         return Placeholder(self.origin)
 
     def answered(self, outcome: Any) -> Any:
-        """The call is a read that was made, though the writes before it were not."""
+        """Returns what the script gets for a read that was made, though earlier writes were not."""
         _trace.read(self.place, _trace.Doubt.MUCH if self.is_affected else _trace.Doubt.SOME)
         if not self.is_affected or isinstance(outcome, _errors.ToolError):
             return outcome
@@ -122,7 +123,8 @@ def with_guesses(foresight: list[Any] | None) -> list[Any] | None:
     guesses = _assumptions.take()
     if not any(guesses):
         return foresight
-    return [*(foresight or [b"", False, False, False, "", "", [], None])[:-1], guesses]
+    fields = foresight or [b"", False, False, False, "", "", [], None]
+    return [*fields[:-1], guesses]
 
 
 class _Repeats:
@@ -133,9 +135,11 @@ class _Repeats:
         self._assumptions = 0
 
     def see(self, arguments: bytes, place: _place.Place) -> bool:
+        """Notes a write, and reports whether only a guess led the loop to repeat the last one."""
         has_guessed = _assumptions.count > self._assumptions
         is_repeat = has_guessed and arguments == self._arguments and _place.in_while_loop(place)
-        self._arguments, self._assumptions = arguments, _assumptions.count
+        self._arguments = arguments
+        self._assumptions = _assumptions.count
         return is_repeat
 
 

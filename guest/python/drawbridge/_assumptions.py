@@ -23,8 +23,10 @@ unlisted: list[Span] = []
 _numbers: dict[tuple[int, str, str], int] = {}
 _unsent: list[dict[str, Any]] = []
 _uses: set[tuple[int, int]] = set()
-count = 0  # of uses so far
-has_overruled = False  # a check, since the host was last told
+# How many times the look-ahead has relied on an assumption.
+count = 0
+# Whether a check has been overruled since the host was last told.
+has_overruled = False
 
 
 def declare(place: Place, claim: str, *, holds_if_skipped: bool) -> Assumption:
@@ -58,8 +60,9 @@ def use(assumption: Assumption, row: int) -> None:
     count += 1
     _trace.doubt(assumption.place, _trace.Doubt.MUCH)
     mention(assumption, row)
-    for region in assumption.regions if row else ():
-        _trace.guard(region, row)
+    if row:
+        for region in assumption.regions:
+            _trace.guard(region, row)
 
 
 def take() -> list[Any]:

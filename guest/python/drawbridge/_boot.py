@@ -42,13 +42,15 @@ _main = ModuleType("__main__")
 
 
 def _execute() -> object:
+    """Runs the script in `__main__`, and returns its result."""
     names = vars(_main)
     names.pop(_compile.RESULT, None)
     try:
-        if plain := not _retry.amends_checks() and _compile.compile_plain(_source.text):
+        plain = None if _retry.amends_checks() else _compile.compile_plain(_source.text)
+        if plain:
             _source.codes = plain
-            exec(plain[0], names)
-            code = plain[1]
+            statements, code = plain
+            exec(statements, names)
         else:
             code = _compile.compile_script(_source.text)
             _source.codes = (code,)
@@ -67,6 +69,7 @@ def _execute() -> object:
 
 
 def _run() -> None:
+    """Takes one script from the host, runs it and reports its end. The host calls this directly."""
     random.seed()
     text, in_thread, amendments = _wire.receive()
     if amendments:
@@ -90,6 +93,7 @@ def _run() -> None:
         _failure.report(error)
     else:
         _wire.finish("returned", result, outlook=_ending.summary() if _ahead.active else None)
+    # Only a script of a thread gets here. Its result is freed first, so that it is not stored.
     result = b""
     _thread.end()
 
@@ -106,6 +110,7 @@ def _rehearse() -> None:
 
 
 def boot() -> None:
+    """Brings the interpreter to the state that every run starts from. It never returns."""
     packages, preload = (argument.split() for argument in sys.argv[1:])
     sys.path.append("/packages")
     for name in _PRELOAD:
@@ -118,6 +123,7 @@ def boot() -> None:
             importlib.import_module(name)
         except ModuleNotFoundError as error:
             sys.exit(f"libraries.preload names {name}, but no folder has the module {error.name}")
+
     vars(builtins).update({name: getattr(drawbridge, name) for name in drawbridge.__all__})
     vars(builtins)[_compile.AWAITABLE_FORM] = _calls.awaitable_form
     vars(builtins)[_retry.CHECK] = _retry.check
@@ -127,6 +133,7 @@ def boot() -> None:
     os.environ.clear()
     os.chdir("/tmp")
     tempfile.tempdir = "/tmp"
+
     _rehearse()
     atexit._clear()
     gc.collect()

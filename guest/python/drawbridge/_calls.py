@@ -40,7 +40,7 @@ class Request:
         else:
             self.arguments = _values.encode_arguments(arguments)
         uses_skipped = _skipped.mentioned_in(self.arguments)
-        # Those of a Call in message.go.
+        # These are the fields of a Call in message.go.
         self.fields: list[Any] = [
             tool,
             self.arguments,
@@ -53,7 +53,8 @@ class Request:
 
     def _look_ahead(self, arguments: Arguments) -> list[Any] | None:
         with_tokens = self.arguments = b"{}"
-        references, obstacle = b"", None
+        references = b""
+        obstacle = None
         try:
             with_tokens = _values.encode_arguments(arguments)
             self.arguments, references = _values.separate(with_tokens)
@@ -107,6 +108,7 @@ def _real_outcome(
 
 
 def _outcome(request: Request, answer: list[Any]) -> Any:
+    """Turns an Answer in message.go into the value or the ToolError that the script gets."""
     kind, data, binary, row, has_more = answer
     if kind in ("placeholder", "unknown"):
         # The call at which the real run paused was made before the look-ahead began.
@@ -128,6 +130,7 @@ def _outcome(request: Request, answer: list[Any]) -> Any:
 
 
 def _exchange(slots: list[Slot]) -> list[Any]:
+    """Sends the slots' requests as one batch, and returns an outcome for every slot."""
     requests = [slot.fields for slot in slots if type(slot) is Request]
     if requests and _ahead.active:
         requests[0][-1] = _ahead.with_guesses(requests[0][-1])
@@ -178,7 +181,8 @@ def call_tool_async(
     name: str, arguments: Arguments = None, *, reason: str | None = None, full: bool = False
 ) -> Coroutine[Any, Any, Any]:
     """call_tool for asyncio.gather. Calls that are awaited together go out together."""
-    slot, order = _prepare(name, arguments, reason, full), next(_order)
+    slot = _prepare(name, arguments, reason, full)
+    order = next(_order)
 
     async def call() -> Any:
         return _unwrap((await _enqueue(order, [slot]))[0])
@@ -200,7 +204,9 @@ def awaitable_form(function: object) -> object:
         return call_tool_async
     if function is search_tools:
         return _search_tools_async
-    return _call_tools_async if function is call_tools else function
+    if function is call_tools:
+        return _call_tools_async
+    return function
 
 
 def _enqueue(order: int, slots: list[Slot]) -> asyncio.Future[list[Any]]:

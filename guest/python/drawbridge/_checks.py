@@ -152,21 +152,25 @@ def _escape_of(check: Check) -> ast.stmt | None:
 @functools.cache
 def consequence(place: _place.Place) -> Consequence | None:
     """Returns None if the place is in the test of no check."""
-    regions, stops, found = [], False, False
+    regions = []
+    stops = False
     for depth, frame in enumerate(place.frames):
-        for check in checks_around(frame.span)[:1]:
-            if not check.test.covers(frame.span):
-                continue
-            found = True
-            test = _place.Frame(frame.code, check.test)
-            regions.append(Region(Span(check.test.end, span_of(check.statement).end), test))
-            last = _escape_of(check)
-            if isinstance(last, ast.Raise | ast.Assert | ast.Continue | ast.Break | ast.Return):
-                skipped = _left_by(last, [test, *place.frames[depth + 1 :]])
-                regions += [skipped] if skipped else []
-                stops = stops or not skipped
-            stops = stops or last is not None and _exits(last)
-    return Consequence(regions, stops) if found else None
+        checks = checks_around(frame.span)
+        if not checks or not checks[0].test.covers(frame.span):
+            continue
+        check = checks[0]
+        test = _place.Frame(frame.code, check.test)
+        regions.append(Region(Span(check.test.end, span_of(check.statement).end), test))
+
+        escape = _escape_of(check)
+        if isinstance(escape, ast.Raise | ast.Assert | ast.Continue | ast.Break | ast.Return):
+            if skipped := _left_by(escape, [test, *place.frames[depth + 1 :]]):
+                regions.append(skipped)
+            else:
+                stops = True
+        elif escape is not None and _exits(escape):
+            stops = True
+    return Consequence(regions, stops) if regions else None
 
 
 @functools.cache
@@ -174,17 +178,19 @@ def left_on_error(place: _place.Place) -> list[Region]:
     """The code that a script takes care to leave out if the call at a place raises."""
     for depth, frame in enumerate(place.frames):
         for node in _place.enclosing(frame.span):
-            if not isinstance(node, ast.Try) or frame.span.end > span_of(node.body[-1]).end:
+            if not isinstance(node, ast.Try) or not node.handlers:
+                continue
+            is_after_body = frame.span.end > span_of(node.body[-1]).end
+            if is_after_body:
                 continue
             entry = _place.Frame(frame.code, span_of(node.body[0]))
             regions = [Region(span_of(statement), entry) for statement in node.orelse]
-            for handler in node.handlers[:1]:
-                if isinstance(handler.body[-1], ast.Continue | ast.Return):
-                    after = _place.Frame(frame.code, span_of(node))
-                    skipped = _left_by(handler.body[-1], [after, *place.frames[depth + 1 :]])
-                    regions += [skipped] if skipped else []
-            if node.handlers:
-                return regions
+            escape = node.handlers[0].body[-1]
+            if isinstance(escape, ast.Continue | ast.Return):
+                after = _place.Frame(frame.code, span_of(node))
+                if skipped := _left_by(escape, [after, *place.frames[depth + 1 :]]):
+                    regions.append(skipped)
+            return regions
     return []
 
 
@@ -223,20 +229,25 @@ def _functions() -> dict[str, Function]:
 def _follow(
     statements: list[ast.stmt], names: set[str], first: ast.stmt | None, depth: int
 ) -> set[ast.stmt]:
+    """The statements that a value reaches, from `first` or from the variables in `names`.
+
+    It updates `names` as statements assign to them, and follows calls of the script's functions.
+    """
     reached = set()
     for statement in statements:
         nodes = _place.header(statement)
         loaded = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
-        if statement is not first and not loaded & names:
-            if isinstance(statement, ast.Assign | ast.For):
+        uses_value = bool(loaded & names)
+        if statement is not first and not uses_value:
+            if isinstance(statement, ast.Assign | ast.For):  # it overwrites some variables
                 names -= {n.id for n in nodes if isinstance(n, ast.Name)} - loaded
             continue
         reached.add(statement)
-        called = loaded & _functions().keys() if loaded & names else set()
-        for name in called if depth < _MAX_CALL_DEPTH else ():
-            function = _functions()[name]
-            body = _all_statements(function, into_functions=False)
-            reached |= _follow(body, {arg.arg for arg in function.args.args}, None, depth + 1)
+        if uses_value and depth < _MAX_CALL_DEPTH:
+            for name in loaded & _functions().keys():
+                function = _functions()[name]
+                body = _all_statements(function, into_functions=False)
+                reached |= _follow(body, {arg.arg for arg in function.args.args}, None, depth + 1)
         names |= _stored_names(nodes)
     return reached
 

@@ -31,6 +31,7 @@ def tidy(text: str) -> str:
 
 
 def _called(node: ast.AST) -> str:
+    """The name of the function or method that a node calls, or "" if it is no such call."""
     if not isinstance(node, ast.Call):
         return ""
     return getattr(node.func, "id", "") or getattr(node.func, "attr", "")
@@ -77,10 +78,11 @@ def _at[T: ast.AST](place: ast.AST, node: T) -> T:
 def _rewrite_awaited_calls(tree: ast.Module, text: str) -> None:
     """call_tool returns a value, so where a script awaits one it gets the awaitable form."""
     calls = _calls_for_asyncio(tree, text)
-    for node in ast.walk(tree) if "await" in text else ():
-        match node:
-            case ast.Await(value=ast.Call() as call) if _called(call) in _PLAIN_CALLS:
-                calls.add(call)
+    if "await" in text:
+        for node in ast.walk(tree):
+            match node:
+                case ast.Await(value=ast.Call() as call) if _called(call) in _PLAIN_CALLS:
+                    calls.add(call)
     for call in calls:
         chooser = _at(call.func, ast.Name(AWAITABLE_FORM, ast.Load()))
         call.func = _at(call.func, ast.Call(chooser, [call.func], []))
@@ -121,6 +123,7 @@ def _as_function(tree: ast.Module) -> CodeType:
         code = compile(module, _source.filename, "exec")
         return next(const for const in code.co_consts if isinstance(const, CodeType))
 
+    # A first compilation finds the script's variables, which the second declares global.
     header = "def"
     try:
         draft = build(header, ())
@@ -139,8 +142,9 @@ def compile_plain(text: str) -> tuple[CodeType, CodeType] | None:
     head, newline, last = text.rstrip().rpartition("\n")
     if last[:1].isspace() or any(word in text for word in _REWRITTEN):
         return None
+    blank_lines = "\n" * (head.count("\n") + len(newline))  # they keep the last line's number
     try:
-        ending = compile("\n" * (head.count("\n") + len(newline)) + last, _source.filename, "eval")
+        ending = compile(blank_lines + last, _source.filename, "eval")
         return compile(head + newline, _source.filename, "exec"), ending
     except SyntaxError:  # such as a top-level return, or a last line that continues another
         return None
@@ -158,10 +162,11 @@ def compile_script(text: str) -> CodeType:
     if _retry.amends_checks():
         _retry.rewrite(tree)
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
-        tree.body[-1] = _at(
-            last, ast.Assign([_at(last, ast.Name(RESULT, ast.Store()))], last.value)
-        )
-    if "return" in text and any(type(n) is ast.Return for b in _blocks(tree.body) for n in b):
+        target = _at(last, ast.Name(RESULT, ast.Store()))
+        tree.body[-1] = _at(last, ast.Assign([target], last.value))
+    if "return" in text and any(
+        type(node) is ast.Return for block in _blocks(tree.body) for node in block
+    ):
         return _as_function(tree)
     code: CodeType = compile(tree, _source.filename, "exec", _FLAGS)
     return code

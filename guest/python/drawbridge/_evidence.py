@@ -21,6 +21,9 @@ type Shape = dict[str, Any]  # as bridge/internal/shape writes it
 # There is no value, or no telling what it is.
 NOTHING: Any = object()
 
+# A record that was asked for by a plain value is likely to repeat it under one of these keys.
+_NAMING_KEYS = ("name", "id", "path")
+
 _MAX_SAMPLES = 7
 _MAX_SAMPLE_BYTES = 64 << 10
 _decode = json.JSONDecoder().decode
@@ -84,8 +87,10 @@ def apply(value: Any, steps: Steps) -> Any:
                 value = value or arguments[0]
             case "len":
                 value = len(value)
-            case "int" | "float":
-                value = int(value) if name == "int" else float(value)
+            case "int":
+                value = int(value)
+            case "float":
+                value = float(value)
             case _:
                 value = getattr(value, name)(*arguments)
     return value
@@ -120,6 +125,7 @@ def shape_at(tool: str, steps: Steps) -> Shape:
 
 
 def type_at(tool: str, steps: Steps) -> type | None:
+    """Returns the type of a part of a tool's result, or None if there is no telling."""
     kinds = {kind.__name__: kind for kind in (dict, list, str, int, float, bool)}
     sampled: type = from_samples(tool, steps, type)
     if sampled is not NOTHING:
@@ -127,6 +133,7 @@ def type_at(tool: str, steps: Steps) -> type | None:
     listed = [kinds[name] for name in shape_at(tool, steps).get("types", ()) if name in kinds]
     if listed:
         return listed[0] if len(listed) == 1 else None
+    # With no evidence, the last step may still settle the type.
     match steps[-1:]:
         case [("item", _) | ("json",) | ("slice", _, _) | ("unknown" | "or" | "get", *_)] | []:
             return None
@@ -169,10 +176,6 @@ def echo(origin: Origin, steps: Steps) -> Any:
                 value = lists[0]
             elif not is_wrapper:
                 return NOTHING
-        elif type(value) is list or key not in (
-            "name",
-            "id",
-            "path",
-        ):  # of a record asked for by it
+        elif type(value) is list or key not in _NAMING_KEYS:
             return NOTHING
     return NOTHING if value is origin.arguments else value

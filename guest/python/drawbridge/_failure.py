@@ -25,17 +25,22 @@ def _keep_script_frames(report: traceback.TracebackException) -> None:
         pending += [other for other in linked if other is not None]
 
 
+def _add_advice(error: OSError) -> None:
+    if error.errno == errno.ENOTSUP or type(error).__name__ == "URLError":
+        error.add_note(_advice.ISOLATED)
+    if _thread.active and error.errno == errno.EBADF:
+        error.add_note(_advice.STALE)
+    if not _thread.active and _thread.FOLDER in str(error):
+        error.add_note(_advice.NO_THREAD)
+
+
 def report(error: BaseException) -> None:
+    """Tells the host that the script has ended with an exception."""
     if isinstance(error, MemoryError):
         return _wire.finish("starved")
-    if isinstance(error, OSError) and (
-        error.errno == errno.ENOTSUP or type(error).__name__ == "URLError"
-    ):
-        error.add_note(_advice.ISOLATED)
-    if isinstance(error, OSError) and _thread.active and error.errno == errno.EBADF:
-        error.add_note(_advice.STALE)
-    if isinstance(error, OSError) and not _thread.active and _thread.FOLDER in str(error):
-        error.add_note(_advice.NO_THREAD)
+    if isinstance(error, OSError):
+        _add_advice(error)
+
     _source.remember()
     details = traceback.TracebackException.from_exception(error, lookup_lines=False)
     _keep_script_frames(details)
@@ -44,6 +49,7 @@ def report(error: BaseException) -> None:
     line = own[-1].lineno if own else 0
     if isinstance(error, SyntaxError):
         summary = [part for part in summary if not part.startswith(" ")]
+
     if _ahead.active and _retry.is_in_doubt(error):
         _ending.halt(_ending.DEPENDS, line or 0, error)
     _wire.finish(

@@ -18,7 +18,7 @@ def mention(tool: str) -> None:
 
 class _Foreseen(dict[str, Any]):
     def __bool__(self) -> bool:
-        """A real one is true too, but this records that the script depends on the row."""
+        """A real full result is always true. Asking records that the script depends on the row."""
         return bool(self["structured"])
 
 

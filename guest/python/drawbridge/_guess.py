@@ -44,13 +44,16 @@ def _describe(origin: Origin, steps: Steps) -> str:
 
 
 def _decide(origin: Origin, steps: Steps, question: Hashable, work: Callable[[], Verdict]) -> Any:
+    """Answers a question, and records what that assumes. `work` runs once for each place."""
     place = _place.here()
     key = place, origin.tool, steps, question
     if key not in _answers:
         answer, claim, holds_if_skipped = work()
-        claim = claim and f"{_describe(origin, steps)} {claim}"
-        declare = functools.partial(_assumptions.declare, holds_if_skipped=holds_if_skipped)
-        _answers[key] = answer, declare(place, claim) if claim else None
+        assumption = None
+        if claim:
+            claim = f"{_describe(origin, steps)} {claim}"
+            assumption = _assumptions.declare(place, claim, holds_if_skipped=holds_if_skipped)
+        _answers[key] = answer, assumption
     answer, assumption = _answers[key]
     if assumption:
         _assumptions.use(assumption, origin.row)
@@ -63,6 +66,7 @@ def _yes_or_no(answer: bool, yes: str, no: str) -> Verdict:
 
 
 def _sampled(origin: Origin, steps: Steps, question: Callable[[Any], Any], otherwise: Any) -> Any:
+    """Returns the answer that the tool's real results give, or `otherwise` if they give none."""
     answer = _evidence.from_samples(origin.tool, steps, question)
     return otherwise if answer is NOTHING else answer
 
@@ -152,18 +156,18 @@ def equals(origin: Origin, steps: Steps, operand: Any) -> bool:
 
 
 def ordered(origin: Origin, steps: Steps, sign: str, operand: Any) -> bool:
-    fixed, compare = _fixed(operand), _ORDERINGS[sign]
+    fixed = _fixed(operand)
+    compare = _ORDERINGS[sign]
 
     def work() -> Verdict:
         answer = compare(0, 0)  # it equals what the script expects
-        if fixed and type(operand) in (int, float):
+        if not fixed:
+            claim = "is no more and no less than what it is compared with"
+            return Verdict(answer, claim, holds_if_skipped=not answer)
+        if type(operand) in (int, float):
             likely = 200 if _words.is_status(_last_key(steps)) else max(operand, 1)
             by_words = compare(0 if is_about_trouble(steps) else likely, operand)
             answer = _sampled(origin, steps, lambda value: compare(value, operand), by_words)
-        if not fixed:
-            return Verdict(
-                answer, "is no more and no less than what it is compared with", not answer
-            )
         return _yes_or_no(answer, f"is {sign} {fixed}", f"is not {sign} {fixed}")
 
     return bool(_decide(origin, steps, (sign, fixed), work))
@@ -199,8 +203,9 @@ def type_of(origin: Origin, steps: Steps, asked: list[type]) -> type:
         if kind is None:
             return Verdict(object, "is of none of these types")
         _assumed_types[origin.tool, steps] = kind
-        claim = f"is {_TYPE_NAMES.get(kind, 'None' if kind is type(None) else 'a number')}"
-        return Verdict(kind, claim, holds_if_skipped=(kind in asked) == (str in asked))
+        name = "None" if kind is type(None) else _TYPE_NAMES.get(kind, "a number")
+        # A skipped row's result is a str, so the script must get the answer that a str would give.
+        return Verdict(kind, f"is {name}", holds_if_skipped=(kind in asked) == (str in asked))
 
     kind: type = _decide(origin, steps, ("type", *asked), work)
     return kind
@@ -217,13 +222,13 @@ def field(origin: Origin, steps: Steps, key: str, *, has_default: bool) -> Any:
         present = _evidence.has_key(origin.tool, steps, key)
         is_trouble = _words.absent_from_success(key)
         lacked_it = not _sampled(origin, steps, lambda value: key in value.keys(), True)
-        is_absent = present is False or present is None and is_trouble
-        if lacked_it or is_absent and has_default:
+        is_absent = present is False or (present is None and is_trouble)
+        if lacked_it or (is_absent and has_default):
             return Verdict(KeyError, f"has no `{key}`")
         if _sampled(origin, inner, lambda value: value is None, False):
             return Verdict(None, f"has null as `{key}`")
         kind = _evidence.type_at(origin.tool, inner)
-        is_boolean = kind is bool or kind is None and _words.is_verdict(key)
+        is_boolean = kind is bool or (kind is None and _words.is_verdict(key))
         if is_boolean and _tests_identity():
             answer = _sampled(origin, inner, bool, not is_trouble)
             return _yes_or_no(answer, f"has true as `{key}`", f"has false as `{key}`")

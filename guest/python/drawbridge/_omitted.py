@@ -16,7 +16,10 @@ ResultOmitted.__module__ = "builtins"  # tracebacks then show its plain name
 
 
 class Result(dict[str, Any]):
-    """It has no error. Any other answer about a key that it lacks could pass for a failure."""
+    """The stand-in for such a result. Asked whether it holds an error, it says no.
+
+    Asked for any other key that it lacks, it raises, since every answer could pass for a failure.
+    """
 
     def get(self, key: Any, default: Any = None) -> Any:
         return self[key] if key in self else default

@@ -16,7 +16,8 @@ from . import _ending, _hooks, _place, _placeholder, _references, _source, _trac
 from ._placeholder import Placeholder, Text
 
 _JSON_TYPES: tuple[type, ...] = (dict, list, str, int, float, bool)
-_scripts_own: BaseException | None = None  # the latest that a raise statement of the script raised
+# The latest exception that came from a raise statement of the script's own.
+_raised_by_script: BaseException | None = None
 
 
 def _placeholder_in(value: Any) -> Placeholder | None:
@@ -124,7 +125,8 @@ def _patch_json() -> None:
         except TypeError as error:
             if not refuses_placeholder(error):
                 raise
-            return _placeholder.PREFIX  # as a key; this is text that cannot be passed on
+            # A placeholder was a key. The bare prefix is text that no later call can pass on.
+            return _placeholder.PREFIX
 
     for name, method in {"default": default, "encode": encode}.items():
         setattr(json.JSONEncoder, name, method)
@@ -133,15 +135,16 @@ def _patch_json() -> None:
 def refuses_placeholder(error: BaseException) -> bool:
     """Reports whether an error is that of C code which was given a placeholder."""
     message = error.args[0] if type(error) is TypeError and error.args else None
-    return type(message) is str and Placeholder.__name__ in message and error is not _scripts_own
+    names_placeholder = type(message) is str and Placeholder.__name__ in message
+    return names_placeholder and error is not _raised_by_script
 
 
 def _on_raise(code: CodeType, offset: int, error: BaseException) -> None:
-    global _scripts_own
+    global _raised_by_script
     if code.co_filename != _source.filename:
         return
     if dis.opname[code.co_code[offset]] == "RAISE_VARARGS":
-        _scripts_own = error
+        _raised_by_script = error
     if type(error) is AssertionError:
         _trace.failed_asserts.add(_place.spans_in(code)[offset // 2])
     if refuses_placeholder(error):  # an `except` would hide it, and give a wrong plan

@@ -58,6 +58,7 @@ def spans_in(code: CodeType) -> list[Span]:
 
 
 def here() -> Place:
+    """Returns where the script stands. The same path of calls always gives the same object."""
     own: list[FrameType] = []
     key: tuple[int, ...] = ()
     frame: FrameType | None = sys._getframe(1)
@@ -107,31 +108,37 @@ def enclosing(span: Span) -> list[ast.stmt]:
     return around
 
 
+def _statements_around(place: Place) -> list[ast.stmt]:
+    """The statements around a place's innermost frame, innermost first."""
+    return enclosing(place.frames[0].span) if place.frames else []
+
+
+def _nodes_at(place: Place) -> list[ast.AST]:
+    """The header of the statement at a place."""
+    around = _statements_around(place)
+    return header(around[0]) if around else []
+
+
 @functools.cache
 def comparands(place: Place) -> list[ast.expr]:
     """The operands of the comparison at a place, if it is one."""
-    for frame in place.frames[:1]:
-        for statement in enclosing(frame.span)[:1]:
-            for node in header(statement):
-                if isinstance(node, ast.Compare) and span_of(node) == frame.span:
-                    return [node.left, *node.comparators]
+    for node in _nodes_at(place):
+        if isinstance(node, ast.Compare) and span_of(node) == place.frames[0].span:
+            return [node.left, *node.comparators]
     return []
 
 
 @functools.cache
 def names_beside(place: Place) -> set[str]:
     """The names in the statement at a place."""
-    statements = enclosing(place.frames[0].span)[:1] if place.frames else []
-    return {node.id for each in statements for node in header(each) if isinstance(node, ast.Name)}
+    return {node.id for node in _nodes_at(place) if isinstance(node, ast.Name)}
 
 
 @functools.cache
 def catches_missing_keys(place: Place) -> bool:
     """Reports whether the script is ready for a KeyError at a place."""
-    around = enclosing(place.frames[0].span) if place.frames else []
-    handlers = [
-        handler for node in around if isinstance(node, ast.Try) for handler in node.handlers
-    ]
+    tries = [node for node in _statements_around(place) if isinstance(node, ast.Try)]
+    handlers = [handler for node in tries for handler in node.handlers]
     caught = [ast.unparse(handler.type) for handler in handlers if handler.type]
     return any("KeyError" in names or "LookupError" in names for names in caught)
 
@@ -139,18 +146,15 @@ def catches_missing_keys(place: Place) -> bool:
 @functools.cache
 def fallback(place: Place) -> str | int | None:
     """The constant in the likes of `result["owner"] or "nobody"`, if that is at a place."""
-    for frame in place.frames[:1]:
-        for statement in enclosing(frame.span)[:1]:
-            for node in header(statement):
-                match node:
-                    case ast.BoolOp(
-                        op=ast.Or(),
-                        values=[ast.Subscript() | ast.Call() as first, ast.Constant(value=value)],
-                    ) if frame.span in (span_of(node), span_of(first)) and type(value) in (
-                        str,
-                        int,
-                    ):
-                        return typing.cast(str | int, value)
+    for node in _nodes_at(place):
+        match node:
+            case ast.BoolOp(
+                op=ast.Or(),
+                values=[ast.Subscript() | ast.Call() as first, ast.Constant(value=value)],
+            ):
+                is_here = place.frames[0].span in (span_of(node), span_of(first))
+                if is_here and type(value) in (str, int):
+                    return typing.cast(str | int, value)
     return None
 
 
@@ -158,7 +162,7 @@ def fallback(place: Place) -> str | int | None:
 def only_prints(place: Place) -> bool:
     """Reports whether a place is inside a statement that prints or logs."""
     printers = ("print", "debug", "info", "warning", "error")
-    match enclosing(place.frames[0].span)[:1] if place.frames else []:
+    match _statements_around(place)[:1]:
         case [ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)))]:
             return name in printers
     return False

@@ -46,7 +46,7 @@ def mentioned_in(text: str) -> bool:
 
 def _is_plain(value: object) -> bool:
     """Reports whether a value can be the argument of a step."""
-    return value is None or type(value) is int or type(value) is str and not mentioned_in(value)
+    return value is None or type(value) is int or (type(value) is str and not mentioned_in(value))
 
 
 def _asked_by_script() -> bool:
@@ -81,6 +81,7 @@ class Placeholder(_hooks.StandIn):
         return None if self._origin.row else _ending.USES_A_READ
 
     def _then(self, *step: Any) -> "Placeholder":
+        """Returns the placeholder one step further on. No step leads on from an unknown."""
         if self._steps and self._steps[-1][0] == "unknown":
             return self
         return Placeholder(self._origin, (*self._steps, step))
@@ -100,7 +101,8 @@ class Placeholder(_hooks.StandIn):
             return self._then("slice", key.start, key.stop) if is_simple else self._unknown()
         if key is None or not _is_plain(key):
             return self._unknown()
-        origin, steps = self._origin, (*self._steps, ("item", key))
+        origin = self._origin
+        steps = (*self._steps, ("item", key))
         if steps in origin.known:
             return origin.known[steps]
         if type(key) is str:
@@ -145,9 +147,11 @@ class Placeholder(_hooks.StandIn):
         raise AttributeError(f"a tool's result has no attribute {name!r}")
 
     def _call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Placeholder":
+        """Makes a step of a text method, with all its arguments in order."""
         defaults = _TEXT_METHODS[name]
         arguments = (defaults | dict(zip(defaults, args, strict=False)) | kwargs).values()
-        is_simple = len(args) <= len(defaults) == len(arguments) and all(map(_is_plain, arguments))
+        fits_signature = len(args) <= len(defaults) and len(arguments) == len(defaults)
+        is_simple = fits_signature and all(map(_is_plain, arguments))
         return self._then(name, *arguments) if is_simple else self._unknown()
 
     # Questions
@@ -214,6 +218,7 @@ class Placeholder(_hooks.StandIn):
         return reversed(list(self))
 
     def _one_unknown(self) -> Iterator[Any]:
+        """Takes a loop once round, with an unknown that stands for all the items."""
         global open_loops
         open_loops += 1
         try:
@@ -348,6 +353,7 @@ class _MatchesMappingPatterns(abc.ABC):  # noqa: B024 (classes are only register
 
 
 def _complete_classes() -> None:
+    """Gives Placeholder and Text the many methods that differ only in name."""
     for name in "sub mul floordiv mod divmod pow and or xor lshift rshift".split():
         setattr(Placeholder, f"__{name}__", Placeholder._unknown)
         setattr(Placeholder, f"__r{name}__", Placeholder._unknown)

@@ -42,14 +42,16 @@ def readable(text: str) -> str:
 def _route(tool: str, steps: _evidence.Steps, use: str) -> dict[str, Any]:
     """The path and steps of a Part in the host's reference.go."""
     has_no_plain_text = _evidence.type_at(tool, steps) in (dict, list, bool, type(None))
-    if use == "X" or use == "T" and has_no_plain_text or steps[-1:] == (("dumps",),):
+    ends_in_dumps = steps[-1:] == (("dumps",),)
+    if use == "X" or (use == "T" and has_no_plain_text) or ends_in_dumps:
         raise Unplannable(_ending.COMPUTES)
-    plain = next((i for i, step in enumerate(steps) if step[0] != "item"), len(steps))
+    # The path is the leading steps that only take an item.
+    path_length = next((i for i, step in enumerate(steps) if step[0] != "item"), len(steps))
     return {
-        "path": [key for _, key in steps[:plain]],
+        "path": [key for _, key in steps[:path_length]],
         "steps": [
             {"op": "text" if name == "dumps" else name, "args": arguments}
-            for name, *arguments in steps[plain:]
+            for name, *arguments in steps[path_length:]
         ],
     }
 
@@ -64,11 +66,9 @@ def _steps_of(value: Placeholder, use: str) -> _evidence.Steps:
     match steps[::-1]:
         case [("or", fallback), ("item", str(key)), *_] if not default:
             return (*steps[:-2], ("get", key, fallback), steps[-1])
-        case [("item", str(key)), *_] if type(default) in (str, int) and not mentioned_in(
-            str(default)
-        ):
-            return (*steps[:-1], ("get", key, default))
         case [("item", str(key)), *_]:
+            if type(default) in (str, int) and not mentioned_in(str(default)):
+                return (*steps[:-1], ("get", key, default))
             _guess.has_field(value._origin, steps[:-1], key)
     return steps
 
@@ -84,7 +84,8 @@ def _reference(text: str, pointer: str) -> dict[str, Any]:
         if obstacle := value._obstacle():
             raise Unplannable(obstacle)
         route = _route(value._origin.tool, _steps_of(value, use), use)
-        parts += {"row": value._origin.row, **route}, {"text": after}
+        parts.append({"row": value._origin.row, **route})
+        parts.append({"text": after})
     parts = [part for part in parts if part.get("text") != ""]
     return {"at": pointer, "whole": uses == ["W"], "parts": parts}
 

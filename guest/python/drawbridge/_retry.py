@@ -65,17 +65,20 @@ def _doubt_about(statement: ast.stmt, doubted: dict[Span, Doubt]) -> int:
 
 def check(name: str, value: object) -> object:
     """Gives an amended check the outcome that it really had before, or else lets it pass."""
-    found, is_looking_ahead = _checks_by_name[name], _trace.latest_row > 0
+    found = _checks_by_name[name]
+    is_looking_ahead = _trace.latest_row > 0
     if not is_looking_ahead:
         truth = bool(value)
         if has_real_writes:
             _real_balance[name] = _real_balance.get(name, 0) + (1 if truth else -1)
         return truth
+
     balance = _real_balance.get(name, 0)
     has_an_answer = balance != 0 or found.fails_if is not None
     is_doubted = _doubt_about(found.statement, _trace.doubted_lately) >= _amended_checks[name]
     if not (has_an_answer and is_doubted):
         return value
+
     truth = balance > 0 if balance else not found.fails_if
     claim = f"this condition is {'true' if truth else 'false'} once the writes before it have run"
     assumption = _assumptions.declare(_place.here(), claim, holds_if_skipped=False)
@@ -124,7 +127,7 @@ def _failed_check(error: BaseException) -> _checks.Check | None:
         for found in _checks.checks_around(span):
             is_asserted = isinstance(found.statement, ast.Assert) and type(error) is AssertionError
             in_arm = any(_place.span_of(each).covers(span) for each in found.failure_arm)
-            is_its_verdict = is_asserted or in_arm and not found.test.covers(span)
+            is_its_verdict = is_asserted or (in_arm and not found.test.covers(span))
             if is_its_verdict and _doubt_about(found.statement, _trace.doubted_lately):
                 return found
     return None
@@ -145,7 +148,7 @@ def is_in_doubt(error: BaseException) -> bool:
 
 
 def proposals(error: BaseException | None) -> list[Any]:
-    """Returns the amendments that are worth an attempt, best first."""
+    """Returns the amendments that are worth another trial, best first."""
     checks: dict[str, int] = {found.name: Doubt.MUCH for found in _suspect_checks()}
     checks |= _amended_checks
     candidates = []

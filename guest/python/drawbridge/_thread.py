@@ -28,11 +28,13 @@ class _Device(io.FileIO):
 
 
 def begin() -> None:
-    """Each script has a name of its own, so that a traceback shows an earlier one's lines."""
+    """Prepares the interpreter for a thread's next script."""
     global active, _turns
     if not active:
         sys.path.append(FOLDER)
-    active, _turns = True, _turns + 1
+    active = True
+    _turns += 1
+    # Each script has a name of its own, so that a traceback can show an earlier one's lines.
     _source.filename = f"<script {_turns}>"
     _calls.forget()
     os.chdir(FOLDER)
@@ -75,6 +77,7 @@ def end() -> None:
     """Zeroes freed memory, so that it is not stored. The host lets memory grow no more by now."""
     blocks = []
     with contextlib.suppress(MemoryError):
+        # The script's text is kept only if it may have left code that a later traceback shows.
         if not any(word in _source.text for word in ("def", "lambda", "class", "for")):
             linecache.cache.pop(_source.filename, None)
     for size in (4 << 20, 256 << 10):

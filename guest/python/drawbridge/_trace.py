@@ -36,14 +36,16 @@ def begin() -> None:
     sys.monitoring.use_tool_id(MONITOR, "drawbridge")
     sys.monitoring.register_callback(MONITOR, events.INSTRUCTION, _on_instruction)
     has_checks = any(word in _source.text for word in ("if", "assert", "except"))
-    codes = list(_source.codes) if has_checks else []
-    for code in codes:
+    if not has_checks:
+        return
+    codes = list(_source.codes)
+    for code in codes:  # the list grows as nested functions are found
         sys.monitoring.set_local_events(MONITOR, code, events.INSTRUCTION)
         codes += [const for const in code.co_consts if isinstance(const, CodeType)]
 
 
 def _on_instruction(code: CodeType, offset: int) -> object:
-    """Hears of each instruction once, and each time of those that begin a check."""
+    """Notes each instruction when it first runs. One that begins a check is watched every time."""
     if forgotten := _entries.get((id(code), offset)):
         for rows in forgotten:
             rows.clear()
@@ -65,7 +67,8 @@ def doubt(place: Place, how_much: Doubt) -> None:
 
 def wrote(place: Place, row: int) -> None:
     global latest_row, latest_read
-    latest_row, latest_read = row, None
+    latest_row = row
+    latest_read = None
     doubted_lately.clear()
     doubt(place, Doubt.SOME)
 
@@ -84,8 +87,9 @@ def guard(region: _checks.Region, row: int) -> None:
         _guards_at.clear()
         code, span = region.entry
         inside = [i for i, each in enumerate(_place.spans_in(code)) if span.covers(each)]
-        for index in inside[:1]:
-            _entries.setdefault((id(code), index * 2), []).append(rows)
+        if inside:
+            first_offset = inside[0] * 2
+            _entries.setdefault((id(code), first_offset), []).append(rows)
         sys.monitoring.restart_events()
     rows.add(row)
 

@@ -26,33 +26,35 @@ _SIZED: dict[int, tuple[type, int]] = {
 
 
 def _pack(values: list[Any], out: list[bytes]) -> None:
-    out.append(_head(0xDD, len(values)))
+    """Appends a list as MessagePack, in the fixed-width forms that the host accepts."""
+    out.append(_head(0xDD, len(values)))  # array 32
     for value in values:
         kind = type(value)
         if kind is bytes:
-            out += _head(0xC6, len(value)), value
+            out += _head(0xC6, len(value)), value  # bin 32
         elif kind is list:
             _pack(value, out)
         elif kind is int:
-            out.append(_head(0xCE, value))
+            out.append(_head(0xCE, value))  # uint 32
         elif value is None:
             out.append(b"\xc0")
         elif kind is bool:
             out.append(b"\xc3" if value else b"\xc2")
         else:
             text = str.encode(value, "utf-8", "backslashreplace")
-            out += _head(0xDB, len(text)), text
+            out += _head(0xDB, len(text)), text  # str 32
 
 
 def _unpack(data: bytes, at: int) -> tuple[Any, int]:
+    """Returns the MessagePack value at an offset, and the offset after it."""
     code = data[at]
     at += 1
     kind: type
-    if code < 0x80:
+    if code < 0x80:  # positive fixint
         return code, at
-    if code < 0xA0:
+    if code < 0xA0:  # fixarray, since the host sends no maps
         kind, n = list, code & 0x0F
-    elif code < 0xC0:
+    elif code < 0xC0:  # fixstr
         kind, n = str, code & 0x1F
     elif code < 0xC4:
         return _CONSTANTS[code], at
