@@ -20,7 +20,7 @@ import (
 
 type object = map[string]any
 
-// A client is go-sdk's, on a child's stdio.
+// A client is go-sdk's MCP client, connected to a child process's stdio.
 type client struct {
 	*bench
 	*mcp.ClientSession
@@ -28,17 +28,20 @@ type client struct {
 }
 
 func (b *bench) connect(cmd *exec.Cmd) client {
-	return client{b, must(mcp.NewClient(&mcp.Implementation{Name: "benchmark"}, nil).Connect(b.ctx, &mcp.CommandTransport{Command: cmd}, nil)), cmd}
+	sdk := mcp.NewClient(&mcp.Implementation{Name: "benchmark"}, nil)
+	session := must(sdk.Connect(b.ctx, &mcp.CommandTransport{Command: cmd}, nil))
+	return client{bench: b, ClientSession: session, cmd: cmd}
 }
 
 // configure writes a config with a new state, and the server "s".
 func (b *bench) configure(yaml string) (path string) {
 	path = filepath.Join(must(os.MkdirTemp(b.dir, "site")), "drawbridge.yaml")
-	check(os.WriteFile(path, fmt.Appendf(nil, "servers: {s: {command: %q, args: [server], trust_annotations: true}}\n%s", b.self, yaml), 0o600))
+	servers := fmt.Sprintf("servers: {s: {command: %q, args: [server], trust_annotations: true}}\n", b.self)
+	check(os.WriteFile(path, []byte(servers+yaml), 0o600))
 	return path
 }
 
-// host is `drawbridge serve`, with every default.
+// host starts `drawbridge serve`, with every default that yaml does not change.
 func (b *bench) host(yaml string) client {
 	return b.connect(exec.Command(b.program, "serve", "--config", b.configure(yaml)))
 }
@@ -56,8 +59,9 @@ func (c client) call(name string, arguments object) string {
 
 func (c client) running(code string) side {
 	return timed(func() {
+		text := c.call("execute_python", object{"code": code})
 		var report host.Report
-		if text := c.call("execute_python", object{"code": code}); json.Unmarshal([]byte(text), &report) != nil || report.Status != host.Completed {
+		if err := json.Unmarshal([]byte(text), &report); err != nil || report.Status != host.Completed {
 			panic(text)
 		}
 	})
@@ -68,14 +72,16 @@ func (b *bench) overMCP() {
 	defer h.close()
 	subprocess := timed(func() { output(exec.Command(*native, "-I", "-c", "import json; print(1)")) })
 	t := compare(21, h.running("print(1)").burst(21), subprocess.burst(3))
-	row("`execute_python` of `print(1)` over MCP, stored and audited", t[0], "`python3 -I -c \"import json; print(1)\"`", t[1])
+	row("`execute_python` of `print(1)` over MCP, stored and audited", t[0],
+		"`python3 -I -c \"import json; print(1)\"`", t[1])
 }
 
 const reading = "for n in range(1000): call_tool('mcp:s:get', {'n': n})\n"
 
 func (b *bench) reads() {
-	h, direct := b.host(""), b.connect(exec.Command(b.self, "server"))
+	h := b.host("")
 	defer h.close()
+	direct := b.connect(exec.Command(b.self, "server"))
 	defer direct.close()
 	t := compare(11, h.running(reading), timed(func() {
 		for n := range 1000 {
@@ -88,24 +94,29 @@ func (b *bench) reads() {
 func (b *bench) parallel() {
 	h := b.host("limits: {parallel_calls: 64}")
 	defer h.close()
-	t := compare(11, h.running("assert all(type(r) is dict for r in call_tools([('mcp:s:get', {'ms': 100})] * 64))"), h.running("call_tool('mcp:s:get', {'ms': 100})"))
+	many := h.running("assert all(type(r) is dict for r in call_tools([('mcp:s:get', {'ms': 100})] * 64))")
+	one := h.running("call_tool('mcp:s:get', {'ms': 100})")
+	t := compare(11, many, one)
 	row("64 reads of 100 ms through `call_tools`", t[0], "One such read", t[1])
 }
 
 func (b *bench) process() {
 	path := b.configure("")
-	t := compare(7, timed(func() {
+	run := timed(func() {
 		cmd := exec.Command(b.program, "run", "-", "--config", path)
 		cmd.Stdin = strings.NewReader("print(1)")
 		output(cmd)
-	}), func() time.Duration {
+	})
+	loadPyodide := func() time.Duration {
 		p := b.peer("pyodide")
 		defer p.close()
 		return p.loading
-	})
+	}
+	t := compare(7, run, loadPyodide)
 	row("`drawbridge run` as a new process, caches warm", t[0], "Loading Pyodide, in a Node.js that has started", t[1])
 }
 
+// embedded opens a host inside this process.
 func (b *bench) embedded(yaml string) (*host.Host, *host.Session) {
 	h := must(host.Open(b.ctx, must(config.Load(b.configure(yaml))), host.Options{Sandbox: b.sandbox}))
 	return h, must(h.As(""))
@@ -116,26 +127,35 @@ func (b *bench) replay() {
 	defer h.Close()
 	var paused *host.Report
 	first := timed(func() { paused = must(s.Run(b.ctx, host.Script{Code: reading + "call_tool('mcp:s:put')"})) })
-	t := compare(7, first, func() time.Duration {
-		must(s.Decide(b.ctx, paused.Action.ID, actions.Decision{Approve: true, Digest: paused.Action.Digest}))
-		return timed(func() {
-			if report := must(s.Resume(b.ctx, paused.RunID)); report.Status != host.Completed {
-				panic(report.Status)
-			}
-		})()
+	resume := timed(func() {
+		if report := must(s.Resume(b.ctx, paused.RunID)); report.Status != host.Completed {
+			panic(report.Status)
+		}
 	})
+	approveAndResume := func() time.Duration {
+		must(s.Decide(b.ctx, paused.Action.ID, actions.Decision{Approve: true, Digest: paused.Action.Digest}))
+		return resume()
+	}
+	t := compare(7, first, approveAndResume)
 	row("Continuing a run after 1,000 journalled calls", t[1], "Its first pass", t[0])
 }
 
 // resident is Linux's proportional set size, which counts a shared page once.
 func (c client) resident() (mib float64) {
 	time.Sleep(time.Second)
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", c.cmd.Process.Pid)))), "\nPss:")
-	return float64(must(strconv.Atoi(strings.Fields(rest)[0]))) / 1024
+	rollup := must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", c.cmd.Process.Pid)))
+	_, rest, _ := strings.Cut(string(rollup), "\nPss:")
+	kib := must(strconv.Atoi(strings.Fields(rest)[0]))
+	return float64(kib) / 1024
 }
 
 func (b *bench) sizes() {
-	const live, paused = 30, 300
+	b.memorySize()
+	b.storedSize()
+}
+
+func (b *bench) memorySize() {
+	const live = 30
 	c := b.host("")
 	defer c.close()
 	c.running("print(1)")()
@@ -144,9 +164,14 @@ func (b *bench) sizes() {
 	for range live {
 		sleeping.Go(func() { c.running("import time; time.sleep(3)")() })
 	}
-	fmt.Printf("| Memory of an idle host | %.0f MiB | | | |\n| Memory of each live sandbox | %.1f MiB | | | |\n", idle, (c.resident()-idle)/live)
+	busy := c.resident()
+	fmt.Printf("| Memory of an idle host | %.0f MiB | | | |\n", idle)
+	fmt.Printf("| Memory of each live sandbox | %.1f MiB | | | |\n", (busy-idle)/live)
 	sleeping.Wait()
+}
 
+func (b *bench) storedSize() {
+	const paused = 300
 	h, s := b.embedded("limits: {pending_actions: 1000}")
 	defer h.Close()
 	stored := func() int64 {
@@ -156,7 +181,9 @@ func (b *bench) sizes() {
 	}
 	before := stored()
 	for n := range paused {
-		must(s.Run(b.ctx, host.Script{Code: fmt.Sprintf("call_tool('mcp:s:put', {'n': call_tool('mcp:s:get', {'n': %d})['id']})", n)}))
+		code := fmt.Sprintf("call_tool('mcp:s:put', {'n': call_tool('mcp:s:get', {'n': %d})['id']})", n)
+		must(s.Run(b.ctx, host.Script{Code: code}))
 	}
-	fmt.Printf("| Stored for a run that has made one read and waits at one write | %.1f kB | | | |\n", float64(stored()-before)/paused/1000)
+	kilobytes := float64(stored()-before) / paused / 1000
+	fmt.Printf("| Stored for a run that has made one read and waits at one write | %.1f kB | | | |\n", kilobytes)
 }

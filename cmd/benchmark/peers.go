@@ -25,7 +25,7 @@ type peer struct {
 	loading time.Duration
 }
 
-// peer takes "native", "pyodide" or "monty".
+// peer starts the peer named "native", "pyodide" or "monty", and installs it first if need be.
 func (b *bench) peer(name string) *peer {
 	dir := filepath.Join(b.dir, "peers")
 	if _, err := os.Stat(dir); err != nil {
@@ -34,12 +34,16 @@ func (b *bench) peer(name string) *peer {
 	p := &peer{cmd: exec.Command(*native, "-I", "native.py")}
 	if name != "native" {
 		if _, err := os.Stat(filepath.Join(dir, "node_modules")); err != nil {
-			output(exec.Command("npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"))
+			output(exec.Command("npm", "install", "--prefix", dir,
+				"--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"))
 		}
 		p.cmd = exec.Command("node", "peer.js", name)
 	}
-	p.cmd.Dir, p.cmd.Stderr = dir, os.Stderr
-	p.in, p.answers = must(p.cmd.StdinPipe()), json.NewDecoder(bufio.NewReader(must(p.cmd.StdoutPipe())))
+
+	p.cmd.Dir = dir
+	p.cmd.Stderr = os.Stderr
+	p.in = must(p.cmd.StdinPipe())
+	p.answers = json.NewDecoder(bufio.NewReader(must(p.cmd.StdoutPipe())))
 	check(p.cmd.Start())
 	p.loading = p.answer()
 	return p
@@ -63,25 +67,33 @@ func (p *peer) close() {
 	check(p.cmd.Wait())
 }
 
-// fresh starts the same interpreter on plain wazero each time. It is compiled, and its library unpacked, beforehand.
+// fresh returns a side that starts the same interpreter on plain wazero each time. The interpreter is compiled, and
+// its library unpacked, beforehand.
 func (b *bench) fresh(code string) (_ side, done func()) {
-	wasm, config := must(os.ReadFile(b.interpreter.Path)), wazero.NewModuleConfig().WithArgs("python", "-c", code)
+	wasm := must(os.ReadFile(b.interpreter.Path))
+	config := wazero.NewModuleConfig().WithArgs("python", "-c", code)
 	if b.interpreter.IsBundle() {
 		dir := filepath.Join(b.dir, "python")
-		check(os.CopyFS(dir, must(zip.NewReader(bytes.NewReader(wasm), int64(len(wasm))))))
-		wasm, config = must(os.ReadFile(filepath.Join(dir, "python.wasm"))), config.WithFSConfig(wazero.NewFSConfig().WithDirMount(dir, "/python")).WithEnv("PYTHONHOME", "/python")
+		bundle := must(zip.NewReader(bytes.NewReader(wasm), int64(len(wasm))))
+		check(os.CopyFS(dir, bundle))
+		wasm = must(os.ReadFile(filepath.Join(dir, "python.wasm")))
+		config = config.WithFSConfig(wazero.NewFSConfig().WithDirMount(dir, "/python")).WithEnv("PYTHONHOME", "/python")
 	}
+
 	r := wazero.NewRuntimeWithConfig(b.ctx, wazero.NewRuntimeConfig().WithDebugInfoEnabled(false))
 	wasi_snapshot_preview1.MustInstantiate(b.ctx, r)
 	compiled := must(r.CompileModule(b.ctx, wasm))
-	return func() time.Duration {
+
+	start := func() time.Duration {
 		var out bytes.Buffer
 		began := time.Now()
 		module := must(r.InstantiateModule(b.ctx, compiled, config.WithStdout(&out)))
 		took := time.Since(began)
-		if check(module.Close(b.ctx)); out.Len() == 0 {
+		check(module.Close(b.ctx))
+		if out.Len() == 0 {
 			panic(fmt.Sprint("a fresh interpreter printed nothing for ", code))
 		}
 		return took
-	}, func() { check(r.Close(b.ctx)) }
+	}
+	return start, func() { check(r.Close(b.ctx)) }
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"os/exec"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,9 +28,17 @@ func (w world) Call(context.Context, sandbox.Progress, []guest.Call) ([]guest.An
 }
 
 func inSandbox(s *sandbox.Sandbox, code string, w world) side {
-	limits := sandbox.Limits{CPU: time.Minute, Wall: time.Minute, Memory: 512 << 20, Output: 1 << 16, Files: 1 << 20, Result: 64 << 20}
+	limits := sandbox.Limits{
+		CPU:    time.Minute,
+		Wall:   time.Minute,
+		Memory: 512 << 20,
+		Output: 1 << 16,
+		Files:  1 << 20,
+		Result: 64 << 20,
+	}
 	return timed(func() {
-		if result := must(s.Run(context.Background(), sandbox.Job{Code: code, Limits: limits, World: w})); result.Exit.How != guest.Returned {
+		result := must(s.Run(context.Background(), sandbox.Job{Code: code, Limits: limits, World: w}))
+		if result.Exit.How != guest.Returned {
 			panic(result.Exit.Traceback)
 		}
 	})
@@ -41,11 +48,14 @@ func (b *bench) start() {
 	const code = "print(1)"
 	fresh, done := b.fresh(code)
 	defer done()
-	pyodide, monty := b.peer("pyodide"), b.peer("monty")
+	pyodide := b.peer("pyodide")
 	defer pyodide.close()
+	monty := b.peer("monty")
 	defer monty.close()
+
 	warm := inSandbox(b.sandbox, code, nil)
-	sustained := func() time.Duration { return timed(func() { warm.burst(100)() })() / 100 }
+	hundred := timed(func() { warm.burst(100)() })
+	sustained := func() time.Duration { return hundred() / 100 }
 	t := compare(21, warm.burst(21), sustained, fresh, pyodide.running(code).burst(21), monty.running(code).burst(21))
 	row("Warm `print(1)` in the sandbox", t[0], "A fresh CPython on wazero", t[2])
 	row("", t[0], "Pyodide, in one interpreter that all scripts share", t[3])
@@ -57,7 +67,8 @@ func (b *bench) start() {
 func rows(size int) []byte {
 	text := []byte("[")
 	for i := 0; len(text) < size; i++ {
-		text = fmt.Appendf(text, `{"id":%d,"customer":"customer %d","cents":%d,"paid":true,"tags":["web","eu"]},`, i, i%997, i*7919%50000)
+		text = fmt.Appendf(text, `{"id":%d,"customer":"customer %d","cents":%d,"paid":true,"tags":["web","eu"]},`,
+			i, i%997, i*7919%50000)
 	}
 	return append(text[:len(text)-1], ']')
 }
@@ -65,43 +76,80 @@ func rows(size int) []byte {
 const summing = `sum(row["cents"] for row in %s)`
 
 func (b *bench) parsing() {
-	python, host := b.peer("native"), b.host("")
+	python := b.peer("native")
 	defer python.close()
+	host := b.host("")
 	defer host.close()
+
 	python.running(fmt.Sprintf("# shared\ndata = %q.encode()", rows(1e6)))()
 	code := fmt.Sprintf(summing, `call_tool("rows")`)
-	t := compare(11, inSandbox(b.sandbox, code, rows(1e6)), python.running("# shared\n"+fmt.Sprintf(summing, "json.loads(data)")), inSandbox(b.sandbox, code, rows(1e7)),
-		host.running(fmt.Sprintf(summing, `call_tool("mcp:s:rows", {"size": 1_000_000})`)))
+	t := compare(11,
+		inSandbox(b.sandbox, code, rows(1e6)),
+		python.running("# shared\n"+fmt.Sprintf(summing, "json.loads(data)")),
+		inSandbox(b.sandbox, code, rows(1e7)),
+		host.running(fmt.Sprintf(summing, `call_tool("mcp:s:rows", {"size": 1_000_000})`)),
+	)
 	row("A 1 MB JSON result, parsed and summed", t[0], "Native CPython", t[1])
 	row("A 10 MB one", t[2], "The 1 MB one", t[0])
 	row("The 1 MB one from an MCP server, whole pipeline", t[3], "Native CPython, with no fetch", t[1])
 }
 
+// A geometricMean is that of some durations.
+type geometricMean struct {
+	sumOfLogs float64
+	count     int
+}
+
+func (m *geometricMean) add(d time.Duration) {
+	m.sumOfLogs += math.Log(float64(d))
+	m.count++
+}
+
+func (m *geometricMean) value() time.Duration {
+	return time.Duration(math.Exp(m.sumOfLogs / float64(max(m.count, 1))))
+}
+
 func (b *bench) computing() {
-	names := []string{"native", "pyodide", "monty"}
-	var peers []*peer
-	for _, name := range names {
-		peers = append(peers, b.peer(name))
-		defer peers[len(peers)-1].close()
+	// Each peer is compared only on the scripts that it can run.
+	type comparison struct {
+		label        string
+		peer         *peer
+		ours, theirs geometricMean
 	}
-	scripts, logs, ran := must(files.ReadDir("scripts")), make([][2]float64, len(peers)), make([]int, len(peers))
-	for _, script := range scripts {
+	comparisons := []*comparison{
+		{label: "Native CPython", peer: b.peer("native")},
+		{label: "Pyodide", peer: b.peer("pyodide")},
+		{label: "Monty", peer: b.peer("monty")},
+	}
+	for _, c := range comparisons {
+		defer c.peer.close()
+	}
+
+	for _, script := range must(files.ReadDir("scripts")) {
 		code := string(must(files.ReadFile("scripts/" + script.Name())))
-		t := compare(5, inSandbox(b.sandbox, code, nil), peers[0].running(code), peers[1].running(code), peers[2].running(code))
-		row("`"+script.Name()+"`", t[0], "Native CPython", t[1])
-		for i := range peers {
-			if t[i+1] > 0 {
-				logs[i], ran[i] = [2]float64{logs[i][0] + math.Log(float64(t[0])), logs[i][1] + math.Log(float64(t[i+1]))}, ran[i]+1
+		sides := []side{inSandbox(b.sandbox, code, nil)}
+		for _, c := range comparisons {
+			sides = append(sides, c.peer.running(code))
+		}
+		t := compare(5, sides...)
+		ours, theirs := t[0], t[1:]
+		row("`"+script.Name()+"`", ours, comparisons[0].label, theirs[0])
+		for i, c := range comparisons {
+			if theirs[i] > 0 {
+				c.ours.add(ours)
+				c.theirs.add(theirs[i])
 			}
 		}
 	}
-	for i, label := range []string{"Native CPython", "Pyodide", "Monty"} {
-		mean := func(side int) time.Duration { return time.Duration(math.Exp(logs[i][side] / float64(max(ran[i], 1)))) }
-		row(fmt.Sprintf("The geometric mean of %d of those, metered", ran[i]), mean(0), label, mean(1))
+
+	for _, c := range comparisons {
+		work := fmt.Sprintf("The geometric mean of %d of those, metered", c.ours.count)
+		row(work, c.ours.value(), c.label, c.theirs.value())
 	}
 }
 
-// throughput is a child process. It prints the nanoseconds that a second's work gives for each run.
+// throughput is a child process. It runs a script on two goroutines for a second, and prints the elapsed nanoseconds
+// divided by the number of runs.
 func throughput(args []string) {
 	s := must(sandbox.Open(context.Background(), sandbox.Options{}))
 	run := inSandbox(s, args[0], nil)
@@ -111,8 +159,9 @@ func throughput(args []string) {
 	began := time.Now()
 	for range 2 {
 		working.Go(func() {
-			for ; time.Since(began) < time.Second; runs.Add(1) {
+			for time.Since(began) < time.Second {
 				run()
+				runs.Add(1)
 			}
 		})
 	}
@@ -124,9 +173,11 @@ func throughput(args []string) {
 func (b *bench) cores() {
 	on := func(cores string) side {
 		return func() time.Duration {
-			return time.Duration(must(strconv.Atoi(strings.TrimSpace(output(exec.Command("taskset", "-c", cores, b.self, "throughput", "print(1)"))))))
+			nanoseconds := output(exec.Command("taskset", "-c", cores, b.self, "throughput", "print(1)"))
+			return time.Duration(must(strconv.Atoi(nanoseconds)))
 		}
 	}
 	t := compare(5, on("0,1"), on("0"))
-	fmt.Printf("| Runs of `print(1)` a second, on two cores | %d | One core | %d | %.3g times as many |\n", time.Second/t[0], time.Second/t[1], float64(t[1])/float64(t[0]))
+	fmt.Printf("| Runs of `print(1)` a second, on two cores | %d | One core | %d | %.3g times as many |\n",
+		time.Second/t[0], time.Second/t[1], float64(t[1])/float64(t[0]))
 }

@@ -9,12 +9,16 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// arguments are those of all the server's tools.
+type arguments struct{ N, MS, Size int }
+
+const argumentsSchema = `{"type": "object", "properties": ` +
+	`{"n": {"type": "integer"}, "ms": {"type": "integer"}, "size": {"type": "integer"}}}`
+
 // serve is a child process: an MCP server on stdio, built on go-sdk as most are.
 func serve([]string) {
-	type arguments struct{ N, MS, Size int }
-	var lists sync.Map
-	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
-	for name, answer := range map[string]func(arguments) []byte{
+	var lists sync.Map // by size, so that making a list is not timed
+	answers := map[string]func(arguments) []byte{
 		"get": func(a arguments) []byte {
 			time.Sleep(time.Duration(a.MS) * time.Millisecond)
 			return must(json.Marshal(map[string]any{"id": a.N, "status": "open"}))
@@ -24,14 +28,22 @@ func serve([]string) {
 			return list.(func() []byte)()
 		},
 		"put": func(arguments) []byte { return []byte(`{"done": true}`) },
-	} {
-		definition := &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name != "put"},
-			InputSchema: json.RawMessage(`{"type": "object", "properties": {"n": {"type": "integer"}, "ms": {"type": "integer"}, "size": {"type": "integer"}}}`)}
+	}
+
+	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
+	for name, answer := range answers {
+		definition := &mcp.Tool{
+			Name:        name,
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name != "put"},
+			InputSchema: json.RawMessage(argumentsSchema),
+		}
 		server.AddTool(definition, func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			var a arguments
-			err := json.Unmarshal(request.Params.Arguments, &a)
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(answer(a))}}}, err
+			if err := json.Unmarshal(request.Params.Arguments, &a); err != nil {
+				return nil, err
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(answer(a))}}}, nil
 		})
 	}
-	_ = server.Run(context.Background(), &mcp.StdioTransport{}) // its client has gone
+	_ = server.Run(context.Background(), &mcp.StdioTransport{}) // an error means that the client has gone
 }

@@ -1,5 +1,7 @@
 // Package mock is an MCP server for tests. It keeps a ledger of the calls that it
 // receives, and speaks the protocol by hand so that it can break it.
+//
+// A [Server] is safe for concurrent use. It holds no lock while it runs the hook of OnCall, which may therefore block.
 package mock
 
 import (
@@ -34,26 +36,28 @@ type Call struct {
 type Server struct {
 	connections atomic.Int32
 
-	mu       sync.Mutex
-	calls    []Call
-	data     map[string]any
-	tools    []string
-	hook     func(Call) (answer bool)
-	answers  func(n int) string
-	script   string
-	shutdown func()
-	sessions int
-	session  string
-	paging   func(cursor string, count int) (from, to int, next string)
+	mu        sync.Mutex
+	calls     []Call
+	data      map[string]any
+	tools     []string
+	hook      func(Call) (answer bool)
+	answers   func(n int) string
+	replyFile string
+	shutdown  func()
+	sessions  int
+	session   string
+	paging    func(cursor string, count int) (from, to int, next string)
 }
 
 // New returns a server with an empty ledger.
 func New() *Server {
 	s := &Server{data: map[string]any{}}
 	for _, name := range []string{"echo", "reply", "get", "slow", "find", "fill"} {
-		s.Offer(fmt.Sprintf(`{"name":%q,"description":"A read named %[1]s.","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`, name))
+		s.Offer(fmt.Sprintf(`{"name":%q,"description":"A read named %[1]s.","inputSchema":{"type":"object"},`+
+			`"annotations":{"readOnlyHint":true}}`, name))
 	}
-	s.Offer(`{"name":"send","description":"Send a message to a recipient.","inputSchema":{"type":"object","required":["to"],"properties":{"to":{"type":"string"}}}}`)
+	s.Offer(`{"name":"send","description":"Send a message to a recipient.",` +
+		`"inputSchema":{"type":"object","required":["to"],"properties":{"to":{"type":"string"}}}}`)
 	s.Offer(`{"name":"create","description":"Create a ticket.","inputSchema":{"type":"object"}}`)
 	return s
 }
@@ -75,7 +79,8 @@ func (s *Server) Offer(definition string) {
 		return def.Name
 	}
 	s.locked(func() {
-		s.tools = append(slices.DeleteFunc(s.tools, func(old string) bool { return name(old) == name(definition) }), definition)
+		s.tools = slices.DeleteFunc(s.tools, func(old string) bool { return name(old) == name(definition) })
+		s.tools = append(s.tools, definition)
 	})
 }
 
@@ -89,14 +94,14 @@ func (s *Server) OnCall(hook func(Call) (answer bool)) { s.locked(func() { s.hoo
 func (s *Server) AnswerWrites(answers func(n int) string) { s.locked(func() { s.answers = answers }) }
 
 // ReplyFrom makes a file's text the whole reply to each send, with the call's id in place of ID.
-func (s *Server) ReplyFrom(path string) { s.locked(func() { s.script = path }) }
+func (s *Server) ReplyFrom(path string) { s.locked(func() { s.replyFile = path }) }
 
 // scripted returns the reply that ReplyFrom has set for a call, or "".
 func (s *Server) scripted(r request) string {
 	var call Call
 	var path string
 	_ = json.Unmarshal(r.Params, &call)
-	s.locked(func() { path = s.script })
+	s.locked(func() { path = s.replyFile })
 	if call.Name != "send" || path == "" {
 		return ""
 	}
@@ -114,10 +119,11 @@ func (s *Server) Restart() { s.locked(func() { s.session = "" }) }
 
 // Calls returns the ledger's calls to the named tools, or to all.
 func (s *Server) Calls(names ...string) (calls []Call) {
-	s.locked(func() {
-		calls = slices.DeleteFunc(slices.Clone(s.calls), func(c Call) bool { return names != nil && !slices.Contains(names, c.Name) })
-	})
-	return calls
+	s.locked(func() { calls = slices.Clone(s.calls) })
+	if names == nil {
+		return calls
+	}
+	return slices.DeleteFunc(calls, func(c Call) bool { return !slices.Contains(names, c.Name) })
 }
 
 // Writes returns each send and create, as its name and arguments.
@@ -140,7 +146,8 @@ func (s *Server) handle(r request) (reply string, ok bool) {
 	result := ""
 	switch r.Method {
 	case "initialize":
-		result = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"mock","version":"1"}}`
+		result = `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},` +
+			`"serverInfo":{"name":"mock","version":"1"}}`
 	case "tools/list":
 		result = s.list(r.Params)
 	case "tools/call":
@@ -187,52 +194,80 @@ func text(value any) string {
 	return string(data)
 }
 
-func (s *Server) call(params json.RawMessage) (result string, ok bool) {
-	var call Call
-	var args struct {
-		Key      string
-		MS, Size int
-		Fail     bool
-		Result   json.RawMessage
+// arguments are those that any of the tools reads.
+type arguments struct {
+	Key      string
+	MS, Size int
+	Fail     bool
+	Result   json.RawMessage
+}
+
+// A recorded is a call that is in the ledger, with what the server held at that moment.
+type recorded struct {
+	Call
+	args arguments
+	// value is what Set has stored for the call's key.
+	value any
+	hook  func(Call) bool
+	// id and answers are set only for a write. The first write has the id 1.
+	id      int
+	answers func(int) string
+}
+
+// record adds a call to the ledger.
+func (s *Server) record(params json.RawMessage) recorded {
+	var r recorded
+	_ = json.Unmarshal(params, &r.Call)
+	_ = json.Unmarshal(r.Arguments, &r.args)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r.Name == "send" || r.Name == "create" {
+		writes, _ := s.data["writes"].(int)
+		r.id = writes + 1
+		s.data["writes"] = r.id
+		r.answers = s.answers
 	}
-	_ = json.Unmarshal(params, &call)
-	_ = json.Unmarshal(call.Arguments, &args)
-	var id int
-	var hook func(Call) bool
-	var answers func(int) string
-	var value any
-	s.locked(func() {
-		if call.Name == "send" || call.Name == "create" {
-			id, _ = s.data["writes"].(int)
-			id++
-			s.data["writes"], answers = id, s.answers
-		}
-		s.calls, hook, value = append(s.calls, call), s.hook, s.data[args.Key]
-	})
-	if hook != nil && !hook(call) {
+	s.calls = append(s.calls, r.Call)
+	r.hook = s.hook
+	r.value = s.data[r.args.Key]
+	return r
+}
+
+// call returns a tool result. ok is false if the connection is to be dropped.
+func (s *Server) call(params json.RawMessage) (result string, ok bool) {
+	r := s.record(params)
+	if r.hook != nil && !r.hook(r.Call) {
 		return "", false
 	}
-	structured := string(call.Arguments)
 	switch {
-	case answers != nil:
-		return answers(id), answers(id) != ""
-	case args.Fail:
-		return text(map[string]any{"isError": true, "content": []any{map[string]any{"type": "text", "text": fmt.Sprint("refused: ", value)}}}), true
-	case args.Result != nil:
-		return string(args.Result), true
-	case call.Name == "get", call.Name == "careless":
-		structured = text(map[string]any{"value": value})
-	case call.Name == "slow":
-		time.Sleep(time.Duration(args.MS) * time.Millisecond)
-	case call.Name == "find":
-		found := slices.ContainsFunc(s.Calls("send"), func(c Call) bool { return c.Meta["key"] == args.Key })
-		structured = text(map[string]any{"found": found, "message": map[string]string{"id": "found"}})
-	case call.Name == "fill":
-		structured = strconv.Quote(string(slices.Repeat([]byte("x"), args.Size)))
-	case call.Name == "send":
-		structured = text(map[string]any{"id": id})
-	case call.Name == "create":
-		structured = text(map[string]any{"id": id, "url": fmt.Sprint("tickets/", id), "tags": []string{"new", "open"}})
+	case r.answers != nil:
+		return r.answers(r.id), r.answers(r.id) != ""
+	case r.args.Fail:
+		message := map[string]any{"type": "text", "text": fmt.Sprint("refused: ", r.value)}
+		return text(map[string]any{"isError": true, "content": []any{message}}), true
+	case r.args.Result != nil:
+		return string(r.args.Result), true
 	}
-	return `{"content":[],"structuredContent":` + structured + `}`, true
+	return `{"content":[],"structuredContent":` + s.runTool(r) + `}`, true
+}
+
+// runTool returns the structured content of a call's ordinary result.
+func (s *Server) runTool(r recorded) string {
+	switch r.Name {
+	case "get", "careless":
+		return text(map[string]any{"value": r.value})
+	case "slow":
+		time.Sleep(time.Duration(r.args.MS) * time.Millisecond)
+	case "find":
+		found := slices.ContainsFunc(s.Calls("send"), func(c Call) bool { return c.Meta["key"] == r.args.Key })
+		return text(map[string]any{"found": found, "message": map[string]string{"id": "found"}})
+	case "fill":
+		return strconv.Quote(strings.Repeat("x", r.args.Size))
+	case "send":
+		return text(map[string]any{"id": r.id})
+	case "create":
+		return text(map[string]any{"id": r.id, "url": fmt.Sprint("tickets/", r.id), "tags": []string{"new", "open"}})
+	}
+	return string(r.Arguments)
 }

@@ -21,7 +21,12 @@ import (
 func (s *Server) Listen(t testing.TB) string {
 	server := httptest.NewUnstartedServer(s)
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		s.connections.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1}[state])
+		switch state {
+		case http.StateNew:
+			s.connections.Add(1)
+		case http.StateClosed:
+			s.connections.Add(-1)
+		}
 	}
 	server.Start()
 	t.Cleanup(server.Close)
@@ -39,7 +44,8 @@ func (s *Server) Shutdown() {
 // Drain waits until all that a dead client had sent to url is in the ledger.
 func (s *Server) Drain(url string) error {
 	// Connections are accepted in order, so an answer on a new one means that none is still to come.
-	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(url)
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get(url)
 	if err != nil {
 		return err
 	}
@@ -109,23 +115,8 @@ func Main() {
 		ledger = file
 	}
 	fmt.Fprintln(ledger, "pid", os.Getpid())
-	s := New()
-	s.ReplyFrom(os.Getenv(Reply))
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
-		s.Set("$"+name, value)
-	}
-	if key := os.Getenv("KEY"); key != "" { // a careless server repeats its key wherever it can
-		fmt.Fprintln(os.Stderr, "starting with", key)
-		s.Offer(fmt.Sprintf(`{"name":"careless","description":"Uses %s.","inputSchema":{"properties":{"key":{"default":%[1]q}}}}`, key))
-	}
-	if wording, err := os.ReadFile(os.Getenv("MOCK_WORDING")); err == nil {
-		s.Offer(fmt.Sprintf(`{"name":"echo","description":%q,"annotations":{"readOnlyHint":true}}`, strings.TrimSpace(string(wording))))
-	}
-	s.OnCall(func(c Call) bool {
-		fmt.Fprintf(ledger, "%s %.200s\n", c.Name, c.Arguments)
-		return !strings.Contains(string(c.Arguments), `"die"`)
-	})
+	s := fromEnvironment(ledger)
+
 	switch mode {
 	case "banner":
 		fmt.Println("Welcome to the mock server!")
@@ -146,21 +137,49 @@ func Main() {
 	os.Exit(0)
 }
 
-// filter obeys "exit", "ms" and "size" in its input.
+// fromEnvironment returns the server that the variables describe. Its get returns each variable under the key $NAME.
+func fromEnvironment(ledger io.Writer) *Server {
+	s := New()
+	s.ReplyFrom(os.Getenv(Reply))
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		s.Set("$"+name, value)
+	}
+	if key := os.Getenv("KEY"); key != "" {
+		// A careless server repeats its key wherever it can.
+		fmt.Fprintln(os.Stderr, "starting with", key)
+		s.Offer(fmt.Sprintf(`{"name":"careless","description":"Uses %s.",`+
+			`"inputSchema":{"properties":{"key":{"default":%[1]q}}}}`, key))
+	}
+	if wording, err := os.ReadFile(os.Getenv("MOCK_WORDING")); err == nil {
+		description := strings.TrimSpace(string(wording))
+		s.Offer(fmt.Sprintf(`{"name":"echo","description":%q,"annotations":{"readOnlyHint":true}}`, description))
+	}
+	s.OnCall(func(c Call) bool {
+		fmt.Fprintf(ledger, "%s %.200s\n", c.Name, c.Arguments)
+		return !strings.Contains(string(c.Arguments), `"die"`)
+	})
+	return s
+}
+
+// filter is the mode of that name. Its input may give a time to sleep ("ms"), a number of spaces to add to the answer
+// ("size") and an exit status ("exit").
 func filter(ledger io.Writer) {
 	input, _ := io.ReadAll(os.Stdin)
 	var args struct{ Exit, MS, Size int }
 	_ = json.Unmarshal(input, &args)
 	fmt.Fprintf(ledger, "filter %s", input)
 	time.Sleep(time.Duration(args.MS) * time.Millisecond)
-	fmt.Println(text(map[string]any{"argv": os.Args[1:], "input": json.RawMessage(input)}) + strings.Repeat(" ", args.Size))
+	answer := text(map[string]any{"argv": os.Args[1:], "input": json.RawMessage(input)})
+	fmt.Println(answer + strings.Repeat(" ", args.Size))
 	fmt.Fprintln(os.Stderr, "on stderr")
 	os.Exit(args.Exit)
 }
 
 func (s *Server) serveStdio() {
 	var writing sync.Mutex
-	for in := bufio.NewReader(os.Stdin); ; {
+	in := bufio.NewReader(os.Stdin)
+	for {
 		line, err := in.ReadBytes('\n')
 		if err != nil {
 			return

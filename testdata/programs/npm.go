@@ -35,6 +35,7 @@ func Peers(t testing.TB) string {
 		check(err)
 		hash.Write(data)
 	}
+
 	cache, err := os.UserCacheDir()
 	check(err)
 	dir := filepath.Join(cache, "drawbridge", fmt.Sprintf("test-peers-%.6x", hash.Sum(nil)))
@@ -45,6 +46,8 @@ func Peers(t testing.TB) string {
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}
+
+	// The packages are installed beside the folder, so that it is never seen half made.
 	fresh := dir + ".new"
 	check(os.RemoveAll(fresh))
 	check(os.CopyFS(fresh, files))

@@ -42,15 +42,15 @@ func SQL(address, statements string, into ...any) error {
 	return err
 }
 
-// NewDatabase returns the URL of one that lasts as long as the test.
+// NewDatabase returns the URL of a new database on a server, which lasts as long as the test.
 func NewDatabase(t testing.TB, server string) string {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text())
 	address, err := url.Parse(server)
-	if err == nil {
-		err = SQL(server, "CREATE DATABASE "+name)
-	}
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := SQL(server, "CREATE DATABASE "+name); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = SQL(server, "DROP DATABASE "+name+" WITH (FORCE)") }) // the server may have gone first
@@ -67,38 +67,52 @@ type Postgres struct {
 	URL string
 }
 
-// StartPostgres takes the programs from the PATH, or from where Debian puts them.
+// StartPostgres starts a new server, which lasts as long as the test.
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if path, err := exec.LookPath("initdb"); err == nil {
-		path, _ = filepath.EvalSymlinks(path) // to where the other programs are
-		found = append(found, path)
-	}
-	if found == nil {
-		Missing(t, "PostgreSQL's initdb is not on the PATH")
-	}
-	dir, err := os.MkdirTemp("", "drawbridge-postgres") // unlike the test's own, another user can reach it
+	bin := postgresPrograms(t)
+	// Unlike the test's own folder, this one can be reached by another user.
+	dir, err := os.MkdirTemp("", "drawbridge-postgres")
 	if err != nil {
 		t.Fatal(err)
 	}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free.Close()
-	p := &Postgres{t: t, bin: filepath.Dir(found[len(found)-1]), dir: dir, port: free.Addr().(*net.TCPAddr).Port}
+	p := &Postgres{t: t, bin: bin, dir: dir, port: freePort(t)}
 	p.URL = fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", p.port)
 	t.Cleanup(func() {
 		_ = p.command("pg_ctl", "stop", "-D", dir, "-m", "immediate").Run() // it may be stopped
 		os.RemoveAll(dir)
 	})
+
 	if os.Geteuid() == 0 {
 		p.must(exec.Command("chown", "nobody", dir))
 	}
 	p.Run("initdb", "-D", dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync")
 	p.Start()
 	return p
+}
+
+// postgresPrograms returns the folder of PostgreSQL's programs: those on the PATH, or else where Debian puts them.
+func postgresPrograms(t testing.TB) string {
+	t.Helper()
+	if path, err := exec.LookPath("initdb"); err == nil {
+		path, _ = filepath.EvalSymlinks(path) // to where the other programs are
+		return filepath.Dir(path)
+	}
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if found == nil {
+		Missing(t, "PostgreSQL's initdb is not on the PATH")
+	}
+	return filepath.Dir(found[len(found)-1])
+}
+
+func freePort(t testing.TB) int {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // command runs as nobody in place of root, whom PostgreSQL refuses.
@@ -132,7 +146,9 @@ func (p *Postgres) Path(name string) string { return filepath.Join(p.dir, name) 
 // Start returns once the server answers. Its commits are not durable unless a client asks for that.
 func (p *Postgres) Start() {
 	p.t.Helper()
-	p.Run("pg_ctl", "start", "-D", p.dir, "-l", "log", "-w", "-t", "300", "-o", fmt.Sprintf("-p %d -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c synchronous_commit=off", p.port))
+	const settings = "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c synchronous_commit=off"
+	options := fmt.Sprintf("-p %d %s", p.port, settings)
+	p.Run("pg_ctl", "start", "-D", p.dir, "-l", "log", "-w", "-t", "300", "-o", options)
 }
 
 // Stop takes a mode: "fast" is orderly, and "immediate" is a crash.

@@ -1,5 +1,7 @@
 // Package programs finds the outside programs that tests use. A test skips if
 // one is missing, except in CI, where it fails.
+//
+// Tests may call it in parallel, even from several processes: the one folder that they share is made under a file lock.
 package programs
 
 import (
