@@ -1,4 +1,11 @@
 // Package config reads and checks a host's configuration.
+//
+// A [Config] comes from [Load], or is filled in by a program and passed through [Config.Checked]. Either way it then
+// has its defaults and is known to be consistent. A key that is not known is an error, and is never ignored. A fault
+// matches [ErrInvalid], and names its file and line where it has them.
+//
+// The sources in a Config keep their ${VARIABLE} and ${secret:name} as written, and [Config.Resolve] returns copies
+// with the values. No method changes a Config or its maps, so one may be shared between goroutines that only read it.
 package config
 
 import (
@@ -13,7 +20,6 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/policy"
-	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
@@ -42,7 +48,8 @@ type Config struct {
 	// Embeddings is nil if search is by words alone.
 	Embeddings *Embeddings `yaml:"embeddings,omitempty"`
 
-	// Identities may be empty, or name only the issuer's. Scripts then run as the operator "agent", and the OS user reviews.
+	// Identities may be empty, or name only the issuer's. Scripts then run as the operator "agent", and the OS user
+	// reviews.
 	Identities map[string]Identity `yaml:"identities,omitempty"`
 	Tenants    map[string]Tenant   `yaml:"tenants,omitempty"`
 	// Policy has ordered rules on single calls.
@@ -65,23 +72,6 @@ type Config struct {
 	stamp  string
 }
 
-// An Identity is an agent or a person.
-type Identity struct {
-	Roles  []tool.Role `yaml:"roles,omitempty"`
-	Tenant string      `yaml:"tenant,omitempty"`
-	// Namespace is a label, such as a team or a stage, for the policy and the audit log.
-	Namespace string `yaml:"namespace,omitempty"`
-	// Manager, if set, limits who may decide this identity's actions to those above it.
-	Manager string `yaml:"manager,omitempty"`
-	// Servers names the sources that it may use; a Go source as "go:NAME". Nil means all.
-	Servers []string `yaml:"servers,omitempty"`
-	// Profile names its limits. Empty means the config's own.
-	Profile string `yaml:"profile,omitempty"`
-	// MaxServers caps the MCP servers that it connects to. CallsPerMinute takes the place of that limit. Zero means none.
-	MaxServers     int `yaml:"max_servers,omitempty"`
-	CallsPerMinute int `yaml:"calls_per_minute,omitempty"`
-}
-
 // LookAhead bounds the search for a script's later writes.
 type LookAhead struct {
 	// Enabled is true if nil.
@@ -92,18 +82,26 @@ type LookAhead struct {
 	Time  time.Duration `yaml:"time,omitempty"`
 }
 
+func (l *LookAhead) fill() {
+	l.Enabled = cmp.Or(l.Enabled, new(true))
+	l.Rows = cmp.Or(l.Rows, 5000)
+	l.Reads = cmp.Or(l.Reads, 5000)
+	l.Time = cmp.Or(l.Time, 30*time.Second)
+}
+
 // Load reads and checks a YAML file.
 func Load(path string) (Config, error) {
 	c := Config{Dir: filepath.Dir(path), origin: origin{file: path}, stamp: StampOf(path)}
-	data, err := readFile(path)
+	data, err := readFile(path, maxFileSize)
 	if err != nil {
 		return Config{}, err
 	}
 	if err := c.origin.decode(data, &c); err != nil {
 		return Config{}, err
 	}
+
 	e := &expansion{origin: c.origin}
-	c.State = e.expand("state", "", c.State)
+	c.State = e.expand("state", c.State)
 	if err := e.fault(); err != nil {
 		return Config{}, err
 	}
@@ -113,7 +111,7 @@ func Load(path string) (Config, error) {
 // File returns the path that the config was loaded from, or "".
 func (c Config) File() string { return c.origin.file }
 
-// Stamp is what [StampOf] gave for that file just before it was read.
+// Stamp returns what [StampOf] gave for the config's file just before it was read.
 func (c Config) Stamp() string { return c.stamp }
 
 // StampOf returns a text that changes when a file does.
@@ -125,35 +123,38 @@ func StampOf(path string) string {
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
-func readFile(path string) ([]byte, error) { return readUpTo(path, maxFileSize) }
-
-func readUpTo(path string, limit int) ([]byte, error) {
+// readFile refuses a file of more than limit bytes.
+func readFile(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, origin{file: path}.errorAt(0, "%w", fs.ErrNotExist)
-	} else if err != nil {
-		return nil, origin{}.errorAt(0, "%w", err)
+		return nil, origin{file: path}.wrap(fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, origin{}.wrap(err) // the error names the path
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	switch {
 	case err != nil:
-		return nil, origin{}.errorAt(0, "%w", err)
+		return nil, origin{}.wrap(err)
 	case len(data) > limit:
-		return nil, origin{file: path}.errorAt(0, "the file is over %d MiB", limit>>20)
+		return nil, origin{file: path}.errorAt(noLine, "the file is over %d MiB", limit>>20)
 	}
 	return data, nil
 }
 
 // Checked returns the config with its defaults filled in and its own paths absolute.
-func (c Config) Checked() (_ Config, err error) {
-	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+func (c Config) Checked() (Config, error) {
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
 		return c, err
 	}
+	c.Dir = dir
 	// A folder is part of a command's destination, and must be the same by whichever link it is reached.
-	if dir, err := filepath.EvalSymlinks(c.Dir); err == nil {
-		c.Dir = dir
+	if target, err := filepath.EvalSymlinks(dir); err == nil {
+		c.Dir = target
 	}
+
 	if err := c.fillState(); err != nil {
 		return c, err
 	}
@@ -163,14 +164,25 @@ func (c Config) Checked() (_ Config, err error) {
 	if err := c.Limits.fill(c.origin, "limits"); err != nil {
 		return c, err
 	}
-	ahead := c.LookAhead
-	c.LookAhead = LookAhead{cmp.Or(ahead.Enabled, new(true)), cmp.Or(ahead.Rows, 5000), cmp.Or(ahead.Reads, 5000), cmp.Or(ahead.Time, 30*time.Second)}
-	c.fillOrganisation()
+	c.fillLibraries()
+	c.fillSecrets()
+	c.fillServe()
 	c.fillReview()
-	c.fillThreads()
+	c.LookAhead.fill()
+	c.Threads.fill()
 	return c, c.check()
 }
 
+// fillLibraries makes a new list of folders, since the old one is shared with the config that was given.
+func (c *Config) fillLibraries() {
+	var folders []string
+	for _, folder := range c.Libraries.Folders {
+		folders = append(folders, c.path(folder))
+	}
+	c.Libraries.Folders = folders
+}
+
+// path makes a path absolute. A relative one starts at Dir, and one with ~/ at the home folder.
 func (c Config) path(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		if home, err := os.UserHomeDir(); err == nil {

@@ -2,73 +2,62 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/drawbridge/drawbridge/actions"
 )
 
 // maxNodes bounds a document once its aliases are expanded.
 const maxNodes = 200_000
 
-// An origin is the file that a config came from, so that a fault can name its line.
-type origin struct {
-	file  string
-	lines map[string]int // by dotted path
-	nodes int
-}
-
-func (o origin) errorAt(line int, format string, args ...any) error {
-	place := ""
-	switch {
-	case o.file != "" && line > 0:
-		place = fmt.Sprintf("%s:%d: ", o.file, line)
-	case o.file != "":
-		place = o.file + ": "
-	}
-	return actions.Errorf(ErrInvalid, "%s%w", place, fmt.Errorf(format, args...))
-}
-
-func (o origin) errorf(path, format string, args ...any) error {
-	if path != "" {
-		format, args = "%s: "+format, append([]any{path}, args...)
-	}
-	return o.errorAt(o.lines[path], format, args...)
-}
-
-// decode is yaml.Unmarshal that refuses whatever it would ignore or guess at.
+// decode is yaml.Unmarshal that refuses whatever it would ignore or guess at. It notes the line of each key.
 func (o *origin) decode(data []byte, into any) error {
-	var document, second yaml.Node
+	document, err := o.parse(data)
+	if err != nil || document == nil {
+		return err
+	}
+	root := document.Content[0]
+	o.lines = map[string]int{"": root.Line}
+	if err := o.checkNode(root, reflect.TypeOf(into), ""); err != nil {
+		return err
+	}
+	if err := document.Decode(into); err != nil {
+		return o.yamlError(err, data)
+	}
+	return nil
+}
+
+// parse returns a file's one document, or nil if it has none. Only empty documents may follow that.
+func (o origin) parse(data []byte) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	err := decoder.Decode(&document)
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	for err == nil {
-		if err = decoder.Decode(&second); err == nil && second.Content[0].ShortTag() != "!!null" {
-			return o.errorAt(second.Line, `a second document starts here; remove the "---"`)
+	var first *yaml.Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return first, nil
+		case err != nil:
+			return nil, o.yamlError(err, data)
+		case first == nil:
+			first = &document
+		case !isNull(document.Content[0]):
+			return nil, o.errorAt(document.Line, `a second document starts here; remove the "---"`)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		o.lines = map[string]int{"": document.Content[0].Line}
-		if err := o.check(document.Content[0], reflect.TypeOf(into), ""); err != nil {
-			return err
-		}
-		if err = document.Decode(into); err == nil {
-			return nil
-		}
-	}
-	message := trimmed(err)
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+// yamlError adds a likely remedy to an error of the YAML library. Its syntax errors have no types, so they can be told
+// apart only by their text.
+func (o origin) yamlError(err error, data []byte) error {
+	message := yamlMessage(err)
 	switch {
 	case bytes.HasPrefix(data, []byte("```")):
 		message += "; remove the Markdown fence"
@@ -81,30 +70,40 @@ func (o *origin) decode(data []byte, into any) error {
 	case strings.Contains(message, "did not find expected ','") && bytes.Contains(data, []byte("${")):
 		message += "; inside [ ] or { }, put quotes around a value that holds ${...}"
 	}
-	return o.errorAt(0, "%s", message)
+	return o.errorAt(noLine, "%s", message)
 }
 
-func (o *origin) check(node *yaml.Node, t reflect.Type, path string) error {
-	if o.nodes++; o.nodes > maxNodes {
+// yamlMessage returns an error's text without the prefixes that the YAML library gives it.
+func yamlMessage(err error) string {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	return strings.TrimPrefix(message, "unmarshal errors:\n  ")
+}
+
+// checkNode checks that the node at a dotted path is exactly a value of the type t.
+func (o *origin) checkNode(node *yaml.Node, t reflect.Type, path string) error {
+	o.nodes++
+	if o.nodes > maxNodes {
 		return o.errorAt(node.Line, "the aliases expand to too many values")
 	}
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	if node.ShortTag() == "!!null" {
-		if t.Kind() == reflect.Map || t.Kind() == reflect.Struct || path == "" { // an empty section
+	if isNull(node) {
+		isSection := t.Kind() == reflect.Map || t.Kind() == reflect.Struct || path == ""
+		if isSection {
 			return nil
 		}
 		// An empty `allow:` would otherwise offer every tool.
 		return o.errorf(path, "has no value; give one, or remove it")
 	}
+
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	switch {
 	case t == reflect.TypeFor[Schema]():
 		if err := node.Decode(new(Schema)); err != nil {
-			return o.errorf(path, "must be a JSON Schema, written as keys and values: %s", trimmed(err))
+			return o.errorf(path, "must be a JSON Schema, written as keys and values: %s", yamlMessage(err))
 		}
 		return nil
 	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
@@ -112,81 +111,106 @@ func (o *origin) check(node *yaml.Node, t reflect.Type, path string) error {
 	case t.Kind() == reflect.Slice:
 		return o.checkList(node, t.Elem(), path)
 	}
-	value := reflect.New(t)
-	switch {
-	case node.Kind != yaml.ScalarNode:
+	return o.checkScalar(node, t, path)
+}
+
+// An enumeration is a type of text that has only certain values.
+type enumeration interface{ Choices() []string }
+
+func (o *origin) checkScalar(node *yaml.Node, t reflect.Type, path string) error {
+	if node.Kind != yaml.ScalarNode {
 		return o.errorf(path, "must be %s", expected(t))
-	case node.Decode(value.Interface()) != nil, t.Kind() == reflect.Int && node.ShortTag() != "!!int":
+	}
+	value := reflect.New(t)
+	err := node.Decode(value.Interface())
+	isCoercedToInt := t.Kind() == reflect.Int && node.ShortTag() != "!!int"
+	if err != nil || isCoercedToInt {
 		return o.errorf(path, "%q is not %s", node.Value, expected(t))
-	case value.Elem().CanInt() && value.Elem().Int() <= 0:
+	}
+	if value.Elem().CanInt() && value.Elem().Int() <= 0 {
 		return o.errorf(path, "must be above zero")
 	}
-	if choice, ok := value.Interface().(interface{ Choices() []string }); ok && !slices.Contains(choice.Choices(), node.Value) {
-		return o.errorf(path, "%s", unknown(strings.ToLower(t.Name()), node.Value, choice.Choices()))
+	if enum, ok := value.Interface().(enumeration); ok {
+		return o.checkChoice(path, strings.ToLower(t.Name()), node.Value, enum.Choices())
 	}
 	return nil
 }
 
-// checkList numbers the items of a list of mappings from 1, in their paths.
-func (o *origin) checkList(node *yaml.Node, item reflect.Type, path string) error {
+// checkList gives each item of a list of mappings a path of its own. The items of any other list share the list's.
+func (o *origin) checkList(node *yaml.Node, itemType reflect.Type, path string) error {
+	holdsMappings := itemType.Kind() == reflect.Struct
 	switch {
-	case node.Kind != yaml.SequenceNode && item.Kind() == reflect.Struct:
+	case node.Kind != yaml.SequenceNode && holdsMappings:
 		return o.errorf(path, `must be a list; start each item with "- "`)
 	case node.Kind != yaml.SequenceNode:
 		return o.errorf(path, "must be a list, such as [a, b]")
 	}
-	for i, child := range node.Content {
+	for i, item := range node.Content {
 		at := path
-		if item.Kind() == reflect.Struct {
+		if holdsMappings {
 			at = itemPath(path, i)
-			o.lines[at] = child.Line
+			o.lines[at] = item.Line
 		}
-		if err := o.check(child, item, at); err != nil {
+		if err := o.checkNode(item, itemType, at); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func itemPath(list string, i int) string { return strings.TrimSpace(fmt.Sprint(list, " item ", i+1)) }
-
-func trimmed(err error) string {
-	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
-}
-
+// checkMapping checks a node against t, which is a struct or a map.
 func (o *origin) checkMapping(node *yaml.Node, t reflect.Type, path string) error {
 	if node.Kind != yaml.MappingNode {
 		return o.errorf(path, `must be keys and values, such as "key: value"`)
 	}
 	fields := fieldsOf(t)
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, values := pair[0], pair[1:]
-		at, valueType := strings.TrimPrefix(path+"."+key.Value, "."), fields[key.Value]
-		switch {
-		case key.ShortTag() == "!!merge":
-			if at, valueType = path, t; values[0].Kind == yaml.SequenceNode {
-				values = values[0].Content
-			}
-		case t.Kind() == reflect.Map:
-			valueType = t.Elem()
-		case valueType == nil:
-			return o.errorAt(key.Line, "%s", strings.TrimPrefix(path+": ", ": ")+unknown("key", key.Value, slices.Sorted(maps.Keys(fields))))
-		}
-		o.lines[at] = key.Line
-		for _, value := range values {
-			if err := o.check(value, valueType, at); err != nil {
+		key, value := pair[0], pair[1]
+		if key.ShortTag() == "!!merge" {
+			o.lines[path] = key.Line
+			if err := o.checkMerged(value, t, path); err != nil {
 				return err
 			}
+			continue
+		}
+
+		valueType := fields[key.Value]
+		if t.Kind() == reflect.Map {
+			valueType = t.Elem()
+		}
+		if valueType == nil {
+			prefix := strings.TrimPrefix(path+": ", ": ")
+			return o.errorAt(key.Line, "%s%s", prefix, describeUnknown("key", key.Value, sortedKeys(fields)))
+		}
+		at := joinPath(path, key.Value)
+		o.lines[at] = key.Line
+		if err := o.checkNode(value, valueType, at); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// checkMerged checks the value of a << key, which is one mapping or a list of them.
+func (o *origin) checkMerged(value *yaml.Node, t reflect.Type, path string) error {
+	if value.Kind != yaml.SequenceNode {
+		return o.checkNode(value, t, path)
+	}
+	for _, mapping := range value.Content {
+		if err := o.checkNode(mapping, t, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keyOf returns a field's name in YAML.
 func keyOf(field reflect.StructField) string {
 	key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 	return key
 }
 
+// fieldsOf returns the types of a struct's fields, by their names in YAML. Any other type has none.
 func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	fields := map[string]reflect.Type{}
 	if t.Kind() == reflect.Struct {
@@ -199,6 +223,7 @@ func fieldsOf(t reflect.Type) map[string]reflect.Type {
 	return fields
 }
 
+// expected says how a value of a type is written.
 func expected(t reflect.Type) string {
 	switch t {
 	case reflect.TypeFor[time.Duration]():
@@ -211,22 +236,4 @@ func expected(t reflect.Type) string {
 		return "true or false"
 	}
 	return "text; put it in quotes"
-}
-
-// unknown names a wrong word, and the nearest right one.
-func unknown(what, word string, choices []string) string {
-	message := fmt.Sprintf("unknown %s %q", what, word)
-	if len(choices) == 0 {
-		return message
-	}
-	distance := func(choice string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(word[:min(len(word), 100)]), choice)
-	}
-	nearest := slices.MinFunc(choices, func(a, b string) int {
-		return cmp.Or(distance(a)-distance(b), len(b)-len(a))
-	})
-	if message += fmt.Sprintf("; did you mean %q?", nearest); distance(nearest) > len(nearest)/2 {
-		message += " The choices are " + strings.Join(choices, ", ")
-	}
-	return message
 }

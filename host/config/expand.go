@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -18,7 +16,9 @@ import (
 )
 
 var (
-	variable  = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
+	// variable matches any ${...}, even one that is escaped as $${...} or is not closed.
+	variable = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
+	// reference matches a valid one. Its groups are "secret:name", or else a variable's name and any ":-default".
 	reference = regexp.MustCompile(`^\$\{(?:(secret:[\w.-]+)|([A-Za-z_]\w*)(:-[^{]*)?)\}$`)
 	notWord   = regexp.MustCompile(`\W`)
 )
@@ -26,16 +26,25 @@ var (
 // secretPrefix starts the name of the variable that overrides a stored secret.
 const secretPrefix = "DRAWBRIDGE_SECRET_"
 
-// An expansion fills in the variables of one part of a config.
+// An expansion fills in the variables of one entry of a config. On the way it collects the entry's secrets, its
+// destination and its faults.
 type expansion struct {
-	origin      origin
-	at          string
-	secret      func(name string) (string, error)
-	secrets     []string
+	origin origin
+	// at is the entry's dotted path.
+	at string
+	// storedSecret may be nil.
+	storedSecret func(name string) (string, error)
+
+	// secrets are the values to redact.
+	secrets []string
+	// destination says where the entry's calls go, with one text for each value in the order of expansion. Approvals
+	// are tied to it, so neither that order nor the form of those texts may change.
 	destination []string
-	err         error // the first
-	missing     error // the secrets that could not be had
-	unset       error // the variables that are not set
+
+	// err is the first fault that is neither of the two below.
+	err error
+	// missingSecrets has an error for each secret that could not be had, and unsetVariables for each variable.
+	missingSecrets, unsetVariables error
 }
 
 func (e *expansion) fail(field, format string, args ...any) {
@@ -45,125 +54,156 @@ func (e *expansion) fail(field, format string, args ...any) {
 }
 
 func (e *expansion) errorf(field, format string, args ...any) error {
-	return e.origin.errorf(strings.TrimPrefix(e.at+"."+field, "."), format, args...)
+	return e.origin.errorf(joinPath(e.at, field), format, args...)
 }
 
-// fault returns why the values cannot be used. Any other fault may follow from a variable that is not set.
-func (e *expansion) fault() error { return cmp.Or(e.unset, e.err) }
+// fault returns why the values cannot be used. Variables that are not set come first, since any other fault may follow
+// from them.
+func (e *expansion) fault() error { return cmp.Or(e.unsetVariables, e.err) }
 
-func (e *expansion) expandMap(field string, values map[string]string) map[string]string {
-	expanded := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		expanded[key] = e.expand(field+"."+key, key, values[key])
+// expand fills in the value of one field.
+func (e *expansion) expand(field, text string) string { return e.expandNamed(field, "", text) }
+
+// expandSecret fills in the value of a field that holds a credential.
+func (e *expansion) expandSecret(field, text string) string {
+	return e.expandNamed(field, "secret", text)
+}
+
+func (e *expansion) expandList(field string, values []string) (expanded []string) {
+	for _, value := range values {
+		expanded = append(expanded, e.expand(field, value))
 	}
 	return expanded
 }
 
-// expand fills in one value. key is its name, if it is in env or headers.
+func (e *expansion) expandMap(field string, values map[string]string) map[string]string {
+	expanded := map[string]string{}
+	for _, key := range sortedKeys(values) {
+		expanded[key] = e.expandNamed(field+"."+key, key, values[key])
+	}
+	return expanded
+}
+
+// expandNamed fills in one value. key is its name if it is in env or headers, and is otherwise empty.
 //
 // A value counts toward the destination unless its name mentions a credential, even if it
 // is redacted: ${CRM_HOST} may be all that tells staging from production.
-func (e *expansion) expand(field, key, text string) string {
-	shown := text
+func (e *expansion) expandNamed(field, key, text string) string {
+	destination := text
 	expanded := variable.ReplaceAllStringFunc(text, func(match string) string {
-		if strings.HasPrefix(match, "$$") {
+		isEscaped := strings.HasPrefix(match, "$$")
+		if isEscaped {
 			return match[1:]
 		}
 		name, value := e.lookup(field, match)
-		isStored := strings.HasPrefix(name, secretPrefix)
-		isPassedOn := key != "" && (isSecret(key, value) || looksSecret(name, value))
-		if isStored || isPassedOn || isSecret(name, value) {
+		if isSecretVariable(name, value, key) {
 			e.secrets = append(e.secrets, value)
 		}
 		if !sensitive.MatchString(name) {
-			shown += "\x00" + value
+			destination += "\x00" + value
 		}
 		return value
 	})
+
 	if sensitive.MatchString(key) && !filepath.IsAbs(expanded) {
-		shown = ""
+		destination = ""
 	}
 	if isSecret(key, expanded) {
 		_, credential, _ := strings.Cut(expanded, " ") // after a scheme such as Bearer
 		e.secrets = append(e.secrets, cmp.Or(credential, expanded))
 	}
 	if u, err := url.Parse(expanded); err == nil && u.Host != "" {
-		shown += "\x00" + u.Host + u.Path // even if the whole URL is a secret
-		if password, ok := u.User.Password(); ok {
-			e.secrets = append(e.secrets, password)
-		}
-		for name, values := range u.Query() {
-			if isSecret(name, values[0]) {
-				e.secrets = append(e.secrets, values...)
-			}
-		}
+		destination += "\x00" + u.Host + u.Path // even if the whole URL is a secret
+		e.secrets = append(e.secrets, secretsInURL(u)...)
 	}
-	e.destination = append(e.destination, fmt.Sprintf("%q %q", field, shown))
+	e.destination = append(e.destination, fmt.Sprintf("%q %q", field, destination))
 	return expanded
 }
 
+// isSecretVariable reports whether a variable's value is to be redacted. key is the name in env or headers under which
+// the value is passed on, or is empty.
+func isSecretVariable(name, value, key string) bool {
+	isStored := strings.HasPrefix(name, secretPrefix)
+	isPassedOnAsSecret := key != "" && (isSecret(key, value) || looksSecret(name, value))
+	return isStored || isPassedOnAsSecret || isSecret(name, value)
+}
+
+func secretsInURL(u *url.URL) (secrets []string) {
+	if password, ok := u.User.Password(); ok {
+		secrets = append(secrets, password)
+	}
+	for name, values := range u.Query() {
+		if isSecret(name, values[0]) {
+			secrets = append(secrets, values...)
+		}
+	}
+	return secrets
+}
+
+// lookup returns the value of one ${...}, and the name of its environment variable. A secret has such a variable too,
+// which overrides the stored value.
 func (e *expansion) lookup(field, match string) (name, value string) {
-	parts := reference.FindStringSubmatch(match)
-	if parts == nil {
+	groups := reference.FindStringSubmatch(match)
+	if groups == nil {
 		e.fail(field, "%s is neither ${VARIABLE}, ${VARIABLE:-default} nor ${secret:name}; "+
 			"write $${ for a literal ${", match)
 		return "", ""
 	}
-	name = cmp.Or(parts[1], parts[2])
-	secret, isStored := strings.CutPrefix(name, "secret:")
+	name = groups[2]
+	secretName, isStored := strings.CutPrefix(groups[1], "secret:")
 	if isStored {
-		name = secretVariable(secret)
+		name = secretVariable(secretName)
 	}
-	value, ok := os.LookupEnv(name)
-	fallback, hasFallback := strings.CutPrefix(parts[3], ":-")
+	fallback, hasFallback := strings.CutPrefix(groups[3], ":-")
+
+	value, isSet := os.LookupEnv(name)
 	switch {
 	case hasFallback:
-		value = cmp.Or(value, fallback)
-	case ok:
-	case isStored && e.secret != nil:
-		var err error
-		if value, err = e.secret(secret); err != nil {
-			e.missing = errors.Join(e.missing, e.errorf(field, "%v", err))
+		return name, cmp.Or(value, fallback)
+	case isSet:
+		return name, value
+	case isStored && e.storedSecret != nil:
+		value, err := e.storedSecret(secretName)
+		if err != nil {
+			e.missingSecrets = errors.Join(e.missingSecrets, e.errorf(field, "%v", err))
 		}
-	default:
-		e.unset = errors.Join(e.unset, e.errorf(field, "the environment variable %s is not set", name))
+		return name, value
 	}
-	return name, value
+	e.unsetVariables = errors.Join(e.unsetVariables, e.errorf(field, "the environment variable %s is not set", name))
+	return name, ""
 }
 
 func secretVariable(name string) string {
 	return secretPrefix + strings.ToUpper(notWord.ReplaceAllString(name, "_"))
 }
 
-// url and access quote no value in an error, since any may hold a secret.
-func (e *expansion) url(field, address string) string {
-	address = e.expand(field, "", address)
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+// expandURL fills in an address and checks it. Its fault does not quote the address, which may hold a secret.
+func (e *expansion) expandURL(field, address string) string {
+	address = e.expand(field, address)
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || !hasWebScheme(u) {
 		e.fail(field, "must be an http:// or https:// URL")
 	}
 	return address
 }
 
-func (e *expansion) access(a Access) Access {
-	a.Headers = e.expandMap("headers", a.Headers)
-	for name, value := range a.Headers {
+// expandAccess fills in headers and OAuth settings. Its faults quote no value, since any may hold a secret.
+func (e *expansion) expandAccess(access Access) Access {
+	access.Headers = e.expandMap("headers", access.Headers)
+	for name, value := range access.Headers {
 		if !httpguts.ValidHeaderFieldValue(value) {
 			e.fail("headers."+name, "holds a line break or another control character")
 		}
 	}
-	if o := a.OAuth; o != nil {
-		a.OAuth = &web.OAuth{
-			TokenURL: e.url("oauth.token_url", o.TokenURL), ClientID: e.expand("oauth.client_id", "", o.ClientID),
-			ClientSecret: e.expand("oauth.client_secret", "secret", o.ClientSecret), Scopes: e.expandList("oauth.scopes", o.Scopes),
-			Resource: e.expand("oauth.resource", "", o.Resource), Audience: e.expand("oauth.audience", "", o.Audience),
+	if oauth := access.OAuth; oauth != nil {
+		access.OAuth = &web.OAuth{
+			TokenURL:     e.expandURL("oauth.token_url", oauth.TokenURL),
+			ClientID:     e.expand("oauth.client_id", oauth.ClientID),
+			ClientSecret: e.expandSecret("oauth.client_secret", oauth.ClientSecret),
+			Scopes:       e.expandList("oauth.scopes", oauth.Scopes),
+			Resource:     e.expand("oauth.resource", oauth.Resource),
+			Audience:     e.expand("oauth.audience", oauth.Audience),
 		}
 	}
-	return a
-}
-
-func (e *expansion) expandList(field string, values []string) (expanded []string) {
-	for _, value := range values {
-		expanded = append(expanded, e.expand(field, "", value))
-	}
-	return expanded
+	return access
 }

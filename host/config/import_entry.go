@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +20,8 @@ import (
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
-	if strings.ContainsAny(string(data[:1]), `"{[n`) {
+	switch data[0] {
+	case '"', '{', '[', 'n': // the library reads a string or null, and words the error for the others
 		return json.Unmarshal(data, (*string)(s))
 	}
 	*s = scalar(data)
@@ -61,43 +61,65 @@ type conversion struct {
 	err     error // the first variable that has no counterpart
 }
 
-func (c *conversion) convert() (s Server, err error) {
-	var keys map[string]json.RawMessage
-	if json.Unmarshal(c.data, &keys) != nil {
-		return s, errors.New("it is not keys and values")
+func (c *conversion) convert() (Server, error) {
+	if err := c.parse(); err != nil {
+		return Server{}, err
 	}
-	f := &c.foreign
-	err = json.Unmarshal(c.data, f)
-	if fault, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return s, fmt.Errorf("%s has the wrong type (%s)", strings.ToLower(cmp.Or(fault.Field, "a value")), fault.Value)
+	foreign := c.foreign
+	isTurnedOff := foreign.Enabled != nil && !*foreign.Enabled
+	if c.isDisabled || foreign.Disabled || isTurnedOff {
+		return Server{}, errors.New("it is disabled")
 	}
-	isDisabled := c.off || f.Disabled || f.Enabled != nil && !*f.Enabled
-	switch {
-	case err != nil:
-		return s, err
-	case isDisabled:
-		return s, errors.New("it is disabled")
+
+	s, err := c.localOrRemote()
+	if err != nil {
+		return Server{}, err
 	}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
+	s.Allow, s.Deny = foreign.toolLists()
+	s.StartTimeout = time.Duration(max(foreign.StartSeconds, 0) * float64(time.Second))
+	return s, c.err
+}
+
+// parse fills in foreign, and notes the keys that have no counterpart.
+func (c *conversion) parse() error {
+	var values map[string]json.RawMessage
+	if json.Unmarshal(c.data, &values) != nil {
+		return errors.New("it is not keys and values")
+	}
+	for _, key := range sortedKeys(values) {
 		if !slices.Contains(convertedKeys, strings.ToLower(key)) {
 			c.leaveOut(key)
 		}
 	}
-	if address := cmp.Or(f.HTTPURL, f.URL, f.ServerURL); address != "" && f.Command == "" {
-		s, err = c.remote(address)
-	} else {
-		s = c.local()
-		s.URL = address // having both is a fault, which the caller's check names
+
+	err := json.Unmarshal(c.data, &c.foreign)
+	if fault, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%s has the wrong type (%s)", strings.ToLower(cmp.Or(fault.Field, "a value")), fault.Value)
 	}
-	s.Allow, s.Deny = f.IncludeTools, slices.Concat(f.ExcludeTools, f.DisabledTools, f.CodexDeny)
+	return err
+}
+
+// toolLists returns the tools that the entry allows and those that it denies.
+func (f foreignServer) toolLists() (allow, deny []string) {
+	allow = f.IncludeTools
 	if f.CodexAllow != nil {
-		s.Allow = f.CodexAllow
+		allow = f.CodexAllow
 	}
-	if s.Allow != nil && len(s.Allow) == 0 { // an empty list would not be written, and so would offer every tool
-		s.Allow, s.Deny = nil, []string{"*"}
+	allowsNone := allow != nil && len(allow) == 0
+	if allowsNone { // an empty list would not be written, and so would offer every tool
+		return nil, []string{"*"}
 	}
-	s.StartTimeout = time.Duration(max(f.StartSeconds, 0) * float64(time.Second))
-	return s, cmp.Or(err, c.err)
+	return allow, slices.Concat(f.ExcludeTools, f.DisabledTools, f.CodexDeny)
+}
+
+func (c *conversion) localOrRemote() (Server, error) {
+	address := cmp.Or(c.foreign.HTTPURL, c.foreign.URL, c.foreign.ServerURL)
+	if address != "" && c.foreign.Command == "" {
+		return c.remote(address)
+	}
+	s := c.local()
+	s.URL = address // having both is a fault, which the caller's check names
+	return s, nil
 }
 
 func (c *conversion) leaveOut(key string) {
@@ -105,19 +127,23 @@ func (c *conversion) leaveOut(key string) {
 }
 
 func (c *conversion) local() Server {
-	f := c.foreign
-	s := Server{Command: c.translate(strings.TrimSpace(f.Command)), Env: c.translateAll(f.Env)}
-	s.Dir = within(c.listed.project, c.translate(f.Cwd))
-	if strings.ContainsAny(s.Command, `/\`) { // here it would start at the config, and not at cwd
+	foreign := c.foreign
+	s := Server{
+		Command: c.translate(strings.TrimSpace(foreign.Command)),
+		Env:     c.translateAll(foreign.Env),
+		Dir:     within(c.listed.project, c.translate(foreign.Cwd)),
+	}
+	// The other program starts a command's relative path at cwd, where a host would start it at the config.
+	if strings.ContainsAny(s.Command, `/\`) {
 		s.Command = within(s.Dir, s.Command)
 	}
-	for _, arg := range f.Args {
+	for _, arg := range foreign.Args {
 		s.Args = append(s.Args, c.translate(string(arg)))
 	}
-	for _, name := range f.PassedOn {
+	for _, name := range foreign.PassedOn {
 		s.Env[name] = cmp.Or(s.Env[name], "${"+name+":-}")
 	}
-	if len(f.Headers) > 0 {
+	if len(foreign.Headers) > 0 {
 		c.leaveOut("headers")
 	}
 	return s
@@ -133,96 +159,57 @@ func within(folder, path string) string {
 }
 
 func (c *conversion) remote(address string) (Server, error) {
-	f := c.foreign
-	s := Server{URL: c.translate(strings.TrimSpace(address)), Access: Access{Headers: c.translateAll(f.Headers)}}
-	maps.Copy(s.Headers, c.translateAll(f.CodexHeaders))
-	for header, name := range f.HeadersFromEnv {
-		s.Headers[header] = "${" + name + "}"
-	}
-	if f.TokenFromEnv != "" {
-		s.Headers["Authorization"] = "Bearer ${" + f.TokenFromEnv + "}"
-	}
-	if len(f.Env) > 0 {
+	s := Server{URL: c.translate(strings.TrimSpace(address))}
+	s.Headers = c.headers()
+	if len(c.foreign.Env) > 0 {
 		c.leaveOut("env")
 	}
+
 	// A variable's default is where the server is, unless the owner says otherwise.
-	likely := withDefault.ReplaceAllString(s.URL, "$1")
-	u, err := url.Parse(variable.ReplaceAllString(likely, "0"))
-	isWeb := err == nil && (u.Scheme == "http" || u.Scheme == "https")
-	if !isWeb && !strings.HasPrefix(likely, "${") {
+	likelyURL := withDefault.ReplaceAllString(s.URL, "$1")
+	u, err := url.Parse(variable.ReplaceAllString(likelyURL, "0"))
+	isWeb := err == nil && hasWebScheme(u)
+	if !isWeb && !strings.HasPrefix(likelyURL, "${") {
 		return s, errors.New("its url must start with http:// or https://")
 	}
 	if isWeb && isLoopback(u.Hostname()) {
 		s.AllowAddresses = []web.Allowance{web.Loopback}
 	}
-	// Where a list names no transport, the path does so by convention.
-	path, _, _ := strings.Cut(likely, "?")
-	path = strings.TrimSuffix(path, "/")
-	seemsSSE := strings.HasSuffix(path, "/sse") || c.dialect == gemini && !strings.HasSuffix(path, "/mcp")
-	kind := cmp.Or(f.Type, f.Transport)
-	if f.HTTPURL == "" && (kind == string(SSE) || kind == "" && seemsSSE) {
+	if c.usesSSE(likelyURL) {
 		s.Transport = SSE
 	}
 	return s, nil
 }
 
+func (c *conversion) headers() map[string]string {
+	headers := c.translateAll(c.foreign.Headers)
+	maps.Copy(headers, c.translateAll(c.foreign.CodexHeaders))
+	for header, name := range c.foreign.HeadersFromEnv {
+		headers[header] = "${" + name + "}"
+	}
+	if c.foreign.TokenFromEnv != "" {
+		headers["Authorization"] = "Bearer ${" + c.foreign.TokenFromEnv + "}"
+	}
+	return headers
+}
+
+func (c *conversion) usesSSE(address string) bool {
+	if c.foreign.HTTPURL != "" {
+		return false
+	}
+	if transport := cmp.Or(c.foreign.Type, c.foreign.Transport); transport != "" {
+		return transport == string(SSE)
+	}
+	// Where an entry names no transport, its path does so by convention.
+	path, _, _ := strings.Cut(address, "?")
+	path = strings.TrimSuffix(path, "/")
+	if c.dialect == gemini {
+		return !strings.HasSuffix(path, "/mcp")
+	}
+	return strings.HasSuffix(path, "/sse")
+}
+
 func isLoopback(host string) bool {
 	address, _ := netip.ParseAddr(host) // a name gives an address that is not loopback
 	return address.IsLoopback() || strings.EqualFold(host, "localhost")
-}
-
-func (c *conversion) translateAll(values map[string]scalar) map[string]string {
-	translated := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		translated[key] = c.translate(string(values[key]))
-	}
-	return translated
-}
-
-var (
-	bareVariable    = regexp.MustCompile(`\$([A-Za-z_]\w*)`)
-	foreignVariable = regexp.MustCompile(`\$\{[^}]*\}?`)
-	withDefault     = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
-	notInSecretName = regexp.MustCompile(`[^\w.-]+`)
-)
-
-// translate turns another program's variables into ours.
-func (c *conversion) translate(text string) string {
-	switch c.dialect {
-	case codex:
-		return strings.ReplaceAll(text, "${", "$${")
-	case gemini:
-		text = bareVariable.ReplaceAllString(text, "$${$1}")
-	}
-	return foreignVariable.ReplaceAllStringFunc(text, c.translateVariable)
-}
-
-func (c *conversion) translateVariable(match string) string {
-	project := cmp.Or(c.listed.project, c.folder)
-	kind, name, _ := strings.Cut(strings.Trim(match, "${}"), ":")
-	switch kind {
-	case "env":
-		match = "${" + name + "}"
-	case "input":
-		name = notInSecretName.ReplaceAllString(name, "-")
-		c.notes = append(c.notes, "the editor asked for a value; give it with: drawbridge secrets set "+name)
-		match = "${secret:" + name + "}"
-	case "workspaceFolder", "workspaceRoot", "CLAUDE_PROJECT_DIR":
-		return project
-	case "workspaceFolderBasename":
-		return filepath.Base(project)
-	case "userHome":
-		return Config{}.path("~/")
-	case "/", "pathSeparator":
-		return string(filepath.Separator)
-	}
-	// A proxy such as mcp-remote fills in its own arguments, from the env that the entry gives it.
-	own, isOwn := c.foreign.Env[kind]
-	switch {
-	case isOwn && name == "" && !strings.Contains(string(own), "$"+kind) && !strings.Contains(string(own), kind+"}"):
-		return "$" + match
-	case !reference.MatchString(match) && c.err == nil:
-		c.err = fmt.Errorf("the variable ${%.40s…} has no counterpart", kind)
-	}
-	return match
 }

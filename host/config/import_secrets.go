@@ -1,14 +1,18 @@
 package config
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// The secret store takes no shorter value, and no longer name.
-const minSecret, maxSecretName = 6, 100
+const (
+	// minSecret is the length of the shortest value that the secret store takes, and maxSecretName of the longest name.
+	minSecret     = 6
+	maxSecretName = 100
+	// roomForNumber is left at the end of a secret's name, for the number that it gets if it is taken.
+	roomForNumber = 5
+)
 
 var (
 	// Each of these finds a credential inside a longer value. Its last group is the credential.
@@ -17,7 +21,9 @@ var (
 	urlParameter = regexp.MustCompile(`[?&]([\w.-]+)=([^&#\s]+)`)
 	longSegment  = regexp.MustCompile(`/([\w=-]{24,})`)
 
+	// leadingScheme matches the word that comes before the credential in an Authorization header.
 	leadingScheme = regexp.MustCompile(`(?i)^(basic|token|bot) `)
+	// namedArgument matches an argument such as --name=value or "Name: value". Its groups are the name and the value.
 	namedArgument = regexp.MustCompile(`^(?:--(?:env|header)=)?-*([\w.-]+)(?:=|: ?)(.+)$`)
 )
 
@@ -29,7 +35,7 @@ type extraction struct {
 
 // withoutSecrets returns a server that refers to its credentials, and puts those in Secrets.
 func (in *importer) withoutSecrets(name string, s Server) Server {
-	x := extraction{in, name}
+	x := extraction{importer: in, server: name}
 	s.URL = x.fromParts("url", s.URL)
 	s.URL = longSegment.ReplaceAllStringFunc(s.URL, func(segment string) string { // some hosts put the key in the path
 		if !looksGenerated(segment) {
@@ -38,7 +44,7 @@ func (in *importer) withoutSecrets(name string, s Server) Server {
 		return "/" + x.store("url", segment[1:])
 	})
 	for _, values := range []map[string]string{s.Env, s.Headers} {
-		for _, key := range slices.Sorted(maps.Keys(values)) {
+		for _, key := range sortedKeys(values) {
 			values[key] = x.fromValue(key, values[key])
 		}
 	}
@@ -53,7 +59,7 @@ func (in *importer) withoutSecrets(name string, s Server) Server {
 	return s
 }
 
-// fromArgument takes the flag that comes before the argument, or "".
+// fromArgument takes the credentials out of a command's argument. flag is the name of the flag before it, or "".
 func (x extraction) fromArgument(flag, arg string) string {
 	named := namedArgument.FindStringSubmatch(arg)
 	switch {
@@ -65,7 +71,7 @@ func (x extraction) fromArgument(flag, arg string) string {
 	return x.fromParts("argument", arg)
 }
 
-// fromValue takes out only the credential where it can tell which part that is.
+// fromValue takes the credential out of a named value. That is all of the value, unless a part can be recognised.
 func (x extraction) fromValue(key, value string) string {
 	rest := x.fromParts(key, value)
 	isWhole := rest == value && (isSecret(key, value) || looksSecret(key, value))
@@ -76,14 +82,20 @@ func (x extraction) fromValue(key, value string) string {
 	return rest
 }
 
+// fromParts takes out the credentials that it recognises inside a longer value.
 func (x extraction) fromParts(key, value string) string {
 	for _, pattern := range []*regexp.Regexp{urlPassword, afterScheme, urlParameter} {
-		for _, at := range slices.Backward(pattern.FindAllStringSubmatchIndex(value, -1)) {
-			from, to := at[len(at)-2], at[len(at)-1]
-			isSetting := pattern == urlParameter && !isSecret(value[at[2]:at[3]], value[from:to])
-			if !isSetting {
-				value = value[:from] + x.store(key, value[from:to]) + value[to:]
+		matches := pattern.FindAllStringSubmatchIndex(value, -1)
+		for _, match := range slices.Backward(matches) { // so that a replacement moves no match that is still to come
+			start, end := match[len(match)-2], match[len(match)-1]
+			credential := value[start:end]
+			if pattern == urlParameter {
+				parameter := value[match[2]:match[3]]
+				if !isSecret(parameter, credential) {
+					continue
+				}
 			}
+			value = value[:start] + x.store(key, credential) + value[end:]
 		}
 	}
 	return value
@@ -99,12 +111,12 @@ func (x extraction) store(key, credential string) string {
 		return credential
 	}
 	name := notInSecretName.ReplaceAllString(x.server+"."+key, "-")
-	name = numbered(name[:min(len(name), maxSecretName-5)], x.isTaken)
+	name = numbered(name[:min(len(name), maxSecretName-roomForNumber)], x.isTaken)
 	x.Secrets[name] = credential
 	return "${secret:" + name + "}"
 }
 
 func (x extraction) isTaken(name string) bool {
 	_, isOurs := x.Secrets[name]
-	return isOurs || slices.Contains(x.taken, name)
+	return isOurs || slices.Contains(x.takenSecrets, name)
 }

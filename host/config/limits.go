@@ -20,7 +20,8 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 // UnmarshalYAML implements [yaml.Unmarshaler].
 func (s *Size) UnmarshalYAML(node *yaml.Node) error {
 	n, err := humanize.ParseBytes(node.Value)
-	if err != nil || n > math.MaxInt64/4 || strings.Contains(node.Value, ",") { // 1,5MiB would be read as 15
+	hasComma := strings.Contains(node.Value, ",") // 1,5MiB would be read as 15
+	if err != nil || n > math.MaxInt64/4 || hasComma {
 		return errors.New("not a size")
 	}
 	*s = Size(n)
@@ -57,24 +58,51 @@ type Limits struct {
 }
 
 var defaultLimits = Limits{
-	CPU: 10 * time.Second, Wall: 10 * time.Minute, Memory: 256 << 20, Script: 1 << 20, Output: 64 << 10, Files: 64 << 20,
-	Journal: 128 << 20, ToolCalls: 10_000, Result: 16 << 20, CallTimeout: time.Minute, ParallelCalls: 16,
-	ActionRows: 5000, ApprovalTTL: 24 * time.Hour, ConcurrentRuns: 32, QueuedRuns: 128, PendingActions: 100,
+	CPU:            10 * time.Second,
+	Wall:           10 * time.Minute,
+	Memory:         256 << 20,
+	Script:         1 << 20,
+	Output:         64 << 10,
+	Files:          64 << 20,
+	Journal:        128 << 20,
+	ToolCalls:      10_000,
+	Result:         16 << 20,
+	CallTimeout:    time.Minute,
+	ParallelCalls:  16,
+	ActionRows:     5000,
+	ApprovalTTL:    24 * time.Hour,
+	ConcurrentRuns: 32,
+	QueuedRuns:     128,
+	PendingActions: 100,
 }
 
 // ReplayLimit is the processor time that all of a run's replays may take. By default it is ten times CPU.
 func (l Limits) ReplayLimit() time.Duration { return cmp.Or(l.Replay, 10*l.CPU) }
 
-// SQLite holds at most a billion bytes in one value, and WebAssembly addresses 4 GiB.
-var ceilings = Limits{Memory: 4 << 30, Script: 256 << 20, Output: 256 << 20, Journal: 512 << 20, Result: 256 << 20}
+// ceilings are the highest values of the limits that have one. SQLite holds at most a billion bytes in one value, and
+// WebAssembly addresses 4 GiB.
+var ceilings = Limits{
+	Memory:  4 << 30,
+	Script:  256 << 20,
+	Output:  256 << 20,
+	Journal: 512 << 20,
+	Result:  256 << 20,
+}
 
+// field returns one of the limits, which can be set. Every limit is an integer.
+func (l *Limits) field(field reflect.StructField) reflect.Value {
+	return reflect.ValueOf(l).Elem().FieldByIndex(field.Index)
+}
+
+// fill gives each limit that is zero its default, and checks the others.
 func (l *Limits) fill(o origin, at string) error {
 	for field, value := range reflect.ValueOf(l).Elem().Fields() {
-		switch ceiling := reflect.ValueOf(ceilings).FieldByIndex(field.Index); {
+		ceiling := ceilings.field(field)
+		switch {
 		case value.Int() < 0:
 			return o.errorf(at+"."+keyOf(field), "must be above zero")
 		case value.Int() == 0:
-			value.Set(reflect.ValueOf(defaultLimits).FieldByIndex(field.Index))
+			value.Set(defaultLimits.field(field))
 		case ceiling.Int() > 0 && value.Int() > ceiling.Int():
 			return o.errorf(at+"."+keyOf(field), "can be at most %v", ceiling)
 		}
@@ -93,7 +121,9 @@ func ParseLimits(text []byte) (Limits, error) {
 func NamedLimits(values map[string]string) (Limits, error) {
 	node := yaml.Node{Kind: yaml.MappingNode}
 	for name, value := range values {
-		node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(name)}, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(value)})
+		node.Content = append(node.Content,
+			&yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(name)},
+			&yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(value)})
 	}
 	text, err := yaml.Marshal(&node)
 	if err != nil {
@@ -102,19 +132,23 @@ func NamedLimits(values map[string]string) (Limits, error) {
 	return ParseLimits(text)
 }
 
-// Lowered returns l with each of a run's own limits that is set in place of l's.
+// Lowered returns l with the limits that a run has set for itself. It is an error if one of those is higher than in l,
+// or is not a limit of one run.
 func (l Limits) Lowered(own Limits) (Limits, error) {
 	l.Replay = l.ReplayLimit()
 	for field, value := range reflect.ValueOf(own).Fields() {
-		switch limit := reflect.ValueOf(&l).Elem().FieldByIndex(field.Index); {
-		case value.Int() == 0:
-		case field.Tag.Get("shared") != "":
-			return l, origin{}.errorf("limits."+keyOf(field), "is not a limit of one run")
-		case value.Int() < 0 || value.Int() > limit.Int():
-			return l, origin{}.errorf("limits."+keyOf(field), "can only be lowered, and the owner allows %v", limit)
-		default:
-			limit.Set(value)
+		if value.Int() == 0 {
+			continue
 		}
+		at := "limits." + keyOf(field)
+		limit := l.field(field)
+		switch {
+		case field.Tag.Get("shared") != "":
+			return l, origin{}.errorf(at, "is not a limit of one run")
+		case value.Int() < 0 || value.Int() > limit.Int():
+			return l, origin{}.errorf(at, "can only be lowered, and the owner allows %v", limit)
+		}
+		limit.Set(value)
 	}
 	return l, nil
 }

@@ -1,9 +1,7 @@
 package config
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 )
 
 // LimitsOf returns the limits of a profile. The empty name, or one that is gone, gives the config's own.
@@ -20,9 +18,11 @@ func (c Config) HighestLimits() Limits {
 	return highest
 }
 
-func (l Limits) merged(other Limits, take func(own, other int64) bool) Limits {
+// merged returns l with each limit of other for which prefersOther reports true.
+func (l Limits) merged(other Limits, prefersOther func(own, other int64) bool) Limits {
 	for field, value := range reflect.ValueOf(other).Fields() {
-		if own := reflect.ValueOf(&l).Elem().FieldByIndex(field.Index); take(own.Int(), value.Int()) {
+		own := l.field(field)
+		if prefersOther(own.Int(), value.Int()) {
 			own.Set(value)
 		}
 	}
@@ -30,21 +30,25 @@ func (l Limits) merged(other Limits, take func(own, other int64) bool) Limits {
 }
 
 func (c Config) checkProfiles() error {
-	err := checkEach("profiles", c.Profiles, func(at string, profile Limits) error {
-		if profile.ConcurrentRuns != 0 || profile.QueuedRuns != 0 {
-			return c.origin.errorf(at, "concurrent_runs and queued_runs are a whole host's; set them under limits, and runs_per_identity here")
-		}
-		return profile.fill(c.origin, at)
-	})
+	err := checkEach("profiles", c.Profiles, c.checkProfile)
 	if err != nil || c.Serve.OIDC == nil {
 		return err
 	}
 	return checkEach("serve.oidc.profiles", c.Serve.OIDC.Profiles, c.checkProfileName)
 }
 
-func (c Config) checkProfileName(at, name string) error {
-	if _, known := c.Profiles[name]; !known && name != "" {
-		return c.origin.errorf(at, "%s", unknown("profile", name, slices.Sorted(maps.Keys(c.Profiles))))
+func (c Config) checkProfile(at string, profile Limits) error {
+	if profile.ConcurrentRuns != 0 || profile.QueuedRuns != 0 {
+		return c.origin.errorf(at,
+			"concurrent_runs and queued_runs are a whole host's; set them under limits, and runs_per_identity here")
 	}
-	return nil
+	return profile.fill(c.origin, at) // this fills a copy, and is wanted only for its checks
+}
+
+func (c Config) checkProfileName(at, name string) error {
+	_, isListed := c.Profiles[name]
+	if isListed || name == "" {
+		return nil
+	}
+	return c.origin.unknown(at, "profile", name, sortedKeys(c.Profiles))
 }

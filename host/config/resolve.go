@@ -2,9 +2,7 @@ package config
 
 import (
 	"errors"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 )
 
@@ -24,7 +22,7 @@ type Resolved struct {
 	Destinations map[string]string
 	// Missing says, by the same paths, which entries need a secret or a variable that could not be had.
 	Missing map[string]error
-	// Sound says that every other entry can be used, even if there was an error.
+	// Sound says that every entry that is not in Missing can be used, even if there was an error.
 	Sound bool
 	// Secrets are the values to redact.
 	Secrets []string
@@ -33,106 +31,173 @@ type Resolved struct {
 // Resolve fills in ${VARIABLE} from the environment, and ${secret:name} from there or else from secret,
 // which may be nil. Even with an error, it returns the secrets that it found.
 func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, error) {
-	r := &resolver{Config: c, secret: secret, Resolved: Resolved{Destinations: map[string]string{}, Missing: map[string]error{}}}
+	r := &resolver{
+		config:       c,
+		storedSecret: secret,
+		destinations: map[string]string{},
+		missing:      map[string]error{},
+	}
 	resolved := Resolved{
-		Servers: resolveEach(r, "servers", c.Servers, r.server), Gateways: resolveEach(r, "gateways", c.Gateways, r.gateway),
-		HTTP: resolveEach(r, "http", c.HTTP, r.http), CLI: resolveEach(r, "cli", c.CLI, r.cli),
-		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace), Notify: resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
+		Servers:    resolveEach(r, "servers", c.Servers, r.server),
+		Gateways:   resolveEach(r, "gateways", c.Gateways, r.gateway),
+		HTTP:       resolveEach(r, "http", c.HTTP, r.http),
+		CLI:        resolveEach(r, "cli", c.CLI, r.cli),
+		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace),
+		Notify:     resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
 	}
-	if u, err := url.Parse(c.State); err == nil && c.OnPostgres() {
-		password, _ := u.User.Password()
-		r.Resolved.Secrets = append(r.Resolved.Secrets, password, u.Query().Get("password"))
-	}
-	if c.Embeddings != nil {
-		r.within("embeddings", func(e *expansion) {
-			resolved.Embeddings = &Embeddings{e.url("url", c.Embeddings.URL), e.expand("model", "", c.Embeddings.Model), e.access(c.Embeddings.Access)}
+	r.secrets = append(r.secrets, c.statePasswords()...)
+	if embeddings := c.Embeddings; embeddings != nil {
+		r.entry("embeddings", func(e *expansion) {
+			resolved.Embeddings = &Embeddings{
+				URL:    e.expandURL("url", embeddings.URL),
+				Model:  e.expand("model", embeddings.Model),
+				Access: e.expandAccess(embeddings.Access),
+			}
 		})
 	}
-	if o := c.Serve.OIDC; o != nil {
-		r.within("serve.oidc", func(e *expansion) {
-			resolved.OIDCAccess, resolved.OIDCSecret = e.access(o.Access), e.expand("client_secret", "secret", o.ClientSecret)
+	if oidc := c.Serve.OIDC; oidc != nil {
+		r.entry("serve.oidc", func(e *expansion) {
+			resolved.OIDCAccess = e.expandAccess(oidc.Access)
+			resolved.OIDCSecret = e.expandSecret("client_secret", oidc.ClientSecret)
 		})
 	}
-	resolved.Destinations, resolved.Missing, resolved.Secrets = r.Destinations, r.Missing, r.Resolved.Secrets
+
+	resolved.Destinations = r.destinations
+	resolved.Missing = r.missing
+	resolved.Secrets = r.secrets
 	resolved.Sound = r.err == nil
-	return resolved, errors.Join(r.err, r.unset)
+	return resolved, errors.Join(r.err, r.unsetVariables)
+}
+
+// statePasswords returns what is in the two places where a PostgreSQL URL may have a password.
+func (c Config) statePasswords() []string {
+	u, err := url.Parse(c.State)
+	if err != nil || !c.OnPostgres() {
+		return nil
+	}
+	password, _ := u.User.Password()
+	return []string{password, u.Query().Get("password")}
 }
 
 // ResolveVault fills in the variables of the config's Vault, and puts its token among the headers.
 func (c Config) ResolveVault() (Vault, error) {
-	e, given := &expansion{origin: c.origin, at: "secrets.vault"}, c.Secrets.Vault
-	vault := Vault{URL: e.url("url", given.URL), Access: e.access(given.Access)}
+	given := c.Secrets.Vault
+	e := &expansion{origin: c.origin, at: "secrets.vault"}
+	vault := Vault{URL: e.expandURL("url", given.URL), Access: e.expandAccess(given.Access)}
 	if given.Token != "" {
-		vault.Headers["X-Vault-Token"] = e.expand("token", "", given.Token)
+		vault.Headers["X-Vault-Token"] = e.expand("token", given.Token)
 	}
 	return vault, e.fault()
 }
 
+// A resolver expands a config's entries one by one, and gathers what their expansions have collected.
 type resolver struct {
-	Config
-	Resolved
-	secret func(name string) (string, error)
-	err    error
-	unset  error
+	config       Config
+	storedSecret func(name string) (string, error)
+
+	// These become the fields of [Resolved] with the same names.
+	destinations map[string]string
+	missing      map[string]error
+	secrets      []string
+
+	// err has the faults of the entries that lack no secret or variable.
+	err            error
+	unsetVariables error
 }
 
-func (r *resolver) within(at string, resolve func(*expansion)) {
-	e := &expansion{origin: r.origin, at: at, secret: r.secret}
+// entry calls resolve with a new expansion for the entry at a dotted path.
+func (r *resolver) entry(at string, resolve func(*expansion)) {
+	e := &expansion{origin: r.config.origin, at: at, storedSecret: r.storedSecret}
 	resolve(e)
-	if lack := errors.Join(e.missing, e.unset); lack != nil {
-		r.Missing[at], e.err = lack, nil // any other fault may follow from it
+
+	r.destinations[at] = strings.Join(e.destination, "\n")
+	r.secrets = append(r.secrets, e.secrets...)
+	r.unsetVariables = errors.Join(r.unsetVariables, e.unsetVariables)
+	if missing := errors.Join(e.missingSecrets, e.unsetVariables); missing != nil {
+		r.missing[at] = missing
+		return // any other fault may follow from what is missing
 	}
-	r.unset = errors.Join(r.unset, e.unset)
-	r.Destinations[at], r.Resolved.Secrets, r.err = strings.Join(e.destination, "\n"), append(r.Resolved.Secrets, e.secrets...), errors.Join(r.err, e.err)
+	r.err = errors.Join(r.err, e.err)
 }
 
-func resolveEach[T any](r *resolver, at string, all map[string]T, resolve func(*expansion, T) T) map[string]T {
+func resolveEach[T any](r *resolver, at string, entries map[string]T, resolve func(*expansion, T) T) map[string]T {
 	resolved := map[string]T{}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		r.within(at+"."+name, func(e *expansion) { resolved[name] = resolve(e, all[name]) })
+	for _, name := range sortedKeys(entries) {
+		r.entry(at+"."+name, func(e *expansion) { resolved[name] = resolve(e, entries[name]) })
 	}
 	return resolved
 }
 
 func (r *resolver) server(e *expansion, s Server) Server {
 	if s.URL != "" {
-		s.URL, s.Access = e.url("url", s.URL), e.access(s.Access)
+		s.URL = e.expandURL("url", s.URL)
+		s.Access = e.expandAccess(s.Access)
 		return s
 	}
-	s.Command, s.Args = r.program(e.expand("command", "", s.Command)), e.expandList("args", s.Args)
-	s.Env, s.Dir = e.expandMap("env", s.Env), r.dir(e, s.Dir)
+	s.Command = r.program(e.expand("command", s.Command))
+	s.Args = e.expandList("args", s.Args)
+	s.Env = e.expandMap("env", s.Env)
+	s.Dir = r.folder(e, "cwd", s.Dir)
 	return s
 }
 
+// program makes a program's path absolute. A bare name stays as it is, to be found on the PATH.
 func (r *resolver) program(name string) string {
 	if strings.ContainsAny(name, `/\`) {
-		return r.path(name)
+		return r.config.path(name)
 	}
-	return name // to be found on the PATH
+	return name
 }
 
-func (r *resolver) dir(e *expansion, dir string) string {
-	dir = r.path(e.expand("cwd", "", dir))
-	e.destination = append(e.destination, dir)
-	return dir
+// folder expands a folder's path and makes it absolute. The absolute path counts toward the destination.
+func (r *resolver) folder(e *expansion, field, path string) string {
+	path = r.config.path(e.expand(field, path))
+	e.destination = append(e.destination, path)
+	return path
 }
 
 func (r *resolver) gateway(e *expansion, g Gateway) Gateway {
-	g.Inventory, g.Access = e.url("inventory", g.Inventory), e.access(g.Access)
+	g.Inventory = e.expandURL("inventory", g.Inventory)
+	g.Access = e.expandAccess(g.Access)
 	return g
 }
 
 func (r *resolver) http(e *expansion, s HTTPSource) HTTPSource {
-	return HTTPSource{e.access(s.Access), resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t HTTPTool) HTTPTool {
-		t.URL = e.url("url", t.URL)
+	s.Access = e.expandAccess(s.Access)
+	s.Tools = resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t HTTPTool) HTTPTool {
+		t.URL = e.expandURL("url", t.URL)
 		return t
-	})}
+	})
+	return s
 }
 
 func (r *resolver) cli(e *expansion, s CLISource) CLISource {
-	return CLISource{e.expandMap("env", s.Env), r.dir(e, s.Dir), resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t CLITool) CLITool {
+	s.Env = e.expandMap("env", s.Env)
+	s.Dir = r.folder(e, "cwd", s.Dir)
+	s.Tools = resolveEach(r, e.at+".tools", s.Tools, func(e *expansion, t CLITool) CLITool {
 		t.Command = e.expandList("command", t.Command)
 		t.Command[0] = r.program(t.Command[0])
 		return t
-	})}
+	})
+	return s
+}
+
+func (r *resolver) workspace(e *expansion, w Workspace) Workspace {
+	w.Path = r.folder(e, "path", w.Path)
+	if w.Exclude == nil {
+		w.Exclude = []string{".git", ".env", ".env.*"}
+	}
+	return w
+}
+
+func (r *resolver) recipient(e *expansion, to Recipient) Recipient {
+	to.Access = e.expandAccess(to.Access)
+	if to.Slack != "" {
+		to.Slack = e.expandURL("slack", to.Slack)
+		e.secrets = append(e.secrets, to.Slack) // the address is the credential
+		return to
+	}
+	to.Webhook = e.expandURL("webhook", to.Webhook)
+	to.Secret = e.expandSecret("secret", to.Secret)
+	return to
 }

@@ -35,40 +35,44 @@ type Recipient struct {
 }
 
 func (c *Config) fillReview() {
-	r := &c.Review
+	defaultSession := 7 * 24 * time.Hour
 	if c.Serve.OIDC != nil {
-		r.Session = cmp.Or(r.Session, 12*time.Hour)
+		defaultSession = 12 * time.Hour
 	}
-	r.Session, r.Remind = cmp.Or(r.Session, 7*24*time.Hour), cmp.Or(r.Remind, time.Hour)
+	c.Review.Session = cmp.Or(c.Review.Session, defaultSession)
+	c.Review.Remind = cmp.Or(c.Review.Remind, time.Hour)
 }
 
 func (c Config) checkReview() error {
-	r := c.Review
-	if address, err := netip.ParseAddrPort(r.Listen); r.Listen != "" && r.Listen != Off && (err != nil || !address.Addr().IsLoopback()) {
-		return c.origin.errorf("review.listen", "must be off, or a loopback address such as 127.0.0.1:8601; to reach other machines, use serve --http")
+	if !isValidListen(c.Review.Listen) {
+		return c.origin.errorf("review.listen",
+			"must be off, or a loopback address such as 127.0.0.1:8601; to reach other machines, use serve --http")
 	}
-	return checkEach("review.notify", r.Notify, func(at string, to Recipient) error {
-		switch {
-		case (to.Webhook == "") == (to.Slack == ""):
-			return c.origin.errorf(at, "give either webhook or slack")
-		case (to.Webhook == "") != (to.Secret == ""):
-			return c.origin.errorf(at, "a webhook needs a secret to sign with, and slack takes none")
-		}
-		for _, tenant := range to.Tenants {
-			if err := c.checkTenant(at+".tenants", tenant); err != nil {
-				return err
-			}
-		}
-		return c.checkAccess(at, to.Access)
-	})
+	return checkEach("review.notify", c.Review.Notify, c.checkRecipient)
 }
 
-func (r *resolver) recipient(e *expansion, to Recipient) Recipient {
-	if to.Access = e.access(to.Access); to.Slack != "" {
-		to.Slack = e.url("slack", to.Slack)
-		e.secrets = append(e.secrets, to.Slack) // the address is the credential
-	} else {
-		to.Webhook, to.Secret = e.url("webhook", to.Webhook), e.expand("secret", "secret", to.Secret)
+func isValidListen(listen string) bool {
+	if listen == "" || listen == Off {
+		return true
 	}
-	return to
+	address, err := netip.ParseAddrPort(listen)
+	return err == nil && address.Addr().IsLoopback()
+}
+
+func (c Config) checkRecipient(at string, to Recipient) error {
+	isWebhook := to.Webhook != ""
+	isSlack := to.Slack != ""
+	hasSecret := to.Secret != ""
+	switch {
+	case isWebhook == isSlack:
+		return c.origin.errorf(at, "give either webhook or slack")
+	case isWebhook != hasSecret:
+		return c.origin.errorf(at, "a webhook needs a secret to sign with, and slack takes none")
+	}
+	for _, tenant := range to.Tenants {
+		if err := c.checkTenantName(at+".tenants", tenant); err != nil {
+			return err
+		}
+	}
+	return c.checkAccess(at, to.Access)
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// These read a name as snake returns it.
+// These patterns match names, as [snakeCase] returns them.
 var (
 	// sensitive matches a name that mentions a credential, whether or not its value is one.
 	sensitive = regexp.MustCompile(
@@ -18,24 +18,31 @@ var (
 	settingName = regexp.MustCompile(`tokenizer|_(url|uri|endpoint|host|domain|file|path|dir|name|type|mode|method|` +
 		`provider|backend|store|model|encoding|format|scopes?|region|prefix|ttl|expiry|lifetime|timeout|policy)$|` +
 		`(^|_)(sort|partition|project|space|issue|cache|foreign|public|group|idempotency)_key$`)
+	// identifierName matches the name of a value that looks generated, and is no credential.
 	identifierName = regexp.MustCompile(`(^|_)(id|sha|commit|version|model|bucket)$`)
-	wordStart      = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	// wordStart matches where a word starts inside a name in camel case.
+	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 )
 
-// These read a value.
+// These patterns match values.
 var (
+	// quantity matches a number with any unit.
 	quantity = regexp.MustCompile(`^[\d.,_]+ ?[a-zA-Z]{0,3}$`)
-	choice   = regexp.MustCompile(`(?i)^(true|false|none|enabled?|disabled?|required|optional|default|include|` +
+	// choice matches a word that selects a setting.
+	choice = regexp.MustCompile(`(?i)^(true|false|none|enabled?|disabled?|required|optional|default|include|` +
 		`basic|bearer|oauth2?|api[_-]?key|header|anonymous)$`)
-	longRun      = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
-	base64Key    = regexp.MustCompile(`^[A-Za-z0-9+/]{40,}=*$`)
+	longRun   = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
+	base64Key = regexp.MustCompile(`^[A-Za-z0-9+/]{40,}=*$`)
+	// namesItsPart matches a value that itself says that a part of it is a credential, as a connection string does.
 	namesItsPart = regexp.MustCompile(`(?i)(password|pwd|secret|token|key)"?\s*[=:]|\bbearer `)
 )
 
-func snake(name string) string {
-	return strings.ToLower(notWord.ReplaceAllString(wordStart.ReplaceAllString(name, "${1}_$2"), "_"))
+func snakeCase(name string) string {
+	name = wordStart.ReplaceAllString(name, "${1}_$2")
+	return strings.ToLower(notWord.ReplaceAllString(name, "_"))
 }
 
+// isPath reports whether a value is a file's path. A key in base64 may begin with a slash too.
 func isPath(value string) bool {
 	isRooted := filepath.IsAbs(value) || strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./")
 	return isRooted && !base64Key.MatchString(value)
@@ -44,13 +51,15 @@ func isPath(value string) bool {
 // looksGenerated reports whether a value has a long run that mixes letters and digits.
 func looksGenerated(value string) bool {
 	return slices.ContainsFunc(longRun.FindAllString(value, -1), func(run string) bool {
-		return strings.ContainsAny(run, "0123456789") && strings.Trim(run, "0123456789") != ""
+		const digits = "0123456789"
+		hasLetter := strings.Trim(run, digits) != ""
+		return hasLetter && strings.ContainsAny(run, digits)
 	})
 }
 
 // isSecret reports whether a name says that its value is a credential, and the value does not say otherwise.
 func isSecret(name, value string) bool {
-	name = snake(name)
+	name = snakeCase(name)
 	switch {
 	case !sensitive.MatchString(name), choice.MatchString(value):
 		return false
@@ -67,7 +76,7 @@ func looksSecret(name, value string) bool {
 	if isPath(value) {
 		return false
 	}
-	name = snake(name)
+	name = snakeCase(name)
 	isIdentifier := identifierName.MatchString(name) && !strings.Contains(name, "session")
 	return namesItsPart.MatchString(value) || looksGenerated(value) && !isIdentifier
 }

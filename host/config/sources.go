@@ -1,13 +1,7 @@
 package config
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"slices"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/bridge/web"
@@ -60,7 +54,7 @@ type Gateway struct {
 	Plugins          map[string]tool.Rules `yaml:"plugins,omitempty"`
 }
 
-// Rules returns those of one plugin.
+// Rules returns the rules for one plugin.
 func (g Gateway) Rules(plugin string) tool.Rules {
 	if rules, named := g.Plugins[plugin]; named {
 		return rules
@@ -101,12 +95,12 @@ type CLITool struct {
 	Declaration `yaml:",inline"`
 }
 
-// Knowledge names what agents can find besides tools.
-type Knowledge struct {
-	// Overlays are YAML files, or folders of them.
-	Overlays []string `yaml:"overlays,omitempty"`
-	// Skills are folders with a SKILL.md, or folders of those.
-	Skills []string `yaml:"skills,omitempty"`
+// A Workspace is a folder that scripts can read, and change with approval.
+type Workspace struct {
+	Path string `yaml:"path"`
+	// Exclude has patterns for the names of files and folders that are out of reach. Nil means .git, .env and .env.*.
+	Exclude    []string `yaml:"exclude,omitempty"`
+	tool.Rules `yaml:",inline"`
 }
 
 // Embeddings is an OpenAI-compatible endpoint, for search by meaning.
@@ -114,53 +108,4 @@ type Embeddings struct {
 	URL    string `yaml:"url"`
 	Model  string `yaml:"model"`
 	Access `yaml:",inline"`
-}
-
-// A Schema is JSON Schema as JSON text. In a config it is written as YAML.
-type Schema []byte
-
-// UnmarshalYAML implements [yaml.Unmarshaler]. It keeps the order of keys, and the digits of numbers.
-func (s *Schema) UnmarshalYAML(node *yaml.Node) error {
-	// This refuses repeated keys, and aliases that loop or multiply.
-	if err := node.Decode(new(map[string]any)); err != nil {
-		return err
-	}
-	data, err := toJSON(node)
-	*s = data
-	return err
-}
-
-func toJSON(node *yaml.Node) ([]byte, error) {
-	var parts [][]byte
-	for _, child := range node.Content {
-		part, err := toJSON(child)
-		if err != nil {
-			return nil, err
-		}
-		parts = append(parts, part)
-	}
-	switch tag := node.ShortTag(); {
-	case node.Kind == yaml.AliasNode:
-		return toJSON(node.Alias)
-	case node.Kind == yaml.SequenceNode:
-		return slices.Concat([]byte("["), bytes.Join(parts, []byte(",")), []byte("]")), nil
-	case node.Kind == yaml.MappingNode:
-		var pairs [][]byte
-		for i := 0; i < len(parts); i += 2 {
-			key, _ := json.Marshal(node.Content[i].Value) // a string cannot fail
-			pairs = append(pairs, slices.Concat(key, []byte(":"), parts[i+1]))
-		}
-		return slices.Concat([]byte("{"), bytes.Join(pairs, []byte(",")), []byte("}")), nil
-	case tag == "!!merge":
-		return nil, errors.New("a schema cannot merge keys with <<; use an alias for a whole value")
-	case tag == "!!str" || tag == "!!timestamp":
-		return json.Marshal(node.Value)
-	case json.Valid([]byte(node.Value)):
-		return []byte(node.Value), nil
-	}
-	var value any
-	if err := node.Decode(&value); err != nil {
-		return nil, err
-	}
-	return json.Marshal(value)
 }

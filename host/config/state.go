@@ -14,20 +14,28 @@ type Runs struct {
 	Retain time.Duration `yaml:"retain,omitempty"`
 }
 
+// Audit is how the audit log is kept.
+type Audit struct {
+	// Retain is how long records are kept. Zero means for ever.
+	Retain time.Duration `yaml:"retain,omitempty"`
+}
+
 // OnPostgres reports whether the state is in PostgreSQL.
 func (c Config) OnPostgres() bool {
 	return strings.HasPrefix(c.State, "postgres://") || strings.HasPrefix(c.State, "postgresql://")
 }
 
 func (c *Config) fillState() error {
-	switch c.Runs.Lease = cmp.Or(c.Runs.Lease, 30*time.Second); {
-	case c.Runs.Lease < time.Second:
+	c.Runs.Lease = cmp.Or(c.Runs.Lease, 30*time.Second)
+	if c.Runs.Lease < time.Second {
 		return c.origin.errorf("runs.lease", "must be at least 1s")
-	case c.OnPostgres():
-	case strings.Contains(c.State, "://"):
-		return c.origin.errorf("state", "must be a folder, or a postgres:// URL")
-	default:
-		c.State = c.path(cmp.Or(c.State, ".drawbridge"))
 	}
+	if c.OnPostgres() {
+		return nil
+	}
+	if strings.Contains(c.State, "://") {
+		return c.origin.errorf("state", "must be a folder, or a postgres:// URL")
+	}
+	c.State = c.path(cmp.Or(c.State, ".drawbridge"))
 	return nil
 }
