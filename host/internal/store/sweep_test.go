@@ -20,7 +20,14 @@ func TestEveryReaderAppliesAnExpiry(t *testing.T) {
 		"Outline": func() (any, error) { return s.Outline(ctx, Scope{}, a.ID, Brief) },
 		"Pending": func() (any, error) { return s.Pending(ctx, a.ID) },
 		"Ready":   func() (any, error) { return s.Ready(ctx) },
-		"Links":   func() (any, error) { return nil, s.Links(ctx, Scope{}, Filter{}, func(Link) error { return nil }) },
+		"Links": func() (any, error) {
+			var last Link
+			err := s.Links(ctx, Scope{}, Filter{}, func(link Link) error {
+				last = link
+				return nil
+			})
+			return last, err
+		},
 	}
 	for name, read := range readers {
 		t.Log("reading with", name)
