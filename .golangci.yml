@@ -60,6 +60,7 @@ linters:
             - "**/host/internal/api/*.go"
             - "**/host/internal/notify/*.go"
             - "**/host/internal/report/*.go"
+            - "**/host/internal/effect/*.go"
             - "!$test"
           allow:
             - github.com/drawbridge/drawbridge/host/config
@@ -89,6 +90,7 @@ linters:
             - github.com/drawbridge/drawbridge/host/config
             - github.com/drawbridge/drawbridge/host/internal/api
             - github.com/drawbridge/drawbridge/host/internal/auth
+            - github.com/drawbridge/drawbridge/host/internal/effect
             - github.com/drawbridge/drawbridge/host/internal/notify
             - github.com/drawbridge/drawbridge/host/internal/observe
             - github.com/drawbridge/drawbridge/host/internal/secrets
@@ -108,6 +110,7 @@ linters:
             - github.com/drawbridge/drawbridge/host/internal/observe
             - github.com/drawbridge/drawbridge/host/internal/run$
             - github.com/drawbridge/drawbridge/host/internal/settings
+            - github.com/drawbridge/drawbridge/host/internal/effect
             - github.com/drawbridge/drawbridge/host/internal/store
           deny:
             - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}

@@ -6,8 +6,7 @@ import (
 	"time"
 )
 
-// Edited returns row n with other arguments. A reference stays wherever the new
-// arguments keep its null.
+// Edited returns row n with other arguments. They may be in the form of [Call.Editable].
 func (a *Action) Edited(n int, arguments json.RawMessage, by string) (Row, error) {
 	if err := a.checkStatus(n, Pending); err != nil {
 		return Row{}, err
@@ -20,26 +19,10 @@ func (a *Action) Edited(n int, arguments json.RawMessage, by string) (Row, error
 	}
 
 	row := a.Rows[n-1]
-	references, err := referencesLeftIn(arguments, row.References)
+	call, err := row.withEdited(arguments)
 	row.Edit = &Edit{By: by, Original: row.asked()}
-	row.Arguments = arguments
-	row.References = references
+	row.Call = call
 	return row, err
-}
-
-// referencesLeftIn returns those of the references whose places are still null in the arguments.
-func referencesLeftIn(arguments []byte, references []Reference) (left []Reference, _ error) {
-	nulls := map[string]bool{}
-	err := eachNull(arguments, func(pointer string, _ int64) error {
-		nulls[pointer] = true
-		return nil
-	})
-	for _, ref := range references {
-		if nulls[ref.At] {
-			left = append(left, ref)
-		}
-	}
-	return left, err
 }
 
 // Revise makes the next revision, with row in place of row n of the revision

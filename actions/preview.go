@@ -22,6 +22,9 @@ type Preview struct {
 	Plan      *Plan             `json:"plan,omitempty"`
 	Replaces  *Replaced         `json:"replaces,omitempty"`
 	Warning   string            `json:"warning,omitempty"`
+	// Summary and Warnings are set only for a reviewer's view. Summary says what the rows change, a tool to a line.
+	Summary  []string `json:"summary,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 	// Rows may be fewer than RowCount.
 	Rows []RowPreview `json:"rows,omitempty"`
 }
@@ -56,6 +59,10 @@ type RowPreview struct {
 	Change    *Change  `json:"change,omitempty"`
 	Repeats   *Repeat  `json:"repeats,omitempty"`
 	Receipt   *Receipt `json:"receipt,omitempty"`
+	// Effect, Marks and Warnings are set only for a reviewer's view. Marks say how the row is unlike the rest.
+	Effect   *Effect  `json:"effect,omitempty"`
+	Marks    []string `json:"marks,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // A Receipt is the record of a row that was claimed for sending.
@@ -69,6 +76,8 @@ type Receipt struct {
 	AsShown    bool            `json:"as_shown,omitempty"`
 	SettledBy  string          `json:"settled_by,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
+	// Sent has the arguments with their references filled in. It is left out for a row that has no reference.
+	Sent json.RawMessage `json:"sent_arguments,omitempty"`
 }
 
 // Described says in words what will fill each place in the arguments, by JSON Pointer.
@@ -130,6 +139,7 @@ func (a *Action) rowPreview(i int) RowPreview {
 func (a *Action) Preview() *Preview {
 	p := a.header()
 	p.Plan = a.Plan
+	sent := a.SentCalls()
 	for i, state := range a.States {
 		row := &a.Rows[i]
 		preview := a.rowPreview(i)
@@ -140,6 +150,9 @@ func (a *Action) Preview() *Preview {
 		preview.KeyPlace = row.KeyPlace
 		preview.Diff = row.Diff
 		preview.Receipt = state.receipt()
+		if call, isSent := sent[i+1]; isSent {
+			preview.Receipt.Sent = call.Arguments
+		}
 		p.Rows = append(p.Rows, preview)
 	}
 	return p

@@ -15,6 +15,9 @@ import (
 // off makes its outcome unknown.
 const stopGrace = 5 * time.Second
 
+// WouldFail starts the diff of a planned row that could not be carried out as things stood.
+const WouldFail = "As things stand, this would fail: "
+
 // A passage is one request on its way through the stages and the gate. It belongs to one goroutine.
 type passage struct {
 	Request
@@ -135,7 +138,7 @@ func (p *passage) preview(ctx context.Context) (diff string, _ *tool.Error) {
 	diff, err := p.entry.Source.Preview(ctx, p.sourceRequest())
 	if err != nil && p.LookAhead && err.Kind == tool.Failed {
 		// An earlier row of the plan may yet remove what stands in the call's way.
-		return "As things stand, this would fail: " + err.Message + "\n", nil
+		return WouldFail + err.Message + "\n", nil
 	}
 	return diff, err
 }

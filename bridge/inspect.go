@@ -33,6 +33,8 @@ type SourceReport struct {
 	Error    string       `json:"error,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
 	Tools    []ToolReport `json:"tools"`
+	// Suggestions are lines of config that the owner may want under the source's tools. The bridge makes none.
+	Suggestions []string `json:"suggestions,omitempty"`
 }
 
 // A ToolReport says how calls to a tool are treated, and why.
@@ -48,6 +50,9 @@ type ToolReport struct {
 	Note string `json:"note,omitempty"`
 	// Change is set while the tool waits for its owner to accept a new definition.
 	Change *DefinitionChange `json:"change,omitempty"`
+	// Required names the parameters that it needs, and HasBefore says that the owner has declared a read for it.
+	Required  []string `json:"-"`
+	HasBefore bool     `json:"-"`
 }
 
 // A DefinitionChange is how a tool differs from its pin.
@@ -138,6 +143,11 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 				entry.Name, entry.Rule.Queryable.Tool)
 			report.Warnings = append(report.Warnings, warning)
 		}
+		if before := entry.Rule.Before; before != nil && isGatedIn(one.listing, before.Tool) {
+			warning := fmt.Sprintf("what %s changes cannot be read by %s, which is gated; class it read_only",
+				entry.Name, before.Tool)
+			report.Warnings = append(report.Warnings, warning)
+		}
 	}
 	return report, nil
 }
@@ -153,11 +163,12 @@ func (b *Bridge) pinsIfChanged(ctx context.Context, listing *catalog.Listing) (m
 
 // hasGatedQuery reports whether a tool is queryable by one that is itself gated, and so could not be asked.
 func hasGatedQuery(entry *catalog.Entry, listing *catalog.Listing) bool {
-	if entry.Rule.Queryable == nil {
-		return false
-	}
-	query := listing.Find(entry.Rule.Queryable.Tool)
-	return query != nil && query.Class.Gated()
+	return entry.Rule.Queryable != nil && isGatedIn(listing, entry.Rule.Queryable.Tool)
+}
+
+func isGatedIn(listing *catalog.Listing, short string) bool {
+	entry := listing.Find(short)
+	return entry != nil && entry.Class.Gated()
 }
 
 func (b *Bridge) changeSince(pinned tool.Pin, definition tool.Definition) *DefinitionChange {
@@ -174,6 +185,12 @@ func indented(text []byte) string {
 
 func (b *Bridge) inspectTool(caller tool.Caller, entry *catalog.Entry) ToolReport {
 	report := ToolReport{Tool: entry.Name, Class: entry.Class, Why: entry.ClassReason}
+	report.HasBefore = entry.Rule.Before != nil
+	for _, parameter := range entry.Parameters() {
+		if parameter.Required {
+			report.Required = append(report.Required, b.Redact(parameter.Name))
+		}
+	}
 	outlook := b.setup.Load().outlook(caller, entry)
 	switch {
 	case entry.Hidden != "":

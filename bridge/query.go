@@ -29,7 +29,7 @@ func (b *Bridge) Query(
 		return nil, nil
 	}
 
-	arguments, ok := queryArguments(query, write.Arguments, row.EffectKey)
+	arguments, ok := fillArguments(query.Arguments, write.Arguments, row.EffectKey)
 	if !ok {
 		return nil, nil
 	}
@@ -37,20 +37,18 @@ func (b *Bridge) Query(
 	if err != nil {
 		return nil, err
 	}
-	kind, rest, _ := strings.Cut(write.Tool, ":")
-	source, _, _ := strings.Cut(rest, ":")
 	read := write
-	read.Tool = kind + ":" + source + ":" + query.Tool
+	read.Tool = siblingOf(write.Tool, query.Tool)
 	read.Reason = "find out whether " + write.Tool + " took effect"
 	read.Arguments = encoded
 
 	return b.askUntilConclusive(ctx, read, query, lost.Add(cmp.Or(query.After, defaultLandingTime)))
 }
 
-// queryArguments fills in a query's arguments. It fails if the write lacks a value that the query needs.
-func queryArguments(query *tool.Query, written json.RawMessage, effectKey string) (_ map[string]any, ok bool) {
+// fillArguments fills in those of a declared read. It fails if the write lacks a value that the read needs.
+func fillArguments(declared map[string]string, written json.RawMessage, effectKey string) (_ map[string]any, ok bool) {
 	arguments := map[string]any{}
-	for name, value := range query.Arguments {
+	for name, value := range declared {
 		path, isFromWrite := strings.CutPrefix(value, "$arguments.")
 		switch {
 		case value == "$key":

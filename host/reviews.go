@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 // Actions lists actions, newest first.
@@ -17,12 +16,13 @@ func (s *Session) Action(ctx context.Context, id string) (*actions.Action, error
 	return s.parts.Reviews.Action(ctx, s.actor, id)
 }
 
-// Review returns an action for a person to decide, without results. It asks the servers about the action's tools.
+// Review returns an action for a person to decide, with its effects, marks and warnings. It asks the servers about
+// the action's tools.
 func (s *Session) Review(ctx context.Context, id string) (*Review, error) {
-	return s.parts.Reviews.View(ctx, s.actor, id, store.Whole)
+	return s.parts.Reviews.WholeView(ctx, s.actor, id)
 }
 
-// Preview returns an action as the API gives it, with the link to its page.
+// Preview returns an action's own preview, with the link to its page.
 func (s *Session) Preview(ctx context.Context, action *actions.Action) *actions.Preview {
 	return s.parts.Reviews.Preview(ctx, action)
 }

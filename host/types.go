@@ -95,6 +95,10 @@ type (
 	Review = review.View
 	// A ReviewRow is one of its rows.
 	ReviewRow = review.Row
+	// A ReviewTable is its rows of one tool.
+	ReviewTable = review.Table
+	// A Difference is how a row differs from what it was.
+	Difference = review.Difference
 	// A Warning is something that a reviewer should know before they approve.
 	Warning = review.Warning
 	// An Edit gives a pending row other arguments.

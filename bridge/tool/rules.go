@@ -30,6 +30,16 @@ type Rule struct {
 	Idempotent *KeyPlace `yaml:"idempotent,omitempty"`
 	// Queryable declares how to find out whether a call took effect.
 	Queryable *Query `yaml:"queryable,omitempty"`
+	// Before declares how to read what a call would change, for its reviewer.
+	Before *Before `yaml:"before,omitempty"`
+}
+
+// A Before is a call to a direct tool that gives the record which a write is about.
+type Before struct {
+	// Tool is the name of a tool of the same source.
+	Tool string `yaml:"tool"`
+	// Arguments are strings. "$arguments.a.b" stands for that value in the write's arguments.
+	Arguments map[string]string `yaml:"arguments,omitempty"`
 }
 
 // A KeyPlace says where a call carries its effect key. At most one field is set.

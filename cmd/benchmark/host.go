@@ -133,7 +133,9 @@ func (b *bench) replay() {
 		}
 	})
 	approveAndResume := func() time.Duration {
-		must(s.Decide(b.ctx, paused.Action.ID, actions.Decision{Approve: true, Digest: paused.Action.Digest}))
+		// Any other approval makes the reads again, which would measure those and not the replay.
+		asShown := actions.Decision{Approve: true, Digest: paused.Action.Digest, AsShown: true}
+		must(s.Decide(b.ctx, paused.Action.ID, asShown))
 		return resume()
 	}
 	t := compare(7, first, approveAndResume)

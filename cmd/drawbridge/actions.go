@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -21,7 +22,8 @@ import (
 func (a *app) actionsCommand() *cobra.Command {
 	return group("actions", "Review and decide the writes that wait for approval",
 		a.listActionsCommand(),
-		a.command("show ID", "Show every row of an action", a.showAction),
+		a.showCommand(),
+		a.walkCommand(),
 		a.approveCommand(),
 		a.skipCommand(),
 		a.rejectCommand(),
@@ -46,15 +48,35 @@ func (a *app) listActionsCommand() *cobra.Command {
 	return listFlags(cmd, &filter, "pending", "decided", "done", "expired", "cancelled")
 }
 
-func (a *app) showAction(ctx context.Context, s *host.Session, args []string) error {
-	action, err := s.Action(ctx, args[0])
+func (a *app) showCommand() *cobra.Command {
+	var isFull bool
+	run := func(ctx context.Context, s *host.Session, args []string) error {
+		review, err := s.Review(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.print(review.Preview(), nil)
+		}
+		out := bufio.NewWriter(os.Stdout)
+		if err := showReview(ctx, out, s, review, isFull); err != nil {
+			return err
+		}
+		render.Choices(out, review, a.invocationAs())
+		return out.Flush()
+	}
+	cmd := a.command("show ID", "Show what an action will change, and its rows", run)
+	cmd.Flags().BoolVar(&isFull, "full", false, "print every row and every value of a long plan")
+	return cmd
+}
+
+func showReview(ctx context.Context, w io.Writer, s *host.Session, review *host.Review, isFull bool) error {
+	code, err := s.Source(ctx, review.RunID)
 	if err != nil {
 		return err
 	}
-	return a.print(s.Preview(ctx, action), func(w io.Writer) {
-		render.Action(w, action)
-		render.Choices(w, action, a.invocationAs())
-	})
+	render.Action(w, review, code, isFull)
+	return nil
 }
 
 func (a *app) exportCommand() *cobra.Command {

@@ -15,6 +15,8 @@ import (
 	"github.com/drawbridge/drawbridge/host"
 )
 
+var errDeclined = errors.New("nothing was decided")
+
 const digestUsage = "the `DIGEST` that \"actions show\" printed"
 
 // decisionCommand returns what approve, skip and reject have in common. Their flags fill in d.
@@ -83,7 +85,7 @@ func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes b
 		return nil
 	}
 	if ok, err := confirm(ctx, "Go on?"); !ok {
-		return errors.Join(err, errors.New("nothing was decided"))
+		return errors.Join(err, errDeclined)
 	}
 	return nil
 }
@@ -92,7 +94,7 @@ func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes b
 func (a *app) printChange(ctx context.Context, s *host.Session, action *actions.Action, what string) error {
 	return a.print(s.Preview(ctx, action), func(w io.Writer) {
 		fmt.Fprintf(w, "%s of %s.\n", what, action.ID)
-		render.Choices(w, action, a.invocationAs())
+		render.Choices(w, &host.Review{Action: action}, a.invocationAs())
 	})
 }
 
@@ -136,9 +138,13 @@ func (a *app) editCommand() *cobra.Command {
 			return err
 		}
 		return a.print(s.Preview(ctx, action), func(w io.Writer) {
-			fmt.Fprintf(w, "%s is now at revision %d, with a new digest.\n", action.ID, action.Revision)
-			render.Row(w, action, edit.Row)
-			render.Choices(w, action, a.invocationAs())
+			if action.Digest == edit.Digest {
+				fmt.Fprintf(w, "Those are the arguments that row %d has, so nothing has changed.\n", edit.Row)
+			} else {
+				fmt.Fprintf(w, "%s is now at revision %d, with a new digest.\n", action.ID, action.Revision)
+			}
+			render.Row(w, &host.Review{Action: action}, edit.Row)
+			render.Choices(w, &host.Review{Action: action}, a.invocationAs())
 		})
 	}
 	cmd := a.command("edit ID", "Give a pending row other arguments", run)

@@ -130,14 +130,14 @@ func (a *app) terminalDemo(ctx context.Context, s *host.Session) error {
 	fmt.Fprint(out, "\n2. Its reads go straight through. At its first write it pauses, and nothing has been sent.\n\n")
 	render.Streams(out, report)
 
-	action, err := s.Action(ctx, report.Action.ID)
+	action, err := s.Review(ctx, report.Action.ID)
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(out, "\n3. A reviewer sees every write that the script will make, at once.\n\n")
-	render.Action(out, action)
+	fmt.Fprint(out, "\n3. A reviewer sees every write that the script will make, at once, and what each will change.\n\n")
+	render.Action(out, action, "", true)
 	fmt.Fprintln(out)
-	approved, err := askDemoApproval(ctx, out, action)
+	approved, err := askDemoApproval(ctx, out, action.Action)
 	if err != nil {
 		return err
 	}

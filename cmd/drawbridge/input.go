@@ -17,20 +17,29 @@ import (
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// confirm asks a question at the terminal. Anything but yes is no.
-func confirm(ctx context.Context, question string) (bool, error) {
-	fmt.Fprint(os.Stderr, question, " [y/N] ")
-	answer := make(chan string, 1)
+// answers reads all that a person types, so that no line is lost between two questions.
+var answers = bufio.NewReader(os.Stdin)
+
+// ask asks a question at the terminal. hasEnded says that the input ended before a whole line.
+func ask(ctx context.Context, question string) (answer string, hasEnded bool, err error) {
+	fmt.Fprint(os.Stderr, question)
+	lines := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
+		line, _ := answers.ReadString('\n') // after an error it has no line break
+		lines <- line
 	}()
 	select {
-	case line := <-answer:
-		return line == "y" || line == "yes", nil
+	case line := <-lines:
+		return strings.TrimSpace(line), !strings.HasSuffix(line, "\n"), nil
 	case <-ctx.Done():
-		return false, context.Cause(ctx)
+		return "", false, context.Cause(ctx)
 	}
+}
+
+// confirm asks a question at the terminal. Anything but yes is no.
+func confirm(ctx context.Context, question string) (bool, error) {
+	answer, _, err := ask(ctx, question+" [y/N] ")
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
 }
 
 // openInput opens a file, or stdin for "-".

@@ -179,6 +179,9 @@ func (c Config) checkRule(at string, rule tool.Rule) error {
 			return err
 		}
 	}
+	if err := c.checkBefore(at, rule.Before); err != nil {
+		return err
+	}
 	key := rule.Key()
 	hasTwoPlaces := key.Argument != "" && key.Meta != ""
 	lacksPlace := rule.Idempotent != nil && key == tool.KeyPlace{}

@@ -193,9 +193,21 @@ func (l Leaf) Write(w io.Writer, indent string) {
 	}
 }
 
-// Block writes text behind a margin, so that no line of it can pass for ours.
+// HasOnlyCRLF reports whether a text has line breaks, and every one of them is CRLF.
+func HasOnlyCRLF(text string) bool {
+	breaks := strings.Count(text, "\n")
+	return breaks > 0 && strings.Count(text, "\r\n") == breaks
+}
+
+// Block writes text behind a margin, so that no line of it can pass for ours. If all its lines end in CRLF, it says so
+// once.
 func Block(w io.Writer, indent, text string, clean func(string) string) {
-	for line := range strings.SplitSeq(text, "\n") {
+	lineBreak := "\n"
+	if HasOnlyCRLF(text) {
+		lineBreak = "\r\n"
+		defer fmt.Fprintf(w, "%s(its lines end in CRLF)\n", indent)
+	}
+	for line := range strings.SplitSeq(text, lineBreak) {
 		fmt.Fprintf(w, "%s│ %s\n", indent, clean(line))
 	}
 }

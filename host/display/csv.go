@@ -31,6 +31,7 @@ func inert(text string) string {
 }
 
 // CSV writes an action's rows for a spreadsheet. An apostrophe stands before anything that could start a formula.
+// A row that has been sent has its references filled in.
 func CSV(w io.Writer, a *actions.Action) error {
 	// Excel misreads UTF-8 that has no byte order mark.
 	if _, err := io.WriteString(w, "\ufeff"); err != nil {
@@ -44,14 +45,18 @@ func CSV(w io.Writer, a *actions.Action) error {
 		_ = out.Write(append(cells, argumentsJSON)) // out.Error reports a failure
 	}
 
-	columns, values := argumentColumns(a.Rows)
+	rows := slices.Clone(a.Rows)
+	for n, call := range a.SentCalls() {
+		rows[n-1].Call = call
+	}
+	columns, values := argumentColumns(rows)
 	heading := []string{"row", "tool_name", "status", "decided_by", "note", "reason"}
 	for _, name := range columns {
 		heading = append(heading, "arguments."+name)
 	}
 	write(heading, "arguments_json")
 
-	for i, row := range a.Rows {
+	for i, row := range rows {
 		state := a.States[i]
 		cells := []string{strconv.Itoa(i + 1), row.Tool, string(state.Status), state.DecidedBy, state.Note, row.Reason}
 		for _, name := range columns {

@@ -21,11 +21,11 @@ func listActions(ctx context.Context, s *host.Session, _ string, in listQuery) (
 }
 
 func getAction(ctx context.Context, s *host.Session, id string, _ none) (*actions.Preview, error) {
-	action, err := s.Action(ctx, id)
+	review, err := s.Review(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return s.Preview(ctx, action), nil
+	return review.Preview(), nil
 }
 
 func export(w http.ResponseWriter, r *http.Request, s *host.Session) error {

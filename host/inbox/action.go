@@ -29,9 +29,13 @@ type actionPage struct {
 	Run *host.Report
 	// Shown has the part of each table that is on the page.
 	Shown []*tablePage
-	// Matching are those of Mine that the filter lets through, and Unseen counts those of Mine that are not on the page.
-	Matching actions.RowSet
-	Unseen   int
+	// Matching are those of Mine that the filter lets through, and OffPage those of them that the page has no room for.
+	Matching, OffPage actions.RowSet
+	// Unseen counts those of Mine that are not on the page.
+	Unseen int
+	// Totals counts the rows of all the run's actions, and Actions those actions.
+	Totals  []total
+	Actions int
 
 	Code  []codeLine
 	Reads []audit.Record
@@ -39,6 +43,7 @@ type actionPage struct {
 
 func newActionPage(view *review.View, l lens) *actionPage {
 	a := &actionPage{View: view, Summary: view.Summarise(), Unseen: len(view.Mine)}
+	isOnPage := map[int]bool{}
 	for _, table := range a.Tables {
 		matching := l.apply(table)
 		for _, r := range matching {
@@ -50,11 +55,13 @@ func newActionPage(view *review.View, l lens) *actionPage {
 		for _, r := range shown.Rows {
 			if r.Mine {
 				a.Unseen--
+				isOnPage[r.N] = true
 			}
 		}
 		a.Shown = append(a.Shown, shown)
 	}
 	slices.Sort(a.Matching)
+	a.OffPage = slices.DeleteFunc(slices.Clone(a.Matching), func(n int) bool { return isOnPage[n] })
 	return a
 }
 
@@ -99,6 +106,12 @@ func (v *visit) showAction(problem error) error {
 		return err
 	}
 
+	if l.text != "" {
+		if err := v.host.Reviews.LoadResults(v.ctx, v.actor, view); err != nil {
+			return err
+		}
+	}
+
 	a := newActionPage(view, l)
 	if err := v.expand(a); err != nil {
 		return err
@@ -112,7 +125,68 @@ func (v *visit) showAction(problem error) error {
 	if err := v.addScript(a); err != nil {
 		return err
 	}
-	return v.show(page{Template: "action", Section: "inbox", Title: a.Headline, Watch: watch, problem: problem}, a)
+	if err := v.addTotals(a); err != nil {
+		return err
+	}
+	p := page{Template: "action", Section: "inbox", Title: a.Headline, Watch: watch, problem: problem}
+	p.Done = doneOn(view, v.param("did"))
+	return v.show(p, a)
+}
+
+// A total counts the rows that have a status.
+type total struct {
+	Status actions.RowStatus
+	Rows   int
+}
+
+// addTotals counts the rows of a run that has ended.
+func (v *visit) addTotals(a *actionPage) error {
+	if !a.Run.Status.Ended() {
+		return nil
+	}
+	all, err := v.host.Reviews.List(v.ctx, v.actor, host.Filter{RunID: a.RunID})
+	if err != nil {
+		return err
+	}
+	a.Actions = len(all)
+	for _, status := range review.StatusesByUrgency {
+		sum := total{Status: status}
+		for _, action := range all {
+			sum.Rows += action.Counts[status]
+		}
+		if sum.Rows > 0 {
+			a.Totals = append(a.Totals, sum)
+		}
+	}
+	return nil
+}
+
+func wentWrong(status actions.RowStatus) bool {
+	return status == actions.Failed || status == actions.Unknown
+}
+
+// Mood is the class of the action's status, which is good news only if some row has succeeded and none has failed.
+func (a *actionPage) Mood() string {
+	switch {
+	case a.Status() != actions.StatusDone:
+		return string(a.Status())
+	case slices.ContainsFunc(a.Counts, func(c review.StatusRows) bool { return wentWrong(c.Status) }):
+		return "failed"
+	case a.RowsWith(actions.Succeeded) == nil:
+		return ""
+	}
+	return "done"
+}
+
+// RunMood is the same for the run's ending.
+func (a *actionPage) RunMood() string {
+	switch {
+	case slices.ContainsFunc(a.Totals, func(t total) bool { return wentWrong(t.Status) }):
+		return "bad"
+	case a.Run.Status == host.Completed:
+		return "good"
+	}
+	return ""
 }
 
 // expand puts the whole of each value that the page shows in place of its abridgement.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // maxCode bounds the script that a page shows.
@@ -76,11 +77,18 @@ func classOf(match []int) string {
 // A diffPart is lines of a diff that are of one kind.
 type diffPart struct{ Class, Text string }
 
+// hunkHeader matches the lines of a unified diff, after its first hunk begins, that are no part of the file.
+var hunkHeader = regexp.MustCompile(`(?m)^(@@|\\).*\n`)
+
 var diffClasses = map[byte]string{'+': "added", '-': "removed", '@': "comment"}
 
 // diffParts joins like lines, since fewer elements keep a long diff quick.
 func diffParts(diff string) (parts []diffPart) {
 	const maxPart = 4096
+	_, hunks, hasHunks := strings.Cut(diff, "\n@@")
+	if hasHunks && display.HasOnlyCRLF(hunkHeader.ReplaceAllString("@@"+hunks, "")) {
+		diff = strings.ReplaceAll(diff, "\r\n", "\n") + "@@ Its lines end in CRLF.\n"
+	}
 	for line := range strings.Lines(diff) {
 		class := diffClasses[line[0]]
 		last := len(parts) - 1

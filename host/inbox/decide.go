@@ -8,6 +8,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
 // decide takes the form of an action's page. If that is refused, the page is shown again with the reason.
@@ -24,7 +25,10 @@ func (v *visit) decide() error {
 		}
 	}
 	if _, err := v.host.Reviews.Decide(v.ctx, v.actor, id, decision); err != nil {
-		return refuse(err)
+		view, viewErr := v.host.Reviews.View(v.ctx, v.actor, id, store.Brief)
+		if viewErr != nil || !isRepeat(view, verb, decision) {
+			return refuse(err)
+		}
 	}
 	return v.redirect("/actions/" + id + "?did=" + verb)
 }

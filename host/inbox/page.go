@@ -20,14 +20,16 @@ type page struct {
 	Template, Title, Section string
 	// Watch, if set, is an address that answers when the page is out of date.
 	Watch string
+	// Done says what the request before this page has done.
+	Done string
 	// problem is why the request that led here was refused.
 	problem error
 
 	// [visit.show] fills in the rest.
 
 	Data any
-	// Problem and Done tell of the request before this page.
-	Problem, Done string
+	// Problem is the message of problem.
+	Problem string
 	// Who is signed in, and Admin says that they see the owner's pages.
 	Who   string
 	Admin bool
@@ -35,17 +37,6 @@ type page struct {
 	// Assets is the version of the style sheet and the script.
 	Assets string
 	Form   url.Values
-}
-
-// done has what a page may say of the request before it, by the parameter "did".
-var done = map[string]string{
-	"approve": "Your approval is recorded.",
-	"reject":  "Your rejection is recorded.",
-	"settle":  "The row is settled.",
-	"skip":    "Those rows are left out.",
-	"edit":    "The row is edited, and still needs approval.",
-	"cancel":  "The run is cancelled.",
-	"accept":  "The new definition is accepted.",
 }
 
 // templates are parsed on first use, which keeps that out of every command's start.
@@ -75,7 +66,6 @@ func (v *visit) show(p page, data any) error {
 	}
 	p.Data = data
 	p.Form = v.r.Form
-	p.Done = done[v.param("did")]
 	p.Assets = assetsVersion()
 	if v.isSignedIn {
 		p.Who = cmp.Or(v.actor.Name(), "owner")

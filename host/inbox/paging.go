@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/display"
 	"github.com/drawbridge/drawbridge/host/internal/review"
 )
@@ -55,6 +56,8 @@ func (l lens) apply(table *review.Table) []*review.Row {
 	switch {
 	case l.sort == "status":
 		slices.SortStableFunc(rows, func(a, b *review.Row) int { return cmp.Compare(a.Status, b.Status) })
+	case l.folds():
+		slices.SortStableFunc(rows, func(a, b *review.Row) int { return foldRank(table, a) - foldRank(table, b) })
 	case column >= 0:
 		slices.SortStableFunc(rows, func(a, b *review.Row) int { return compareCells(a.Cells[column], b.Cells[column]) })
 	}
@@ -62,6 +65,17 @@ func (l lens) apply(table *review.Table) []*review.Row {
 		slices.Reverse(rows)
 	}
 	return rows
+}
+
+// folds reports whether rows that are alike are folded together. A reviewer who filters or sorts wants each by itself.
+func (l lens) folds() bool { return l.text == "" && l.show == "" && l.sort == "" && !l.descending }
+
+// foldRank puts the rows that are in no fold first, and then those of each fold together.
+func foldRank(table *review.Table, r *review.Row) int {
+	if r.Fold == nil {
+		return -1
+	}
+	return slices.Index(table.Groups, r.Fold)
 }
 
 func (l lens) shows(r *review.Row) bool {
@@ -86,7 +100,11 @@ func (l lens) finds(r *review.Row) bool {
 			return true
 		}
 	}
-	return isIn(r.Reason) || isIn(r.Note)
+	isNamed := func(record actions.Record) bool { return isIn(record.Name) }
+	if r.Effect != nil && slices.ContainsFunc(r.Effect.Records, isNamed) {
+		return true
+	}
+	return isIn(r.Reason) || isIn(r.Note) || isIn(string(r.Result))
 }
 
 // compareCells orders cells by their first values, with numbers by size, and the cells that have no value last.
@@ -109,8 +127,16 @@ type tablePage struct {
 	// Rows are those of the Matching rows that come after the first From, and fit.
 	Rows           []*shownRow
 	From, Matching int
+	// Parts has the same rows: first any that are in no fold, and then those of each fold.
+	Parts []*tablePart
 	// Previous is the From of the page before.
 	Previous int
+}
+
+// A tablePart is rows that stand together on a page. Fold is nil for those that are always in view.
+type tablePart struct {
+	Fold *review.Group
+	Rows []*shownRow
 }
 
 // A shownRow is a row with the start of its result.
@@ -133,7 +159,17 @@ func (l lens) page(table *review.Table, matching []*review.Row, tables int) *tab
 	before, rest := matching[:t.From], matching[t.From:]
 	t.Previous = t.From - countFitting(slices.Backward(before), tables)
 	for _, r := range rest[:countFitting(slices.All(rest), tables)] {
-		t.Rows = append(t.Rows, &shownRow{Row: r})
+		shown := &shownRow{Row: r}
+		t.Rows = append(t.Rows, shown)
+		var fold *review.Group
+		if l.folds() {
+			fold = r.Fold
+		}
+		if len(t.Parts) == 0 || t.Parts[len(t.Parts)-1].Fold != fold {
+			t.Parts = append(t.Parts, &tablePart{Fold: fold})
+		}
+		part := t.Parts[len(t.Parts)-1]
+		part.Rows = append(part.Rows, shown)
 	}
 	return t
 }
@@ -156,6 +192,18 @@ func countFitting(rows iter.Seq2[int, *review.Row], tables int) (count int) {
 func weightOf(r *review.Row) int {
 	const markupPerValue = 100
 	weight := r.Weight()
+	if e := r.Effect; e != nil {
+		for _, record := range e.Records {
+			for _, field := range record.Holds {
+				weight += len(field.Value) + markupPerValue
+			}
+		}
+		for _, change := range e.Changes {
+			for _, edit := range change.Edits {
+				weight += len(edit.Was) + len(edit.Now) + 2*markupPerValue
+			}
+		}
+	}
 	for _, cell := range r.All {
 		for _, leaf := range cell.Leaves {
 			weight += len(leaf.Name) + len(leaf.Rest) + markupPerValue

@@ -1,8 +1,6 @@
 package inbox
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,6 +25,10 @@ type rowPage struct {
 	MayChange bool
 	Result    []byte
 	Code      []codeLine
+	// Needed are the values that settling it must give. Basis changes with its call.
+	Needed   []needed
+	Basis    string
+	Conflict *conflict
 }
 
 func newRowPage(view *review.View, n int) *rowPage {
@@ -36,6 +38,8 @@ func newRowPage(view *review.View, n int) *rowPage {
 		Row:       r,
 		Facts:     view.Tools[r.Tool],
 		Sources:   slices.Compact(slices.Sorted(slices.Values(r.ReferencedRows()))),
+		Needed:    neededOf(view.Action, n),
+		Basis:     basisOf(r),
 		MayChange: view.Barred == nil && view.Eligible(n, view.Reviewer),
 	}
 	if r.Status == actions.Pending && r.Needs != nil {
@@ -60,6 +64,13 @@ func (v *visit) row() error { return v.showRow(nil) }
 // showRow shows the page, and above it any problem with the request that led here.
 func (v *visit) showRow(problem error) error {
 	reviews := v.host.Reviews
+	watch, err := v.watchAddress(v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if problem != nil { // an update would take away what was typed
+		watch = ""
+	}
 	view, err := reviews.View(v.ctx, v.actor, v.r.PathValue("id"), store.Outline)
 	if err != nil {
 		return err
@@ -73,6 +84,7 @@ func (v *visit) showRow(problem error) error {
 	}
 
 	data := newRowPage(view, n)
+	data.Conflict = v.conflictWith(view, data.Row)
 	results, err := reviews.Results(v.ctx, v.actor, view.ID, n, n, 0)
 	if err != nil {
 		return err
@@ -81,43 +93,6 @@ func (v *visit) showRow(problem error) error {
 	if data.Code, err = v.code(view.RunID, map[int]bool{data.Row.Line: true}); err != nil {
 		return err
 	}
-	return v.show(page{Template: "row", Section: "inbox", Title: fmt.Sprint("Row ", n), problem: problem}, data)
-}
-
-// changeRow edits or settles. After a refusal, the form keeps what was typed.
-func (v *visit) changeRow() error {
-	id := v.r.PathValue("id")
-	var did string
-	var err error
-	switch button := v.r.PostFormValue("do"); button {
-	case "edit":
-		did, err = "edit", v.editRow(id)
-	case "succeeded", "failed":
-		did, err = "settle", v.settleRow(id, button == "succeeded")
-	default:
-		err = actions.Errorf(host.ErrInvalid, "the form does not say what to do")
-	}
-	if err != nil {
-		return v.showRow(err)
-	}
-	return v.redirect("/actions/" + id + "?did=" + did)
-}
-
-func (v *visit) editRow(id string) error {
-	var arguments bytes.Buffer
-	if err := json.Compact(&arguments, []byte(v.param("arguments"))); err != nil {
-		return actions.Errorf(host.ErrInvalid, "the arguments are not JSON: %v", err)
-	}
-	edit := review.Edit{Row: v.rowNumber(), Digest: v.param("digest"), Arguments: arguments.Bytes()}
-	_, err := v.host.Reviews.Edit(v.ctx, v.actor, id, edit)
-	return err
-}
-
-func (v *visit) settleRow(id string, succeeded bool) error {
-	settlement := actions.Settlement{Row: v.rowNumber(), Succeeded: succeeded, Note: v.param("reason")}
-	if result := v.param("result"); result != "" {
-		settlement.Result = []byte(result)
-	}
-	_, err := v.host.Reviews.Settle(v.ctx, v.actor, id, settlement)
-	return err
+	title := fmt.Sprint("Row ", n)
+	return v.show(page{Template: "row", Section: "inbox", Title: title, Watch: watch, problem: problem}, data)
 }

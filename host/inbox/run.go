@@ -54,7 +54,11 @@ func (v *visit) run() error {
 	if data.Status.Ended() {
 		watch = ""
 	}
-	return v.show(page{Template: "run", Section: "runs", Title: "Run", Watch: watch}, data)
+	p := page{Template: "run", Section: "runs", Title: "Run", Watch: watch}
+	if v.param("did") == "cancel" && data.Status == host.Cancelled {
+		p.Done = "The run is cancelled."
+	}
+	return v.show(p, data)
 }
 
 func (v *visit) addTimeline(data *runPage) error {

@@ -43,7 +43,11 @@ func (v *visit) servers() error {
 		}
 		data.Servers = append(data.Servers, server{SourceReport: source, Paths: paths})
 	}
-	return v.show(page{Template: "servers", Section: "servers", Title: "Servers"}, data)
+	p := page{Template: "servers", Section: "servers", Title: "Servers"}
+	if v.param("did") == "accept" {
+		p.Done = "The new definition is accepted."
+	}
+	return v.show(p, data)
 }
 
 func (v *visit) accept() error {

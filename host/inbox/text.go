@@ -24,6 +24,9 @@ var functions = template.FuncMap{
 	"value":       value,
 	"sentence":    sentence,
 	"capitalised": capitalised,
+	"edited":      edited,
+	"origin":      display.Origin,
+	"verb":        display.Verb,
 	"pretty":      pretty,
 	"ago":         ago,
 	"diff":        diffParts,
@@ -120,7 +123,20 @@ func value(leaf display.Leaf) template.HTML {
 	if hasLongWord(leaf.Text) {
 		class += " long"
 	}
-	return `<span class="` + template.HTML(class) + `">` + text(leaf.Text) + `</span>`
+	shown, note := leaf.Text, template.HTML("")
+	if display.HasOnlyCRLF(shown) {
+		shown = strings.ReplaceAll(shown, "\r\n", "\n")
+		note = `<small class="absent"> Its lines end in CRLF.</small>`
+	}
+	return `<span class="` + template.HTML(class) + `">` + text(shown) + `</span>` + note
+}
+
+// edited is [text] for the words of an edit. If those are only white space, it shows each character of them.
+func edited(words string) template.HTML {
+	if strings.Trim(words, " \n") != "" {
+		return text(words)
+	}
+	return text(strings.NewReplacer(" ", "·", "\n", "↵").Replace(words))
 }
 
 // plainOpeners are the first words of messages that are known to be no name.

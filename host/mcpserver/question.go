@@ -20,6 +20,12 @@ func question(review *host.Review) string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "Approve %s?\n", display.Count(len(review.Mine), "write"))
+	tables := review.Summarise().Tables
+	for _, table := range tables {
+		if sentence := table.Sentence(); sentence != "" {
+			fmt.Fprintln(&text, sentence)
+		}
+	}
 	if review.Plan != nil && !review.Plan.Complete {
 		text.WriteString("The script may ask for more afterwards.\n")
 		display.Assumptions(&text, review.Plan, "")
@@ -27,8 +33,14 @@ func question(review *host.Review) string {
 	for _, warning := range review.ActionWarnings() {
 		fmt.Fprintln(&text, warning)
 	}
+	rows := make([]*host.ReviewRow, len(review.Rows))
+	for _, table := range tables {
+		for _, row := range table.All {
+			rows[row.N-1] = row
+		}
+	}
 	for _, n := range review.Mine {
-		writeRow(&text, review, n)
+		writeRow(&text, review, rows[n-1])
 		if text.Len() > maxQuestion {
 			return ""
 		}
@@ -36,17 +48,20 @@ func question(review *host.Review) string {
 	return text.String()
 }
 
-func writeRow(w io.Writer, review *host.Review, n int) {
-	row := review.Rows[n-1]
-	fmt.Fprintf(w, "\nRow %d: %s\n", n, display.Tool(row.Tool))
+func writeRow(w io.Writer, review *host.Review, row *host.ReviewRow) {
+	fmt.Fprintf(w, "\nRow %d: %s\n", row.N, display.Tool(row.Tool))
 	display.Arguments(w, row.Call, "    ")
 	if row.Reason != "" {
 		fmt.Fprintf(w, "  The agent says: %s\n", display.Quoted(row.Reason))
 	}
+	display.Effect(w, row.Effect, "  ")
+	for _, mark := range row.Marks() {
+		fmt.Fprintf(w, "  Unlike the rest: %s\n", mark)
+	}
 	if row.Diff != "" {
 		display.Block(w, "  ", strings.TrimSuffix(row.Diff, "\n"), display.Line)
 	}
-	for _, warning := range append(review.ToolWarnings(row.Tool), review.RowWarnings(n)...) {
+	for _, warning := range append(review.ToolWarnings(row.Tool), row.Warnings...) {
 		fmt.Fprintf(w, "  Careful: %s\n", warning)
 	}
 }

@@ -101,6 +101,9 @@ func (f Filter) Unused(names []string) (unused []string) {
 		if query := f.rules.Tools[name].Queryable; query != nil && !slices.Contains(names, query.Tool) {
 			unused = append(unused, query.Tool)
 		}
+		if before := f.rules.Tools[name].Before; before != nil && !slices.Contains(names, before.Tool) {
+			unused = append(unused, before.Tool)
+		}
 	}
 	return unused
 }

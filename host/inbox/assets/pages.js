@@ -7,14 +7,21 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 // Selection
 
+// With this script, the box that selects all matching rows stands only for those that are not on the page. So a row
+// on the page can be unticked by itself.
+const rowBoxes = () => $$("table input[name=row]");
+const matchingBox = $("[data-off-page]");
+if (matchingBox) {
+  matchingBox.value = matchingBox.dataset.offPage;
+  matchingBox.name = matchingBox.value ? "row" : "";
+}
+
 function showSelection() {
-  const chosen = $$("input[name=row]:checked");
-  const count = Math.max(chosen.length, ...chosen.map((box) => box.dataset.count ?? 0));
-  const matching = chosen.find((box) => box.dataset.count);
+  const ticked = rowBoxes().filter((box) => box.checked).length;
+  const count = ticked + (matchingBox?.checked ? Number(matchingBox.dataset.count) : 0);
   for (const part of $$("[data-when]")) part.hidden = (part.dataset.when === "some") !== count > 0;
-  for (const label of $$("[data-selected]")) {
-    label.textContent = `${Number(matching?.dataset.count ?? count).toLocaleString("en")} selected`;
-  }
+  for (const label of $$("[data-selected]")) label.textContent = `${count.toLocaleString("en")} selected`;
+  if (matchingBox) matchingBox.indeterminate = matchingBox.checked && ticked < rowBoxes().length;
   for (const all of $$("[data-all]")) {
     const boxes = $$("input[name=row]", all.closest("table"));
     all.hidden = boxes.length < 2;
@@ -43,7 +50,7 @@ function restoreSelection() {
 
 let lastBox;
 document.addEventListener("click", ({ target, shiftKey }) => {
-  const boxes = $$("table input[name=row]");
+  const boxes = rowBoxes();
   let chosen = [];
   if (target.matches("[data-all]")) chosen = $$("input[name=row]", target.closest("table"));
   if (target.matches("[data-count]")) chosen = boxes;
@@ -53,8 +60,7 @@ document.addEventListener("click", ({ target, shiftKey }) => {
     lastBox = target;
   }
   for (const box of chosen) box.checked = target.checked;
-  if (chosen.length && !target.checked) for (const all of $$("[data-count]")) all.checked = false;
-  if (chosen.length) {
+  if (chosen.length || target === matchingBox) {
     showSelection();
     saveSelection();
   }
@@ -85,10 +91,10 @@ document.addEventListener("submit", (event) => {
 // Keys. None of them decides anything.
 
 function step(by) {
-  const rows = $$("[data-row]");
-  const at = rows.indexOf(document.activeElement.closest("[data-row]"));
-  const next = rows[at < 0 ? 0 : at + by];
-  if (next) $("a", next).focus();
+  const stops = $$("[data-row], .fold > summary").filter((stop) => stop.checkVisibility());
+  const at = stops.indexOf(document.activeElement.closest("[data-row]") ?? document.activeElement);
+  const next = stops[at < 0 ? 0 : at + by];
+  (next?.querySelector("a") ?? next)?.focus();
 }
 
 const focusButton = (key) => $$(`[data-key=${key}]`).find((button) => button.checkVisibility())?.focus();
@@ -112,21 +118,25 @@ document.addEventListener("keydown", (event) => {
 
 // Live updates
 
+const isBeingFilledIn = (part) =>
+  $$("textarea, input.mono", part).some((field) => field.value !== field.defaultValue || field === document.activeElement);
+
 // Rows never change under a reviewer who is deciding them: the page says that it is stale.
 function update(fresh) {
   const basis = $("[data-basis]")?.dataset.basis;
   if (basis && $("[data-basis]", fresh)?.dataset.basis !== basis) {
     $("#stale > div").replaceChildren(...$$("#decisions, #ending", fresh));
     $("#stale").hidden = false;
+    $("#done").hidden = true;
     for (const control of $$("#decide button, #decide input")) control.disabled = true;
     return false;
   }
   const focused = document.activeElement.id;
   const news = $("[data-news]")?.textContent;
-  for (const part of basis ? $$("#decisions") : $$("[data-live]")) {
+  for (const part of basis ? $$("#decisions, #done") : $$("[data-live]")) {
     const next = fresh.getElementById(part.id);
     const open = $$("details", part).map((details) => details.open);
-    if (!next || next.isEqualNode(part)) continue;
+    if (!next || next.isEqualNode(part) || isBeingFilledIn(part)) continue;
     $$("details", next).forEach((details, i) => (details.open = open[i] ?? details.open));
     part.replaceWith(next);
   }

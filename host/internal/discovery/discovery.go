@@ -11,6 +11,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/effect"
 	"github.com/drawbridge/drawbridge/host/internal/settings"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/host/internal/threads"
@@ -88,6 +89,9 @@ func (s *Service) Inspect(ctx context.Context, actor auth.Actor) (bridge.Inspect
 	}
 	inspection, err := s.Bridge.Inspect(ctx, caller)
 
+	for i, source := range inspection.Servers {
+		inspection.Servers[i].Suggestions = effect.Suggest(source)
+	}
 	current := s.Settings.Current()
 	inspection.Warnings = append(inspection.Warnings, current.MissingElsewhere...)
 	if !actor.SeesWholeHost() {

@@ -10,6 +10,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/effect"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
 	"github.com/drawbridge/drawbridge/host/internal/observe"
 	"github.com/drawbridge/drawbridge/host/internal/settings"
@@ -45,6 +46,10 @@ type attempt struct {
 	// history has an exchange for each step before next.
 	history []exchange
 	clock   journal.Clock
+	// reads are those that old values can come from. readsBeforeWrite counts, by source, those that came before the
+	// last write that was sent to it.
+	reads            []effect.Read
+	readsBeforeWrite map[string]int
 
 	// turn is nil unless the run is in a thread.
 	turn   *store.Turn
@@ -230,7 +235,7 @@ func (a *attempt) runScript(ctx context.Context, python Interpreter, script *sto
 		result, err = a.runOnce(ctx, python, job)
 	}
 	if err == nil && a.paused != nil {
-		a.action, err = a.paused.newAction()
+		a.action, err = a.paused.newAction(ctx)
 	}
 
 	if a.turn != nil {

@@ -129,7 +129,7 @@ func (p *pause) confirmsPlan() bool {
 }
 
 // newAction returns the best trial as the run's next action.
-func (p *pause) newAction() (*store.NewAction, error) {
+func (p *pause) newAction(ctx context.Context) (*store.NewAction, error) {
 	a, best := p.attempt, p.best
 	best.plan.OldReads = a.readLines.beforeLastWrite()
 	action := best.draft.action(best.plan, p.step, p.responses)
@@ -144,6 +144,9 @@ func (p *pause) newAction() (*store.NewAction, error) {
 		}
 	}
 	var err error
+	if action.Effects, err = a.effectsOf(ctx, best); err != nil {
+		return nil, err
+	}
 	action.Forecast, err = journal.Encode(slices.Clip(best.forecast[:best.planned]))
 	return action, err
 }

@@ -228,6 +228,8 @@ func (a *attempt) rewind(ctx context.Context) {
 
 	a.next = 0
 	a.history = nil
+	a.reads = nil
+	a.readsBeforeWrite = nil
 	a.clock = journal.Clock{}
 	a.readsSinceRow = 0
 	a.skips = nil

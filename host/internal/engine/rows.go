@@ -131,6 +131,11 @@ func (a *attempt) send(ctx context.Context, ledger *store.Ledger) error {
 			return err
 		}
 	}
+	if ledger.Row.Status == actions.Approved {
+		if err := a.checkEffect(ctx, ledger.Number); err != nil {
+			return err
+		}
+	}
 
 	action := a.plan.Action
 	began := time.Now()

@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/guest"
+	"github.com/drawbridge/drawbridge/host/internal/effect"
 	"github.com/drawbridge/drawbridge/host/internal/journal"
 	"github.com/drawbridge/drawbridge/sandbox"
 )
@@ -31,6 +32,8 @@ type trial struct {
 	forecast journal.Forecast
 	planned  int
 	at       journal.Position
+	// reads are those that old values can come from.
+	reads []effect.Read
 	// line is that of the latest call.
 	line int
 
@@ -154,6 +157,7 @@ func (t *trial) add(
 		default:
 			entry := entryOf(response)
 			answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary}
+			t.reads = appendRead(t.reads, calls[i], answers[i])
 		}
 	}
 

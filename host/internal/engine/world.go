@@ -185,6 +185,7 @@ func (a *attempt) finishStep(ctx context.Context, calls []guest.Call, step journ
 	answers := make([]guest.Answer, len(step.Entries))
 	for i, entry := range step.Entries {
 		answers[i] = guest.Answer{Kind: entry.Kind, Data: entry.Data, Binary: entry.Binary, HasMore: entry.HasMore}
+		a.reads = appendRead(a.reads, calls[i], answers[i])
 	}
 	anySent := false
 	for _, i := range writesInOrder(step) {
@@ -195,7 +196,10 @@ func (a *attempt) finishStep(ctx context.Context, calls []guest.Call, step journ
 		}
 		answers[i] = answerOf(row, calls[i].Full)
 		answers[i].Row = entry.Row
-		anySent = anySent || row.Attempts > 0
+		if row.Attempts > 0 {
+			anySent = true
+			a.noteSent(calls[i])
+		}
 		a.readsSinceRow = 0
 		a.skips.note(calls[i], row.State)
 		a.used.journal += int64(len(answers[i].Data))

@@ -89,6 +89,10 @@ func (s *Service) Edit(ctx context.Context, actor auth.Actor, id string, edit Ed
 		return nil, err
 	}
 
+	if row.Fingerprint() == seen.Rows[edit.Row-1].Fingerprint() && edit.Digest == seen.Digest {
+		return seen, nil // a row that is saved as it is keeps its votes
+	}
+
 	// The check may wait for a server, so it comes before the transaction.
 	checked, err := s.checkEdited(ctx, seen, row)
 	if err != nil {
@@ -96,6 +100,10 @@ func (s *Service) Edit(ctx context.Context, actor auth.Actor, id string, edit Ed
 	}
 	row.Needs = checked.Held.Needs // the new arguments may need more approvers
 	row.Diff = checked.Held.Diff
+	effects, err := s.effectsAfterEdit(ctx, seen, edit.Row, row)
+	if err != nil {
+		return nil, err
+	}
 	record := audit.Record{
 		Event:           audit.Decision,
 		Outcome:         "edited",
@@ -108,7 +116,7 @@ func (s *Service) Edit(ctx context.Context, actor auth.Actor, id string, edit Ed
 			return store.Change{}, store.ErrRowChanged
 		}
 		file, err := action.Revise(edit.Row, row, edit.Digest, vote.At)
-		return store.Change{Rows: actions.RowSet{edit.Row}, File: file, Record: record}, err
+		return store.Change{Rows: actions.RowSet{edit.Row}, File: file, Record: record, Effects: effects}, err
 	})
 }
 

@@ -83,7 +83,7 @@ func domainOf(leaf display.Leaf) string {
 	return match[1] + match[2]
 }
 
-// markOutliers marks the cells that lie far outside the range of the middle four fifths.
+// markOutliers marks the cells that lie far outside the range of the middle three fifths.
 func markOutliers(cells []*Cell) {
 	if len(cells) < minPeers {
 		return
@@ -93,9 +93,9 @@ func markOutliers(cells []*Cell) {
 		sizes[i], _ = c.Magnitude()
 	}
 	slices.Sort(sizes)
-	tenth := max(len(sizes)/10, 1)
-	low, high := sizes[tenth], sizes[len(sizes)-1-tenth]
-	margin := 5 * (high - low)
+	fifth := len(sizes) / 5
+	low, high := sizes[fifth], sizes[len(sizes)-1-fifth]
+	margin := 8 * (high - low)
 
 	for _, c := range cells {
 		size, isNumber := c.Magnitude()

@@ -11,11 +11,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/engine"
@@ -28,6 +30,8 @@ const (
 	factsTime = 3 * time.Second
 	// maxFacts is how many tools a review asks about.
 	maxFacts = 50
+	// maxDiffs is how many rows' diffs a review makes again.
+	maxDiffs = 250
 	// wholeResult is more bytes than any result has.
 	wholeResult = 1 << 30
 )
@@ -53,6 +57,14 @@ type View struct {
 	Mine actions.RowSet
 	// Tools has the facts of each tool, as far as they could be had.
 	Tools map[string]bridge.Facts
+	// Effects has what each row will change, where that is known. It is empty for one who may not review the action.
+	Effects map[int]*actions.Effect
+	// URL is the action's page, or "".
+	URL string
+
+	// sent has what was sent for the rows with references, and outdated the rows whose diffs no longer hold.
+	sent     map[int]actions.Call
+	outdated map[int]bool
 }
 
 // View returns an action for a person to decide, without its rows' results. With [store.Outline], the heavy rows of a
@@ -63,16 +75,85 @@ func (s *Service) View(ctx context.Context, actor auth.Actor, id string, detail 
 	if err != nil {
 		return nil, err
 	}
-	view := &View{Action: action, Tools: s.facts(ctx, action), Barred: barred}
-	if barred != nil {
-		return view, nil
+	view := &View{Action: action, Barred: barred, URL: api.ReviewURL(s.Settings.Address(ctx), id)}
+	if barred == nil {
+		view.Reviewer = reviewer.Name()
+		view.Barred = reviewer.MayDecide(action.Caller)
 	}
-	view.Reviewer = reviewer.Name()
-	view.Barred = reviewer.MayDecide(action.Caller)
 	if view.Barred == nil {
 		view.Mine = openRows(reviewer, action)
 	}
+	if view.Barred == nil || actor.IsOwner() {
+		if view.Effects, err = s.Store.Effects(ctx, id, 1, len(action.Rows)); err != nil {
+			return nil, err
+		}
+	}
+
+	asking, cancel := context.WithTimeout(ctx, factsTime)
+	defer cancel()
+	view.Tools = s.facts(asking, action)
+	view.outdated = s.outdatedDiffs(asking, action)
+	if view.hasSentReferences() {
+		return view, s.LoadResults(ctx, actor, view)
+	}
 	return view, nil
+}
+
+// WholeView is [Service.View] with every row in full, and with the results of those that have run.
+func (s *Service) WholeView(ctx context.Context, actor auth.Actor, id string) (*View, error) {
+	view, err := s.View(ctx, actor, id, store.Whole)
+	if err != nil {
+		return nil, err
+	}
+	return view, s.LoadResults(ctx, actor, view)
+}
+
+func (v *View) hasSentReferences() bool {
+	for i, row := range v.Rows {
+		if row.References != nil && v.States[i].Attempts > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// LoadResults puts the rows' results into a view, once. With them, it shows each row as it was sent.
+func (s *Service) LoadResults(ctx context.Context, actor auth.Actor, view *View) error {
+	if view.sent != nil {
+		return nil
+	}
+	results, err := s.Results(ctx, actor, view.ID, 1, len(view.Rows), 0)
+	if err != nil {
+		return err
+	}
+	for n, result := range results {
+		view.States[n-1].Result = result
+	}
+	view.sent = view.SentCalls()
+	return nil
+}
+
+// outdatedDiffs asks again what the first pending rows that have a diff would change, and returns those that differ.
+func (s *Service) outdatedDiffs(ctx context.Context, action *actions.Action) map[int]bool {
+	current := s.Settings.Current()
+	rows := slices.DeleteFunc(action.RowsWith(actions.Pending), func(n int) bool {
+		return action.Rows[n-1].Diff == "" || action.Rows[n-1].Abridged != nil
+	})
+	if len(rows) == 0 || current.Unusable != nil {
+		return nil
+	}
+	asker := current.People.Asker(action)
+	outdated := map[int]bool{}
+	for _, n := range rows[:min(len(rows), maxDiffs)] {
+		now := s.Bridge.Check(ctx, current.Request(asker, action.Rows[n-1]))
+		if ctx.Err() != nil {
+			break
+		}
+		wouldFail := now.Err != nil && now.Err.Kind == tool.Failed && !now.Unavailable
+		wouldHaveFailed := strings.HasPrefix(action.Rows[n-1].Diff, bridge.WouldFail)
+		outdated[n] = wouldFail && !wouldHaveFailed || now.Held != nil && now.Held.Diff != action.Rows[n-1].Diff
+	}
+	return outdated
 }
 
 // openRows returns the pending rows that a reviewer can still approve, or nil.
@@ -101,8 +182,6 @@ func (s *Service) facts(ctx context.Context, action *actions.Action) map[string]
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, factsTime)
-	defer cancel()
 	asker := current.People.Asker(action)
 	answers := make([]bridge.Facts, len(samples))
 	var asking sync.WaitGroup
@@ -120,7 +199,13 @@ func (s *Service) facts(ctx context.Context, action *actions.Action) map[string]
 
 // Expand puts abridged rows of a view back in full.
 func (s *Service) Expand(ctx context.Context, view *View, rows ...int) error {
-	return s.Store.Expand(ctx, view.Action, rows)
+	if err := s.Store.Expand(ctx, view.Action, rows); err != nil {
+		return err
+	}
+	if view.sent != nil {
+		view.sent = view.SentCalls()
+	}
+	return nil
 }
 
 // Action returns an action with every row, and the results of those that have run.

@@ -19,7 +19,9 @@ type Cell struct {
 	Odd string
 	// Usual says that most rows have the same.
 	Usual bool
-	// Folded says that the row's diff shows it better.
+	// Covered says that the row's effect accounts for it in full.
+	Covered bool
+	// Folded says that it is long, and that the row's effect or diff shows it better.
 	Folded bool
 
 	// key is the same for cells with the same value.
@@ -51,15 +53,27 @@ type Row struct {
 	// Mine says that the reviewer can approve it.
 	Mine     bool
 	Warnings []Warning
+	// Effect is nil if nothing is known. OddChange says how it differs from that of most rows, if it does.
+	Effect    *actions.Effect
+	OddChange string
+	// Fold is the group that stands for the row, if one does.
+	Fold *Group
+	// IsFilled says that the cells have the values that were sent in place of the row's references.
+	IsFilled bool
 }
 
 // Row returns row n of the action.
 func (v *View) Row(n int) *Row {
-	r := &Row{N: n, Row: &v.Rows[n-1], State: &v.States[n-1], Warnings: v.RowWarnings(n)}
+	r := &Row{N: n, Row: &v.Rows[n-1], State: &v.States[n-1], Warnings: v.RowWarnings(n), Effect: v.Effects[n]}
 	_, r.Mine = slices.BinarySearch(v.Mine, n)
 
+	call := r.Call
+	if sent, isSent := v.sent[n]; isSent {
+		call = sent
+		r.IsFilled = true
+	}
 	var cell *Cell
-	for _, leaf := range display.Leaves(r.Call) {
+	for _, leaf := range display.Leaves(call) {
 		if cell == nil || cell.Name != leaf.Name {
 			cell = &Cell{Name: leaf.Name}
 			r.All = append(r.All, cell)
@@ -69,9 +83,40 @@ func (v *View) Row(n int) *Row {
 	}
 	for _, cell := range r.All {
 		cell.key = keyOf(cell.Leaves)
-		cell.Folded = cell.Name == "content" && strings.HasPrefix(r.Diff, "--- ")
+		cell.Covered = r.covers(cell.Name)
+		isInDiff := cell.Name == "content" && strings.HasPrefix(r.Diff, "--- ")
+		cell.Folded = isInDiff || cell.length > longCell && r.hasDiffOf(cell.Name)
 	}
 	return r
+}
+
+// longCell is the length from which a value is better shown by its diff.
+const longCell = 80
+
+func isWithin(cellName, argument string) bool {
+	return cellName == argument || strings.HasPrefix(cellName, argument+".")
+}
+
+func (r *Row) covers(cellName string) bool {
+	return r.Effect != nil && slices.ContainsFunc(r.Effect.Covers, func(a string) bool { return isWithin(cellName, a) })
+}
+
+func (r *Row) hasDiffOf(cellName string) bool {
+	isIt := func(change actions.FieldChange) bool { return isWithin(cellName, change.Field) }
+	return r.covers(cellName) || r.Effect != nil && slices.ContainsFunc(r.Effect.Changes, isIt)
+}
+
+// Marks says how the row is unlike the rest of its table. Each is safe to print.
+func (r *Row) Marks() (marks []string) {
+	if r.OddChange != "" {
+		marks = append(marks, "its change differs from most rows: "+r.OddChange)
+	}
+	for _, cell := range slices.Concat(r.Cells, r.Others) {
+		if cell.Odd != "" {
+			marks = append(marks, cell.Name+": "+cell.Odd)
+		}
+	}
+	return marks
 }
 
 func (r *Row) fullLength(leaf display.Leaf) int {
@@ -89,12 +134,35 @@ func keyOf(leaves []display.Leaf) string {
 	return key.String()
 }
 
-// A Difference has the values in which two calls differ.
-type Difference struct{ Removed, Added []display.Leaf }
+// A Difference has the values in which two calls differ. A long text that both have is in Texts alone.
+type Difference struct {
+	Removed, Added []display.Leaf
+	Texts          []actions.FieldChange
+}
 
-func differ(before, after actions.Call) *Difference {
+// Differ compares two calls.
+func Differ(before, after actions.Call) *Difference {
 	removed, added := display.Difference(before, after)
-	return &Difference{Removed: removed, Added: added}
+	longTexts := map[string]display.Leaf{}
+	for _, leaf := range removed {
+		if leaf.Kind == display.String {
+			longTexts[leaf.Name+leaf.Rest] = leaf
+		}
+	}
+	d := &Difference{}
+	compared := map[display.Leaf]bool{}
+	for _, now := range added {
+		was, isText := longTexts[now.Name+now.Rest]
+		isLong := max(len(was.Text), len(now.Text)) > longCell || strings.Contains(was.Text+now.Text, "\n")
+		if !isText || now.Kind != display.String || !isLong {
+			d.Added = append(d.Added, now)
+			continue
+		}
+		compared[was] = true
+		d.Texts = append(d.Texts, actions.FieldChange{Field: now.Name + now.Rest, TextDiff: display.Diff(was.Text, now.Text)})
+	}
+	d.Removed = slices.DeleteFunc(removed, func(leaf display.Leaf) bool { return compared[leaf] })
+	return d
 }
 
 // Edited returns how a reviewer has changed the row, or nil.
@@ -102,7 +170,7 @@ func (r *Row) Edited() *Difference {
 	if r.Edit == nil {
 		return nil
 	}
-	return differ(r.Edit.Original, r.Call)
+	return Differ(r.Edit.Original, r.Call)
 }
 
 // Changed returns how the script has changed the row since the earlier plan, or nil.
@@ -114,7 +182,7 @@ func (r *Row) Changed() *Difference {
 	if r.Edit != nil {
 		asked = r.Edit.Original
 	}
-	return differ(*r.Change.Was, asked)
+	return Differ(*r.Change.Was, asked)
 }
 
 // Remarkable reports whether there is more to tell of the row than its cells.

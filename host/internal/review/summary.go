@@ -36,7 +36,8 @@ type StatusRows struct {
 	Rows   actions.RowSet
 }
 
-var statusesByUrgency = []actions.RowStatus{
+// StatusesByUrgency has those first that need a person most.
+var StatusesByUrgency = []actions.RowStatus{
 	actions.Unknown, actions.Failed, actions.Pending, actions.Executing, actions.Approved, actions.Succeeded,
 	actions.Skipped, actions.Rejected, actions.Lapsed, actions.Expired, actions.Cancelled,
 }
@@ -58,7 +59,7 @@ func (v *View) Summarise() *Summary {
 	for _, rows := range []actions.RowSet{s.Odd, s.Noted, s.Repeated, s.Referring} {
 		slices.Sort(rows)
 	}
-	for _, status := range statusesByUrgency {
+	for _, status := range StatusesByUrgency {
 		if rows := v.RowsWith(status); rows != nil {
 			s.Counts = append(s.Counts, StatusRows{Status: status, Rows: rows})
 		}

@@ -9,6 +9,8 @@ import (
 
 const (
 	maxColumns = 8
+	// narrowColumns is how many columns fit beside each other.
+	narrowColumns = 4
 	// maxHeading bounds the name of an argument that gets a column.
 	maxHeading = 100
 )
@@ -29,6 +31,10 @@ type Table struct {
 	ReasonsDiffer bool
 	// KeyPlace is where the calls carry their effect keys, if they do.
 	KeyPlace string
+	// Groups has the rows by what they change, the commonest first. It is nil if that is not known of any.
+	Groups []*Group
+	// HasEffects says that some row has an effect.
+	HasEffects bool
 	// HasOthers says that some row has Others, and HasSent that some row has been sent.
 	HasOthers, HasSent bool
 }
@@ -56,12 +62,14 @@ func (v *View) tables() []*Table {
 		t := byTool[r.Tool]
 		t.All = append(t.All, r)
 		t.ReasonsDiffer = t.ReasonsDiffer || r.Reason != t.Reason
+		t.HasEffects = t.HasEffects || r.Effect != nil
 		t.HasSent = t.HasSent || r.Attempts > 0
 	}
 
 	var harmful, harmless []*Table
 	for _, t := range inOrder {
 		t.layOut()
+		t.group()
 		if t.IsHarmful() {
 			harmful = append(harmful, t)
 		} else {
@@ -90,12 +98,23 @@ func (t *Table) layOut() {
 			isCommon[name] = t.placeArgument(name, peers[name])
 		}
 	}
+	// The columns with marks come first, so that a wide table has them in view.
+	rank := map[string]int{}
+	for name, cells := range peers {
+		if slices.ContainsFunc(cells, func(c *Cell) bool { return c.Odd != "" }) {
+			rank[name] = -1
+		}
+	}
+	if len(t.Columns) > narrowColumns {
+		slices.SortStableFunc(t.Columns, func(a, b string) int { return rank[a] - rank[b] })
+	}
+	t.Columns = t.Columns[:min(len(t.Columns), maxColumns)]
 	for _, r := range t.All {
 		t.placeCells(r, peers, isCommon)
 	}
 }
 
-// placeArgument makes an argument common to all rows, or else gives it a column if there is room.
+// placeArgument makes an argument common to all rows, or else offers it a column.
 func (t *Table) placeArgument(name string, cells []*Cell) (isCommon bool) {
 	differs := func(c *Cell) bool { return c.key != cells[0].key }
 	if len(cells) == len(t.All) && !slices.ContainsFunc(cells, differs) {
@@ -103,7 +122,7 @@ func (t *Table) placeArgument(name string, cells []*Cell) (isCommon bool) {
 		return true
 	}
 	markOdd(cells, len(t.All))
-	if len(t.Columns) < maxColumns && len(name) <= maxHeading {
+	if len(name) <= maxHeading {
 		t.Columns = append(t.Columns, name)
 	}
 	return false

@@ -59,6 +59,12 @@ func (v *View) RowWarnings(n int) (warnings []Warning) {
 		text := fmt.Sprintf("this repeats row %d of %s (%s)", repeat.Row, repeat.ActionID, repeat.Status)
 		warnings = append(warnings, Warning{Text: text, See: repeat})
 	}
+	if v.outdated[n] {
+		warnings = append(warnings, Warning{Text: "the file has changed since this diff was made, so the diff is out of date"})
+	}
+	if e := v.Effects[n]; e != nil && e.Renewed && v.States[n-1].Status == actions.Pending {
+		warnings = append(warnings, Warning{Text: "this was approved before, but its record has changed since"})
+	}
 	change := v.Rows[n-1].Change
 	if change == nil {
 		return warnings
@@ -83,4 +89,15 @@ func (v *View) RejectionRisk(rows actions.RowSet) string {
 	}
 	return "A rejected row raises ActionRejected in the script. Unless the script catches that, the rows after it will " +
 		"not run, even if approved. To drop only some rows, skip them."
+}
+
+// OffersAsShown reports whether the action is being reviewed again because a read has changed. Some reads differ every
+// time, so a reviewer must then be able to approve without their being made again.
+func (v *View) OffersAsShown() bool {
+	for _, e := range v.Effects {
+		if e.Renewed {
+			return true
+		}
+	}
+	return v.Replaces != nil && v.Replaces.Reads != nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/effect"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
@@ -110,6 +111,15 @@ func (m *Manager) Caller(actor auth.Actor) (tool.Caller, error) {
 		return tool.Caller{}, err
 	}
 	return caller, m.Current().Unusable
+}
+
+// Reader returns what makes the declared reads of a run's rows, from outside its script.
+func (m *Manager) Reader(caller tool.Caller, runID string) effect.Reader {
+	current := m.Current()
+	limits := current.People.LimitsOf(caller)
+	request := current.Request(caller, actions.Row{})
+	request.RunID = runID
+	return effect.Reader{Bridge: m.bridge, Request: request, Parallel: limits.ParallelCalls, Room: int64(limits.Journal)}
 }
 
 // Address returns where people reach the pages: the config's serve.url, or else where a host on this state serves

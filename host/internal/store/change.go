@@ -19,6 +19,8 @@ type Change struct {
 	// File is the next revision, in which Rows are edited; or nil.
 	File   []byte
 	Record audit.Record
+	// Effects replace those of some rows, with the next revision.
+	Effects map[int]Effect
 }
 
 // Change lets apply change an action, and stores the change with its audit record. The run becomes ready to go on if
@@ -87,6 +89,7 @@ func (t *tx) saveRevision(a *actions.Action, change Change) {
 			WHERE action_id = $1 AND n = $2`,
 			a.ID, n, row.Edit.By, fingerprint(a.Caller.Tenant, row.Call))
 	}
+	t.replaceEffects(a.ID, change.Effects)
 	t.insertFile(&a.File, func(w io.Writer) error {
 		_, err := w.Write(change.File)
 		return err

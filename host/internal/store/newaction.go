@@ -18,6 +18,8 @@ type NewAction struct {
 	// Records has the audit record of the call behind each row.
 	Records  []audit.Record
 	Forecast []byte
+	// Effects is nil, or has one for each row.
+	Effects []Effect
 	// MaxPending is how many actions the caller may have waiting.
 	MaxPending int
 }
@@ -74,6 +76,7 @@ func (t *tx) insertAction(r *Run, a *NewAction) {
 	t.exec(`DELETE FROM forecasts WHERE action_id = $1`, r.ActionID)
 	t.exec(`INSERT INTO forecasts (action_id, data) VALUES ($1, $2)`, id, a.Forecast)
 
+	t.insertEffects(id, a.Effects)
 	decided := t.insertRows(r.Caller.Tenant, &a.File, states)
 	t.audit(recordsOfNewAction(r, a, digest, decided)...)
 	if len(decided) > 0 {

@@ -40,10 +40,14 @@ func (t *tx) reopen(a *actions.Action, standing Standing, why string) (reopened 
 		t.moveRow(a.ID, n, state, Row{State: actions.State{Status: actions.Pending, Votes: votes, Note: why}})
 		reopened = append(reopened, n)
 	}
-	if reopened == nil {
-		return nil
+	if reopened != nil {
+		t.noteReopened(a, reopened, why)
 	}
+	return reopened
+}
 
+// noteReopened audits rows that have become pending again, and wakes whoever waits for their run.
+func (t *tx) noteReopened(a *actions.Action, reopened actions.RowSet, why string) {
 	t.audit(audit.Record{
 		Event:    audit.Decision,
 		Outcome:  "reopened",
@@ -57,7 +61,6 @@ func (t *tx) reopen(a *actions.Action, standing Standing, why string) (reopened 
 	})
 	t.updateActionStatus(a.ID)
 	t.signal(a.RunID)
-	return reopened
 }
 
 // withdrawVotes reopens the rows that were approved with a token. A host that has such a run notices at its next

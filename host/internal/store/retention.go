@@ -48,8 +48,10 @@ func (s *Store) PruneRuns(ctx context.Context, age time.Duration) (removed int, 
 
 // These are the tables that refer to an action, and those that refer to a run.
 var (
-	tablesOfActions = []string{"action_rows", "action_files", "action_chunks", "action_views", "forecasts", "notices"}
-	tablesOfRuns    = []string{"actions", "journal", "outputs", "scripts"}
+	tablesOfActions = []string{
+		"action_rows", "action_files", "action_chunks", "action_views", "action_effects", "forecasts", "notices",
+	}
+	tablesOfRuns = []string{"actions", "journal", "outputs", "scripts"}
 )
 
 func (t *tx) deleteRun(id string) {

@@ -29,6 +29,12 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 		for _, warning := range server.Warnings {
 			fmt.Fprintln(w, "  WARNING:", display.Line(warning))
 		}
+		if server.Suggestions != nil {
+			fmt.Fprintln(w, "  To show reviewers what a write will change, you could put these under its tools:")
+		}
+		for _, suggestion := range server.Suggestions {
+			fmt.Fprintln(w, "   ", display.Line(suggestion))
+		}
 		writeChangedTools(w, server.Tools, program)
 		fmt.Fprintln(w)
 	}

@@ -11,6 +11,7 @@ import (
 
 type ticket struct {
 	ID           int    `json:"id"`
+	Subject      string `json:"subject"`
 	Email        string `json:"email"`
 	Status       string `json:"status"`
 	DaysIdle     int    `json:"days_idle"`
@@ -38,12 +39,18 @@ type helpdesk struct {
 	tickets []ticket
 }
 
+var subjects = []string{
+	"Grinder arrived scratched", "Where is my parcel?", "Refund for a broken pot", "Invoice has the wrong address",
+	"Can I change my order?", "Napkins are the wrong size", "Discount code does not work",
+}
+
 // newHelpdesk returns 240 open tickets. A few of them stand out, so that a reviewer has something to find.
 func newHelpdesk() *helpdesk {
 	h := &helpdesk{}
 	for i := range 240 {
 		h.tickets = append(h.tickets, ticket{
 			ID:           5100 + i,
+			Subject:      subjects[i%len(subjects)],
 			Email:        fmt.Sprintf("buyer%d@customers.example", 17+i*7%240),
 			Status:       "open",
 			DaysIdle:     231 - min(i, 231),
@@ -51,6 +58,7 @@ func newHelpdesk() *helpdesk {
 			UnpaidRefund: i == 2 || i == 87,
 		})
 	}
+	h.tickets[150].Subject = "You have won a cruise"
 	h.tickets[4].Email = "archive@elsewhere.example"
 	return h
 }

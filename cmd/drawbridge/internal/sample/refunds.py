@@ -5,6 +5,7 @@ late = [order for order in orders if order["days_late"] > 3]
 print(f"{len(late)} of {len(orders)} orders arrived more than 3 days late")
 
 for order in late:
+    call_tool("mcp:shop:update_order", {"id": order["id"], "status": "compensated"})
     refund = call_tool(
         "mcp:shop:refund", {"order_id": order["id"], "cents": order["shipping_cents"]}
     )

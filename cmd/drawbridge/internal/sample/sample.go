@@ -25,7 +25,8 @@ var Cleanup string
 type order struct {
 	ID            int    `json:"id"`
 	Email         string `json:"email"`
-	Item          string `json:"item"`
+	Item          string `json:"title"`
+	Status        string `json:"status"`
 	DaysLate      int    `json:"days_late"`
 	ShippingCents int    `json:"shipping_cents"`
 	RefundedCents int    `json:"refunded_cents"`
@@ -38,6 +39,11 @@ type orderList struct {
 type refund struct {
 	OrderID int `json:"order_id"`
 	Cents   int `json:"cents"`
+}
+
+type orderChange struct {
+	ID     int    `json:"id"`
+	Status string `json:"status"`
 }
 
 type email struct {
@@ -65,6 +71,9 @@ func Server() *mcp.Server {
 		{ID: 1044, Email: "buying@hotel.example", Item: "Linen napkins, 48", DaysLate: 9, ShippingCents: 790},
 		{ID: 1045, Email: "hello@deli.example", Item: "Bread knife", ShippingCents: 490},
 	}}
+	for i := range s.orders {
+		s.orders[i].Status = "delivered"
+	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{
 		Name:        "list_orders",
@@ -79,6 +88,10 @@ func Server() *mcp.Server {
 		Name:        "send_email",
 		Description: "Put an email to a customer in the shop's outbox.",
 	}, s.send)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "update_order",
+		Description: "Set an order's status.",
+	}, s.update)
 	newHelpdesk().offer(server)
 	return server
 }
@@ -99,6 +112,19 @@ func (s *shop) refund(_ context.Context, _ *mcp.CallToolRequest, r refund) (*mcp
 	s.orders[i].RefundedCents += r.Cents
 	s.refunds = append(s.refunds, r)
 	return nil, receipt{fmt.Sprint("RF-", 7300+len(s.refunds))}, nil
+}
+
+func (s *shop) update(
+	_ context.Context, _ *mcp.CallToolRequest, change orderChange,
+) (*mcp.CallToolResult, orderChange, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.orders, func(o order) bool { return o.ID == change.ID })
+	if i < 0 {
+		return nil, orderChange{}, fmt.Errorf("there is no order %d", change.ID)
+	}
+	s.orders[i].Status = change.Status
+	return nil, change, nil
 }
 
 func (s *shop) send(_ context.Context, _ *mcp.CallToolRequest, e email) (*mcp.CallToolResult, receipt, error) {

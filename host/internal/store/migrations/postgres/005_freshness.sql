@@ -39,3 +39,13 @@ CREATE TABLE action_views (
     data      BYTEA NOT NULL,
     PRIMARY KEY (action_id, n)
 );
+
+-- What each row will change, as JSON, and the records that this was worked out from.
+CREATE TABLE action_effects (
+    action_id TEXT NOT NULL REFERENCES actions,
+    n         INTEGER NOT NULL,
+    format    INTEGER NOT NULL,
+    shown     BYTEA NOT NULL,
+    basis     BYTEA,
+    PRIMARY KEY (action_id, n)
+);

@@ -43,3 +43,13 @@ CREATE TABLE action_views (
     data      BLOB NOT NULL,
     PRIMARY KEY (action_id, n)
 );
+
+-- What each row will change, as JSON, and the records that this was worked out from.
+CREATE TABLE action_effects (
+    action_id TEXT NOT NULL REFERENCES actions,
+    n         INTEGER NOT NULL,
+    format    INTEGER NOT NULL,
+    shown     BLOB NOT NULL,
+    basis     BLOB,
+    PRIMARY KEY (action_id, n)
+);
