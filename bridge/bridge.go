@@ -27,7 +27,7 @@ type Store interface {
 	tool.Memory
 }
 
-// A Bridge is safe for concurrent use.
+// A Bridge checks tool calls, and sends them to the sources of one config at a time. It is safe for concurrent use.
 type Bridge struct {
 	store    Store
 	log      *slog.Logger
@@ -87,8 +87,8 @@ func (b *Bridge) setRedactor(patterns []*regexp.Regexp) {
 	b.redactor.Store(redact.New(secrets, patterns...))
 }
 
-// maxText bounds an error message, or a field of an audit record. A source cuts
-// what it quotes well beyond this, since half a secret would not be recognised.
+// maxText bounds an error message, or a field of an audit record. A source must cut the text that it quotes at a much
+// greater length than this, since a secret that was cut in half before redaction would not be recognised.
 const maxText = 4096
 
 // Redact makes text fit for a message or the audit log.

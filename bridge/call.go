@@ -42,7 +42,7 @@ type Response struct {
 	Held *actions.Row
 	// Unanswered says that a look-ahead's read was not made, because it needs the result of a write.
 	Unanswered bool
-	// Unavailable says that Err is no fault of the call's: its source could not be asked for its tools.
+	// Unavailable says that the call itself is not at fault for Err: its source could not be asked for its tools.
 	Unavailable bool
 	// Record is the call's audit record. For a held call it is not yet stored: the
 	// caller stores it with the row, so that a crash keeps both or neither.
@@ -85,8 +85,8 @@ func (b *Bridge) Check(ctx context.Context, request Request) Response {
 // dryRun takes a request as far as the gate.
 func (b *Bridge) dryRun(ctx context.Context, request Request) (*passage, Response) {
 	p := &passage{Request: request, effectKey: uuid.NewString(), dryRun: true}
-	p.LookAhead = false           // so that a rule which needs a result refuses the call, and is no error
-	response, _ := b.pass(ctx, p) // a dry run ends before anything of the host's can fail
+	p.LookAhead = false           // a rule that needs a result then gives a refusal, and not ErrNeedsResult
+	response, _ := b.pass(ctx, p) // a dry run ends before any step that can give a host's error
 	return p, response
 }
 
@@ -139,7 +139,7 @@ func (b *Bridge) CountRow(caller tool.Caller, name string) *tool.Error {
 	}
 	ctx := context.Background()
 	if refused := b.limitCaller(ctx, p); refused != nil {
-		return refused // which must not use up what the caller's tenant has of the tool
+		return refused // a refused row must not count against the tenant's rate limit for the tool
 	}
 	return b.limitTool(ctx, p)
 }

@@ -18,15 +18,15 @@ import (
 // and is approved again.
 var ErrReleased = errors.New("the call reached no tool")
 
-// A Ledger keeps the fate of one row, durably.
+// A Ledger stores the claim and the outcome of one row, durably.
 type Ledger interface {
-	// Claim takes the row for sending. It succeeds only if the row is approved
-	// (or, for a resend, unknown), and then for one caller alone.
+	// Claim takes the row for sending. It succeeds only if the row is approved (or, for a resend, unknown).
+	// If several claims of a row race, only one succeeds.
 	Claim(ctx context.Context, call actions.Call) error
 	// Record stores an outcome together with its audit record.
 	Record(ctx context.Context, outcome Outcome, record audit.Record) error
 	// Release undoes this ledger's own claim of an approved row, and stores the audit record of why.
-	// turnedAway says that the call did reach its server.
+	// turnedAway says that the call reached its server, which refused its session or credentials.
 	Release(ctx context.Context, record audit.Record, turnedAway bool) error
 }
 
@@ -35,12 +35,12 @@ type Approval struct {
 	ActionID, Digest string
 	Number           int
 	Row              actions.Row
-	// Votes are the row's approvals by those who still have the right.
+	// Votes are the row's votes from reviewers who still have the right to approve it.
 	Votes  []actions.Vote
 	Ledger Ledger
 	// Resend says that the row was sent before, and its outcome is unknown.
 	Resend bool
-	// WasTurnedAway says that the row has already reached its server once, and was refused before any tool.
+	// WasTurnedAway says that the row has already reached its server once, and was refused before any tool ran.
 	WasTurnedAway bool
 	// ResumedAt is when the wait for approval ended. The tool is checked against
 	// a definition that was fetched after it.
@@ -106,7 +106,7 @@ func (b *Bridge) Execute(ctx context.Context, request Request, approval Approval
 	}
 	outcome := outcomeOf(status, response)
 	if approval.Resend && !p.sent {
-		return outcome, nil // the row is as unknown as before, so there is nothing to record
+		return outcome, nil // the row is still unknown, so there is nothing to record
 	}
 
 	record.Event = audit.Execution
@@ -130,7 +130,7 @@ func statusAfter(p *passage, failure *tool.Error) actions.RowStatus {
 		return actions.Unknown
 	case !p.sent:
 		return actions.Lapsed
-	case failure.TurnedAway && p.approval.WasTurnedAway: // the call itself may be what ends each session
+	case failure.TurnedAway && p.approval.WasTurnedAway: // turned away twice: the call may be ending the sessions
 		return actions.Unknown
 	case failure.Fate == tool.NotSent:
 		return actions.Approved
@@ -147,7 +147,8 @@ func outcomeOf(status actions.RowStatus, response Response) Outcome {
 	return Outcome{Status: status, Value: response.Value, Err: response.Err}
 }
 
-// release gives a claimed row its approval back. Its record is of a refused call, since nothing was executed.
+// release undoes a row's claim, so that the row is approved again. It audits the call as refused, since no tool ran.
+// It always returns an error, which matches [ErrReleased] if the claim was undone.
 func release(ctx context.Context, ledger Ledger, record audit.Record, turnedAway bool) error {
 	record.Outcome = audit.Refused
 	if err := ledger.Release(context.WithoutCancel(ctx), record, turnedAway); err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// stopGrace is how long a claimed write may go on once its run is cancelled or its host is stopping. To cut a write
-// off makes its outcome unknown.
+// stopGrace is how long a claimed write may go on once its run is cancelled or its host is stopping. A write that is
+// cut off has an unknown outcome.
 const stopGrace = 5 * time.Second
 
 // A passage is one request on its way through the stages and the gate. It belongs to one goroutine.
@@ -33,7 +33,8 @@ type passage struct {
 	sent bool
 }
 
-// pass is the one path to a source. An error is the host's own: the call's is in the Response.
+// pass is the one path to a source. It returns an error only if the host cannot go on with the call, as when a claim
+// cannot be stored. A refusal, or a failure of the tool, is in the Response.
 func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err error) {
 	start := time.Now()
 	defer func() {
@@ -66,13 +67,14 @@ func (p *passage) answerRefusal(refused *tool.Error) (Response, error) {
 	return Response{Err: refused, Unavailable: p.listErr != nil}, nil
 }
 
-// awaitsResult reports whether the policy would deny a look-ahead's call only for want of its references' values.
+// awaitsResult reports whether the policy denied a look-ahead's call only because a rule needs the values of its
+// references, which are not known yet.
 func (p *passage) awaitsResult() bool {
 	deniedInDoubt := p.verdict.Effect == policy.Deny && p.verdict.Doubt != ""
 	return deniedInDoubt && p.LookAhead && p.References != nil
 }
 
-// gate takes a call that every stage has let by. It sends an approved row or a direct call, and holds any other.
+// gate takes a call that has passed every stage. It sends an approved row or a direct call, and holds any other.
 func (b *Bridge) gate(ctx context.Context, p *passage) (Response, error) {
 	switch {
 	case p.approval != nil:
@@ -87,7 +89,7 @@ func (b *Bridge) gate(ctx context.Context, p *passage) (Response, error) {
 }
 
 // gated reports whether the call may be sent only as a row. That is true of an allowed write too: it needs no person,
-// but is claimed as any row is.
+// but is claimed like any other row.
 func (p *passage) gated() bool { return p.entry.Class.Gated() || p.verdict.Effect != policy.Allow }
 
 // claimAndSend sends an approved row, if its approval still covers it and its claim is stored.

@@ -18,7 +18,7 @@ import (
 // How old a list of tools or plugins may be.
 const (
 	maxAge = 30 * time.Second
-	// maxAgeInDoubt is for a claim, a name that is not there, and a tool that waits to be accepted.
+	// maxAgeInDoubt applies when a row is claimed, a name is missing from the list, or a tool waits to be accepted.
 	maxAgeInDoubt = 2 * time.Second
 )
 

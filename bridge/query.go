@@ -15,9 +15,9 @@ import (
 // defaultLandingTime is how long a write may still land once its answer is lost, unless its query says otherwise.
 const defaultLandingTime = 10 * time.Second
 
-// Query asks a queryable tool's query whether a write took effect. write is the
-// call as it was sent, and lost is when its answer was given up on. The result is
-// nil if a person has to settle the row.
+// Query finds out whether a write to a queryable tool took effect, by making the read that the owner has declared.
+// write is the call as it was sent, and lost is when the host stopped waiting for its answer. The result is nil if a
+// person has to settle the row.
 func (b *Bridge) Query(
 	ctx context.Context, write Request, row actions.Row, lost time.Time,
 ) (*actions.Settlement, error) {

@@ -36,7 +36,8 @@ func send(ctx context.Context, p *passage) Response {
 	return Response{Value: value}
 }
 
-// sourceRequest is what goes to the source: the arguments as they are, and the effect key where the owner said.
+// sourceRequest returns what goes to the source: the arguments unchanged, and the effect key in the place that the
+// owner has declared for it, if any.
 func (p *passage) sourceRequest() tool.Request {
 	request := tool.Request{
 		Name:        p.entry.Definition.Name,
@@ -85,7 +86,7 @@ func (p *passage) explainFailure(err *tool.Error, timedOut bool) *tool.Error {
 		return tool.Errorf(tool.Timeout, err.Fate,
 			"%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
 	}
-	if err.TooLarge && p.approval == nil { // a write must not be asked for again
+	if err.TooLarge && p.approval == nil { // a write gets no such advice, since it must not be sent again
 		err.Message += "; ask for less"
 	}
 	return err

@@ -46,7 +46,7 @@ func (b *Bridge) limitRate(p *passage, bucket, who string, perMinute int) *tool.
 		"%s has reached its calls_per_minute limit (%d); sleep for a few seconds, then try again", who, perMinute)
 }
 
-// resolve finds the call's tool, and holds its source so that a reload leaves that open until the call has ended.
+// resolve finds the call's tool. It holds the tool's source, so that a reload cannot close it until the call has ended.
 func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
@@ -72,8 +72,8 @@ func (b *Bridge) resolve(ctx context.Context, p *passage) *tool.Error {
 	}
 }
 
-// listedSince returns the time after which the source must have listed the call's tool. An approved row needs a list
-// from after its wait. Asking for one also replaces a connection that died while the action waited.
+// listedSince returns the earliest time that the source's list of tools may date from. An approved row needs a list
+// from after its wait for approval. Asking for a new list also replaces a connection that died during that wait.
 func (p *passage) listedSince() time.Time {
 	if p.approval == nil {
 		return time.Now().Add(-maxAge)

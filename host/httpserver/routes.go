@@ -10,7 +10,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 )
 
-// Each route takes an identity with one of these sets of roles.
+// A route that is not public names one of these sets of roles. The caller needs at least one role from that set.
 var (
 	agents    = auth.AgentRoles
 	reviewers = []tool.Role{tool.Reviewer}
@@ -32,7 +32,7 @@ func (s *Server) Routes() []Route {
 }
 
 // programRoutes is the one list of the API's routes. The OpenAPI document is made from it, and from the types that
-// the handlers take and give.
+// the handlers take and give. Most routes are made with [typed], which reads and writes the JSON for their handlers.
 func (s *Server) programRoutes() []Route {
 	openAPI := func(context.Context, *host.Session, string, none) (any, error) { return s.openAPI() }
 	return []Route{

@@ -1,9 +1,9 @@
 // Package engine takes runs as far as they can go without a person.
 //
-// An [Engine] takes a run's lease, waits for a place, and makes one attempt. The attempt replays the script from its
-// journal, makes stale reads again, passes new calls to the bridge, and carries out the rows that have been decided.
-// When the script comes to a write that nobody has approved, the attempt looks ahead for the later writes, and
-// stores them as an action. Then it releases the lease.
+// An [Engine] takes a run's lease, waits for one of the host's concurrent_runs places, and makes one attempt.
+// The attempt replays the script from its journal, makes stale reads again, passes new calls to the bridge, and
+// carries out the rows that have been decided. When the script comes to a write that nobody has approved, the attempt
+// looks ahead for the later writes, and stores them as an action. Then it releases the lease.
 //
 // The engine sends nothing itself, and asks the bridge to send a row only as it is stored, whatever the script
 // passed. Rows go one at a time, so at most one can be in doubt.
@@ -63,7 +63,8 @@ type Engine struct {
 	mu sync.Mutex
 	// driving has the runs whose goroutines have not ended, though those may have released their leases.
 	driving map[string]bool
-	// passedOver has those of them that were found ready meanwhile.
+	// passedOver has the runs in driving that Resume has been asked for meanwhile. When such a run's goroutine ends,
+	// the engine looks for ready runs again.
 	passedOver map[string]bool
 	// setbacks has the runs that this host has lately failed to drive.
 	setbacks map[string]setback
@@ -101,8 +102,8 @@ func (e *Engine) Close() {
 // Err returns [api.ErrClosed] once the engine has been closed, and nil before.
 func (e *Engine) Err() error { return context.Cause(e.ctx) }
 
-// Start stores a new run of a script, and drives it in the background. It returns the run's id, which is another's
-// if that has the same idempotency key. If the host is too busy, it stores nothing.
+// Start stores a new run of a script, and drives it in the background. It returns the run's id. If an earlier run
+// has the same idempotency key, it returns that run's id instead. If the host is too busy, it stores nothing.
 func (e *Engine) Start(ctx context.Context, r store.Run, code string) (runID string, err error) {
 	script := store.Script{Code: code}
 	rand.Read(script.Seed[:])
@@ -144,7 +145,7 @@ func (e *Engine) Serve(ctx context.Context) {
 		changed := e.store.Changes(store.TopicReady)
 		ready, err := e.store.Ready(ctx)
 		for _, r := range ready {
-			// A host with another config on the same state would only spoil the approval.
+			// Hosts with different configs can share a state. One that lacks the tool's source would make the row lapse.
 			if r.NextTool == "" || e.opts.Bridge.HasSource(r.NextTool) {
 				_ = e.Resume(r.ID, r.Caller) // a failure was logged when it happened
 			}
@@ -213,7 +214,7 @@ func (e *Engine) drive(lease *store.Lease, caller string) error {
 
 	release := e.places.awaitTurn(ctx, caller)
 	defer release()
-	return newAttempt(e.opts, lease).drive(ctx) // which only releases the lease, if ctx has ended
+	return newAttempt(e.opts, lease).drive(ctx) // if ctx has ended, this only releases the lease
 }
 
 // noteEnd records how an attempt has ended. After that, this host may take its run again.

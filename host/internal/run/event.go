@@ -18,11 +18,12 @@ const (
 	Fail               Event = "fail"
 )
 
-// These come from outside the lease.
+// These events need no lease. A person, the passing of time or another host causes them.
 const (
 	// LoseHost ends the lease of a host that has died or stopped renewing it.
 	LoseHost Event = "lose host"
-	// RequireApproval is for a run that no host has: one of rows alone, or one whose approval has been withdrawn.
+	// RequireApproval makes a run that no host has leased wait for approval. That is either a run of rows with no
+	// script, or a run whose approval has been withdrawn.
 	RequireApproval Event = "require approval"
 	// Decide is for a run in which no row waits for a person any longer.
 	Decide Event = "decide"

@@ -1,4 +1,4 @@
-// Package run is the state machine of a run: the states that it can be in, and what each event makes of them.
+// Package run is the state machine of a run: the states that it can be in, and the events that lead between them.
 //
 // The store writes a run's state in one place, and only as [State.After] gives it. So a run that has ended never goes
 // on, and at most one host has its lease. Everything here is a pure function of values, and may be used concurrently.
@@ -23,7 +23,7 @@ func (s Status) Ended() bool { return s == Completed || s == Failed || s == Canc
 // Waiting reports whether the run needs a person.
 func (s Status) Waiting() bool { return s == AwaitingApproval || s == AwaitingResolution }
 
-// MaxDeaths is how many hosts may die with a run before it is [Stalled].
+// MaxDeaths is the number of [State.Deaths] at which a run is [Stalled].
 const MaxDeaths = 3
 
 // A State is all that decides what may happen to a run next.
@@ -32,14 +32,15 @@ type State struct {
 	// Held says that a host has the run's lease. A cancelled run stays held until that host has recorded the outcome
 	// of any row that it is sending.
 	Held bool
-	// Deaths counts the hosts in a row that died with the run, and got it no further.
+	// Deaths counts the hosts that have died, one after another, while they had the lease. It goes back to zero when
+	// a host adds to the run's journal or gives up the lease.
 	Deaths int
 }
 
 // New is the state of a run that has just been stored.
 var New = State{Status: Running}
 
-// A Phase is a status, with Running divided by who is to act.
+// A Phase is a finer form of a status: it divides Running into Ready, Leased and Stalled. It is not stored.
 type Phase string
 
 // The phases of a run that is Running. Any other run's phase is its status.

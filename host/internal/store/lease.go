@@ -8,8 +8,8 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
-// A Lease is the right to drive a run. Every write that it allows checks its
-// fencing number, so a host that stalls and wakes can do no harm.
+// A Lease is the right to drive a run. The run's fencing number rises whenever a lease is taken or ends. Every write
+// under a lease checks that number, so a host that stalls and wakes can do no harm.
 type Lease struct {
 	RunID string
 
@@ -47,7 +47,7 @@ func (t *tx) takeLease(r Run) *Lease {
 // A ReadyRun waits for a host.
 type ReadyRun struct {
 	ID, Caller string
-	// NextTool is that of its first approved row, if it has one.
+	// NextTool is the tool of the run's first approved row, if it has one.
 	NextTool string
 }
 

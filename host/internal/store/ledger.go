@@ -18,12 +18,12 @@ type Ledger struct {
 	Number int
 	// Row is the row as last read or written.
 	Row Row
-	// Journal is what the run has done since it last stored any. It goes with the
-	// row's first change, and is then emptied.
+	// Journal is the part of the run's journal that is not stored yet. It is stored in the transaction that first
+	// changes the row, and is then emptied.
 	Journal Chunk
 }
 
-// Reload reads the row again, with what time has done to it. It is for a row that has given [ErrRowChanged].
+// Reload expires whatever is due, and then reads the row again. Call it after a change has given [ErrRowChanged].
 func (l *Ledger) Reload(ctx context.Context) error {
 	store := l.Lease.store
 	if err := store.sweep(ctx); err != nil {
@@ -37,8 +37,8 @@ func (l *Ledger) Reload(ctx context.Context) error {
 	return nil
 }
 
-// Claim implements [bridge.Ledger]. Once it returns, the claim is on disk. It fails if it took so long,
-// as on a host that was suspended, that another may have declared the row unknown meanwhile.
+// Claim implements [bridge.Ledger]. Once it returns, the claim is on disk. It also fails if storing the claim took
+// over half the lease's time, as on a host that was suspended: another host may have declared the row unknown by then.
 func (l *Ledger) Claim(ctx context.Context, call actions.Call) error {
 	claimed := Row{State: l.Row.State}
 	claimed.Status = actions.Executing
@@ -110,7 +110,7 @@ func (s *Store) since(then time.Time) time.Duration {
 	return max(now.Sub(then), wallNow.Sub(then))
 }
 
-// Record implements [bridge.Ledger]. The outcome of a claimed row is taken even if its run has been cancelled.
+// Record implements [bridge.Ledger]. The outcome of a claimed row is stored even if its run has been cancelled.
 func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
 	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope}
 	done.Status = outcome.Status
@@ -138,7 +138,8 @@ func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audi
 	return err
 }
 
-// Release implements [bridge.Ledger]. It takes back the attempt too, so that the row's reads are made again.
+// Release implements [bridge.Ledger]. It also resets the row's count of attempts, so that the row counts as never
+// sent, and the reads that led to it are made again.
 func (l *Ledger) Release(ctx context.Context, record audit.Record, turnedAway bool) error {
 	released := Row{State: l.Row.State}
 	released.Status = actions.Approved
@@ -147,8 +148,8 @@ func (l *Ledger) Release(ctx context.Context, record audit.Record, turnedAway bo
 	released.TurnedAway = released.TurnedAway || turnedAway
 
 	return l.change(ctx, &released, func(t *tx) {
-		// A later claim looks the same as this one, so only the fence shows that the claim is still this host's.
-		// A row that has been sent before was once unknown, and is never approved again.
+		// Another host's later claim would leave the row looking the same, so only the lease's fencing number shows that
+		// the claim is still this host's. A row that has been sent before was once unknown, and is never approved again.
 		wasSentBefore := l.Row.Attempts != 1
 		if !l.Lease.isHeld(t) || wasSentBefore {
 			t.fail(ErrLeaseLost)
@@ -170,12 +171,12 @@ func (l *Ledger) Settle(ctx context.Context, settled actions.State, record audit
 }
 
 // change moves the row to a new state. It first calls prepare in the same transaction, under the run's lock. prepare
-// may fail the transaction, or amend that state.
+// may fail the transaction, or amend the new state.
 func (l *Ledger) change(ctx context.Context, to *Row, prepare func(*tx)) error {
 	l.Lease.hasChangedRows = true
 
-	// Only a claim must be on disk at once. An outcome that a power cut takes leaves
-	// the row unknown, and the next claim or the run's stop makes it durable.
+	// Only a claim must be on disk at once. If a power cut loses an outcome, the row just becomes unknown.
+	// The next claim, or the end of the attempt, flushes the outcome to disk.
 	durability := durableIf(to.Status == actions.Executing)
 	write := l.Lease.store.write
 	if l.Row.Status == actions.Executing { // a person would have to settle the row if its outcome were lost

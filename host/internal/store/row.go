@@ -8,7 +8,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// A Row is a row's state, with the rest of what its call gives a script.
+// A Row is a row's state, together with the other parts of the answer that the script gets for its call.
 type Row struct {
 	actions.State
 	// ErrorKind, if set, is the exception that the call raises, with Note as its message.
@@ -48,7 +48,7 @@ func (t *tx) row(actionID string, n int) (r Row) {
 	return r
 }
 
-// Results returns the first size bytes of the results of an action's rows from one number to another, by row.
+// Results returns the results of an action's rows numbered from through to, keyed by row. Each is cut to size bytes.
 func (s *Store) Results(ctx context.Context, scope Scope, actionID string, from, to, size int) (map[int][]byte, error) {
 	results := map[int][]byte{}
 	err := s.read(ctx, func(t *tx) {
@@ -77,8 +77,8 @@ type rowUpdate struct {
 	args       []any
 }
 
-// transitionRows gives the status to to those rows of an action that have the status from, in one statement, if the
-// rows' state machine allows that. Nothing else changes a row's status. The caller holds the run's lock.
+// transitionRows moves an action's rows from one status to another, in one statement, if the rows' state machine
+// allows that. Nothing else changes a row's status. The caller holds the run's lock.
 func (t *tx) transitionRows(
 	actionID string, from, to actions.RowStatus, update rowUpdate,
 ) (changed int64, allowed bool) {

@@ -44,7 +44,7 @@ func (t *tx) end(r *Run, event run.Event, failure *Failure) {
 	t.signal(r.ID)
 }
 
-// abandonClaims gives an unknown outcome to any row that was being sent under a lease which is ending.
+// abandonClaims marks as unknown any row of the run that is being sent. It is called when the run's lease ends.
 func (t *tx) abandonClaims(r Run, why string) {
 	if r.ActionID == "" {
 		return
