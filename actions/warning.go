@@ -12,16 +12,16 @@ const maxPhrase = 200
 
 // Caution says what the rejections and skips so far put at risk. It is empty if they risk nothing.
 func (a *Action) Caution() string {
-	caution := a.Warning(nil)
+	caution := a.RejectionWarning(nil)
 	if skipped := a.RowsWith(Skipped); skipped != nil && a.Status() == StatusPending {
 		caution += " " + a.SkipWarning(skipped)
 	}
 	return strings.TrimSpace(caution)
 }
 
-// Warning says what rejections put at risk, supposing that the given rows are
+// RejectionWarning says what rejections put at risk, supposing that the given rows are
 // rejected too. It is empty if they risk nothing.
-func (a *Action) Warning(rejecting RowSet) string {
+func (a *Action) RejectionWarning(rejecting RowSet) string {
 	if a.Plan == nil {
 		return "" // with no script, a rejected row is simply passed over
 	}

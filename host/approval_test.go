@@ -74,7 +74,7 @@ func TestRejectionCanBeCaught(t *testing.T) {
 func TestUncaughtRejectionLapsesLaterRows(t *testing.T) {
 	f := start(t, "")
 	report := f.run(`for to in "abc": send({"to": to})`, host.AwaitingApproval)
-	contains(t, f.action(report).Warning(actions.RowSet{2}), "row 3 will not run")
+	contains(t, f.action(report).RejectionWarning(actions.RowSet{2}), "row 3 will not run")
 	f.decide(report, actions.Decision{Rows: actions.RowSet{2}, Reason: "no"})
 	report = f.approve(report, host.Failed)
 	contains(t, report.Error.Message, "ActionRejected: no")

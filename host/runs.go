@@ -5,6 +5,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/report"
+	"github.com/drawbridge/drawbridge/host/internal/run"
 )
 
 // Run runs a script until it ends or waits for a person. If ctx ends first, the run goes on and the report says so.
@@ -19,6 +20,9 @@ func (s *Session) Run(ctx context.Context, script Script) (*Report, error) {
 func (s *Session) ExecuteAction(ctx context.Context, request actions.Request) (*Report, error) {
 	return s.parts.Runs.ExecuteAction(ctx, s.actor, request)
 }
+
+// Statuses returns those that a run can have.
+func Statuses() []Status { return run.Statuses() }
 
 // Refused returns the report for a request that a limit kept from starting, or nil for any other error.
 func Refused(err error) *Report { return report.Refused(err) }

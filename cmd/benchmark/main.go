@@ -70,7 +70,12 @@ var benchmarks = []struct {
 func main() {
 	flag.Parse()
 	if flag.NArg() > 0 {
-		childCommands[flag.Arg(0)](flag.Args()[1:])
+		child, isKnown := childCommands[flag.Arg(0)]
+		if !isKnown {
+			flag.Usage()
+			os.Exit(2)
+		}
+		child(flag.Args()[1:])
 		return
 	}
 

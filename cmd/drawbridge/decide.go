@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -69,13 +70,17 @@ func warn(ctx context.Context, action *actions.Action, d actions.Decision, yes b
 	var warning string
 	switch {
 	case d.Approve:
-		warning = action.Caution()
+		var lines []string
+		for _, one := range (&host.Review{Action: action}).ActionWarnings() {
+			lines = append(lines, one.String())
+		}
+		warning = strings.Join(lines, " ")
 	case d.Skip:
 		warning = action.SkipWarning(d.Rows)
 	case d.Rows == nil:
-		warning = action.Warning(action.RowsWith(actions.Pending))
+		warning = action.RejectionWarning(action.RowsWith(actions.Pending))
 	default:
-		warning = action.Warning(d.Rows)
+		warning = action.RejectionWarning(d.Rows)
 	}
 	if warning == "" || action.Status() != actions.StatusPending {
 		return nil

@@ -54,8 +54,11 @@ func (a *app) listRunsCommand() *cobra.Command {
 		return a.print(runs, func(w io.Writer) { render.Runs(w, runs) })
 	}
 	cmd := a.command("list", "List runs, newest first", run)
-	return listFlags(cmd, &filter,
-		"running", "awaiting_approval", "awaiting_resolution", "completed", "failed", "cancelled")
+	var statuses []string
+	for _, status := range host.Statuses() {
+		statuses = append(statuses, string(status))
+	}
+	return listFlags(cmd, &filter, statuses...)
 }
 
 func (a *app) showRunCommand() *cobra.Command {

@@ -46,7 +46,7 @@ func (s *Server) programRoutes() []Route {
 
 		typed("GET /v1/search", "Find tools, documents and skills", agents, search),
 		typed("GET /v1/tools", "List the tools that scripts can call", agents, listTools),
-		orThread(typed("GET /v1/documents/{id...}", "Read a document, or a thread or its file", agents, readDocument)),
+		alsoServingThreads(typed("GET /v1/documents/{id...}", "Read a document, or a thread or its file", agents, readDocument)),
 
 		typed("POST /v1/runs", "Run a script until it ends or needs approval", agents, startRun),
 		typed("GET /v1/runs", "List runs, newest first", everyone, listRuns),

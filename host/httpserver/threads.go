@@ -27,8 +27,8 @@ func deleteThread(ctx context.Context, s *host.Session, name string, _ none) (no
 	return none{}, s.DeleteThread(ctx, name)
 }
 
-// orThread makes a route also answer the ids thread:NAME and thread:NAME/PATH, as the routes for threads do.
-func orThread(route Route) Route {
+// alsoServingThreads makes a route also answer the ids thread:NAME and thread:NAME/PATH, as the routes for threads do.
+func alsoServingThreads(route Route) Route {
 	serveDocument := route.serve
 	serveThread := operation[none, *host.ThreadContents](getThread).serve
 	route.serve = func(w http.ResponseWriter, r *http.Request, s *host.Session) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
@@ -27,6 +28,7 @@ var functions = template.FuncMap{
 	"edited":      edited,
 	"origin":      display.Origin,
 	"verb":        display.Verb,
+	"statuses":    host.Statuses,
 	"pretty":      pretty,
 	"ago":         ago,
 	"diff":        diffParts,

@@ -42,7 +42,7 @@ func (a *attempt) dispatch(
 // others too, so that they become rows of a new one.
 func (a *attempt) passBatch(ctx context.Context, meter *sandbox.Meter, b *batch) error {
 	room := a.journalRoom()
-	if err := a.pass(ctx, meter, b.requests, b.responses, room, b.isUnplanned); err != nil {
+	if err := a.passChosen(ctx, meter, b.requests, b.responses, room, b.isUnplanned); err != nil {
 		return err
 	}
 	for i, earlier := range b.earlier {
@@ -62,7 +62,7 @@ func (a *attempt) passBatch(ctx context.Context, meter *sandbox.Meter, b *batch)
 	for i, row := range b.rows {
 		b.requests[i].Repeated = row != 0 && a.refresh.takeCredit()
 	}
-	return a.pass(ctx, meter, b.requests, b.responses, room, b.isPlanned)
+	return a.passChosen(ctx, meter, b.requests, b.responses, room, b.isPlanned)
 }
 
 // A batch has, in each field, an item for each of the calls that a script has made together.
@@ -74,22 +74,22 @@ type batch struct {
 	entries []journal.Entry
 	// rows are those of the plan that the calls match, or 0.
 	rows []int
-	// settled says that the entry has its outcome with no need for the bridge.
-	settled []bool
+	// isKnown says that the entry has its outcome with no need for the bridge.
+	isKnown []bool
 	// earlier is the answer that a read had when the plan was made, or nil.
 	earlier []*journal.Entry
 }
 
-func (b *batch) isPlanned(i int) bool   { return !b.settled[i] && b.rows[i] != 0 }
-func (b *batch) isUnplanned(i int) bool { return !b.settled[i] && b.rows[i] == 0 }
+func (b *batch) isPlanned(i int) bool   { return !b.isKnown[i] && b.rows[i] != 0 }
+func (b *batch) isUnplanned(i int) bool { return !b.isKnown[i] && b.rows[i] == 0 }
 
 func (b *batch) anyHeld() bool {
 	return slices.ContainsFunc(b.responses, func(r bridge.Response) bool { return r.Held != nil })
 }
 
-func (b *batch) settle(i int, entry journal.Entry) {
+func (b *batch) setKnown(i int, entry journal.Entry) {
 	b.entries[i] = entry
-	b.settled[i] = true
+	b.isKnown[i] = true
 }
 
 // finalEntries returns the batch as the journal is to have it. actionID is that of the plan.
@@ -100,7 +100,7 @@ func (b *batch) finalEntries(actionID string) []journal.Entry {
 		switch {
 		case b.rows[i] != 0 && planStands && b.responses[i].Err == nil:
 			b.entries[i] = journal.Entry{Tool: call.Tool, ActionID: actionID, Row: b.rows[i]}
-		case !b.settled[i]:
+		case !b.isKnown[i]:
 			b.entries[i] = entryOf(b.responses[i])
 		}
 		b.entries[i].Digest = digest
@@ -108,7 +108,7 @@ func (b *batch) finalEntries(actionID string) []journal.Entry {
 	return b.entries
 }
 
-// newBatch settles the calls whose outcomes are known already, and matches the batch to the plan.
+// newBatch fills in the calls whose outcomes are known already, and matches the batch to the plan.
 func (a *attempt) newBatch(calls []guest.Call) *batch {
 	n := len(calls)
 	b := &batch{
@@ -116,12 +116,12 @@ func (a *attempt) newBatch(calls []guest.Call) *batch {
 		requests:  make([]bridge.Request, n),
 		responses: make([]bridge.Response, n),
 		entries:   make([]journal.Entry, n),
-		settled:   make([]bool, n),
+		isKnown:   make([]bool, n),
 		earlier:   make([]*journal.Entry, n),
 	}
 	earlierAnswers := a.earlierAnswers()
 	reusesAnswers := a.refresh == nil && a.followsAsShown()
-	unsentRows := a.refresh.takeSettled(calls)
+	unsentRows := a.refresh.takeUnsent(calls)
 
 	asked := make([]actions.Call, n)
 	for i, call := range calls {
@@ -138,13 +138,13 @@ func (a *attempt) newBatch(calls []guest.Call) *batch {
 		skipped, isSkipped := a.skips.outcomeOf(call)
 		switch {
 		case unsentRows != nil && unsentRows[i].Row != 0:
-			b.settle(i, unsentRows[i])
+			b.setKnown(i, unsentRows[i])
 		case isSkipped:
 			skipped.Tool = a.bridge.Redact(call.Tool)
 			skipped.Digest = digest
-			b.settle(i, skipped)
+			b.setKnown(i, skipped)
 		case reusesAnswers && b.earlier[i] != nil:
-			b.settle(i, *b.earlier[i])
+			b.setKnown(i, *b.earlier[i])
 		}
 	}
 

@@ -33,9 +33,9 @@ func (a *attempt) journalLimit() error {
 	return sandbox.SizeLimit("journal", int64(a.limits.Journal), advice)
 }
 
-// pass hands the chosen requests to the bridge, a few at a time, and fills in their responses. Once their results
+// passChosen hands the chosen requests to the bridge, a few at a time, and fills in their responses. Once their results
 // have filled room, it gives up on those that are under way, and refuses the rest.
-func (a *attempt) pass(
+func (a *attempt) passChosen(
 	ctx context.Context, meter *sandbox.Meter,
 	requests []bridge.Request, responses []bridge.Response, room int64, isChosen func(int) bool,
 ) error {

@@ -26,8 +26,8 @@ type refresh struct {
 	next  int // the index of the step that the script is on its way to
 	// answers are those of the stale reads that have not yet been made again.
 	answers answers
-	// settled are the stale steps with rows of an earlier action. None of those was sent, and they keep their outcomes.
-	settled []journal.Step
+	// unsent are the stale steps with rows of an earlier action. None of those was sent, and they keep their outcomes.
+	unsent []journal.Step
 	// credit is how many calls of a recheck go uncounted by rate limits, since the approved plan's were counted.
 	credit int
 
@@ -53,7 +53,7 @@ func (a *attempt) startRefresh(ctx context.Context) error {
 		a.refresh.answers.add(step.Entries)
 		ofEarlierAction := func(entry journal.Entry) bool { return entry.Row != 0 && entry.ActionID != a.run.ActionID }
 		if slices.ContainsFunc(step.Entries, ofEarlierAction) {
-			a.refresh.settled = append(a.refresh.settled, step)
+			a.refresh.unsent = append(a.refresh.unsent, step)
 		}
 	}
 	a.refresh.credit = len(a.plan.Action.Rows)
@@ -130,17 +130,17 @@ func (r *refresh) skipsSleep() bool {
 	return r != nil && !r.changed && r.next == len(r.stale)-1
 }
 
-// takeSettled returns the entries of a settled step that the calls repeat, or nil.
-func (r *refresh) takeSettled(calls []guest.Call) []journal.Entry {
+// takeUnsent returns the entries of an unsent step that the calls repeat, or nil.
+func (r *refresh) takeUnsent(calls []guest.Call) []journal.Entry {
 	if r == nil {
 		return nil
 	}
-	i := slices.IndexFunc(r.settled, func(step journal.Step) bool { return repeats(calls, step) })
+	i := slices.IndexFunc(r.unsent, func(step journal.Step) bool { return repeats(calls, step) })
 	if i < 0 {
 		return nil
 	}
-	entries := r.settled[i].Entries
-	r.settled = slices.Delete(r.settled, i, i+1)
+	entries := r.unsent[i].Entries
+	r.unsent = slices.Delete(r.unsent, i, i+1)
 	return entries
 }
 

@@ -23,8 +23,8 @@ var (
 	errReopened  = errors.New("a row has lost its approval")
 )
 
-// finalRow returns row n of an action once it has an outcome, and sends it if that is what it takes.
-func (a *attempt) finalRow(ctx context.Context, actionID string, n int) (store.Row, error) {
+// carryOutRow returns row n of an action once it has an outcome, and sends it if that is what it takes.
+func (a *attempt) carryOutRow(ctx context.Context, actionID string, n int) (store.Row, error) {
 	if actionID != a.run.ActionID { // every row of an earlier action is final
 		return a.store.Row(ctx, actionID, n)
 	}
@@ -34,7 +34,7 @@ func (a *attempt) finalRow(ctx context.Context, actionID string, n int) (store.R
 	}
 
 	hadUnsavedSteps := ledger.Journal.Data != nil
-	err = a.carryOut(ctx, ledger)
+	err = a.advanceRow(ctx, ledger)
 	if hadUnsavedSteps && ledger.Journal.Data == nil { // the row's claim has stored them
 		a.markSaved()
 	}
@@ -65,8 +65,8 @@ func (a *attempt) ledgerOf(ctx context.Context, n int) (*store.Ledger, error) {
 	return &store.Ledger{Lease: a.lease, Action: action, Number: n, Row: row, Journal: unsaved}, nil
 }
 
-// carryOut moves a row on, one status at a time, until it has an outcome or needs a person.
-func (a *attempt) carryOut(ctx context.Context, ledger *store.Ledger) error {
+// advanceRow moves a row on, one status at a time, until it has an outcome or needs a person.
+func (a *attempt) advanceRow(ctx context.Context, ledger *store.Ledger) error {
 	for {
 		before := ledger.Row.State
 		var err error
@@ -255,7 +255,7 @@ func (a *attempt) runRows(ctx context.Context) (sandbox.Result, error) {
 	room := int(a.limits.Output)
 	var items [][]byte
 	for n := a.plan.Next(); n != 0; n = a.plan.Next() {
-		row, err := a.finalRow(ctx, a.run.ActionID, n)
+		row, err := a.carryOutRow(ctx, a.run.ActionID, n)
 		if err != nil {
 			return sandbox.Result{}, err
 		}

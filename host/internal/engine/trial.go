@@ -241,7 +241,7 @@ func (t *trial) respond(ctx context.Context, meter *sandbox.Meter, calls []guest
 	}
 
 	isFresh := func(i int) bool { return fresh[i] != nil }
-	err := t.attempt.pass(ctx, meter, requests, responses, t.draft.room, isFresh)
+	err := t.attempt.passChosen(ctx, meter, requests, responses, t.draft.room, isFresh)
 	if errors.Is(err, bridge.ErrNeedsResult) {
 		return nil, halt{reason: err.Error(), advice: "Write that argument out, and do not take it from a result"}
 	}

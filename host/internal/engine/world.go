@@ -190,7 +190,7 @@ func (a *attempt) finishStep(ctx context.Context, calls []guest.Call, step journ
 	anySent := false
 	for _, i := range writesInOrder(step) {
 		entry := step.Entries[i]
-		row, err := a.finalRow(ctx, entry.ActionID, entry.Row)
+		row, err := a.carryOutRow(ctx, entry.ActionID, entry.Row)
 		if err != nil {
 			return nil, err
 		}

@@ -13,11 +13,11 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
-// An amendment changes an action in memory, given the reviewer's vote, and returns what is to be stored.
-type amendment func(action *actions.Action, vote actions.Vote) (store.Change, error)
+// A mutation changes an action in memory, given the reviewer's vote, and returns what is to be stored.
+type mutation func(action *actions.Action, vote actions.Vote) (store.Change, error)
 
 // change is the one way by which a person changes an action. Once no row is pending, the store makes the run ready.
-func (s *Service) change(ctx context.Context, actor auth.Actor, id string, amend amendment) (*actions.Action, error) {
+func (s *Service) change(ctx context.Context, actor auth.Actor, id string, mutate mutation) (*actions.Action, error) {
 	reviewer, err := actor.Reviewer()
 	if err != nil {
 		return nil, err
@@ -27,7 +27,7 @@ func (s *Service) change(ctx context.Context, actor auth.Actor, id string, amend
 		if err != nil {
 			return store.Change{}, err
 		}
-		change, err := amend(action, vote)
+		change, err := mutate(action, vote)
 		change.Record = reviewer.Sign(change.Record)
 		return change, err
 	}

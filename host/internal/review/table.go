@@ -138,6 +138,9 @@ func (t *Table) placeCells(r *Row, peers map[string][]*Cell, isCommon map[string
 		r.Cells = append(r.Cells, absent)
 	}
 	for _, cell := range r.All {
+		if cell.Folded && cell.Covered { // documents differ anyway, so only their changes are compared
+			cell.Odd = ""
+		}
 		if column := slices.Index(t.Columns, cell.Name); column >= 0 {
 			r.Cells[column] = cell
 		} else if !isCommon[cell.Name] {

@@ -84,7 +84,7 @@ func (v *View) RowWarnings(n int) (warnings []Warning) {
 
 // RejectionRisk says what rejecting only some of the rows can do to the others. It is empty if it can do nothing.
 func (v *View) RejectionRisk(rows actions.RowSet) string {
-	if len(rows) == 0 || v.Warning(rows[:1]) == "" {
+	if len(rows) == 0 || v.RejectionWarning(rows[:1]) == "" {
 		return ""
 	}
 	return "A rejected row raises ActionRejected in the script. Unless the script catches that, the rows after it will " +

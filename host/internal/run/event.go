@@ -41,9 +41,9 @@ func (s State) After(event Event) (State, bool) {
 	switch event {
 	case Take:
 		allowed = s.AwaitsHost()
-		next.Held = true
+		next.HasHost = true
 	case Release:
-		allowed = s.Held
+		allowed = s.HasHost
 		next = State{Status: s.Status}
 	case PauseForApproval:
 		allowed = isLeased
@@ -58,8 +58,8 @@ func (s State) After(event Event) (State, bool) {
 		allowed = isLeased
 		next = State{Status: Failed}
 	case LoseHost:
-		allowed = s.Held
-		next.Held = false
+		allowed = s.HasHost
+		next.HasHost = false
 		next.Deaths++
 	case RequireApproval:
 		allowed = s.AwaitsHost()
@@ -74,7 +74,7 @@ func (s State) After(event Event) (State, bool) {
 		allowed = !s.Status.Ended()
 		next.Status = Cancelled
 	case Restore:
-		allowed = !s.Status.Ended() || s.Held
+		allowed = !s.Status.Ended() || s.HasHost
 		next = State{Status: Cancelled}
 	}
 	if !allowed {

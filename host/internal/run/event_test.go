@@ -4,14 +4,14 @@ import "testing"
 
 var (
 	ready      = State{Status: Running}
-	leased     = State{Status: Running, Held: true}
+	leased     = State{Status: Running, HasHost: true}
 	stalled    = State{Status: Running, Deaths: MaxDeaths}
 	inReview   = State{Status: AwaitingApproval}
 	unsettled  = State{Status: AwaitingResolution}
 	completed  = State{Status: Completed}
 	failed     = State{Status: Failed}
 	cancelled  = State{Status: Cancelled}
-	cancelling = State{Status: Cancelled, Held: true}
+	cancelling = State{Status: Cancelled, HasHost: true}
 )
 
 var events = []Event{
@@ -40,7 +40,7 @@ func TestEachEventInEachState(t *testing.T) {
 			Restore:            cancelled,
 		},
 		stalled: {
-			Take:            {Status: Running, Held: true, Deaths: MaxDeaths},
+			Take:            {Status: Running, HasHost: true, Deaths: MaxDeaths},
 			RequireApproval: {Status: AwaitingApproval, Deaths: MaxDeaths},
 			Expire:          {Status: Failed, Deaths: MaxDeaths},
 			Cancel:          {Status: Cancelled, Deaths: MaxDeaths},

@@ -17,6 +17,11 @@ const (
 	Cancelled          Status = "cancelled"
 )
 
+// Statuses returns them all, those of a run that goes on first.
+func Statuses() []Status {
+	return []Status{Running, AwaitingApproval, AwaitingResolution, Completed, Failed, Cancelled}
+}
+
 // Ended reports whether the run is over.
 func (s Status) Ended() bool { return s == Completed || s == Failed || s == Cancelled }
 
@@ -29,9 +34,9 @@ const MaxDeaths = 3
 // A State is all that decides what may happen to a run next.
 type State struct {
 	Status Status
-	// Held says that a host has the run's lease. A cancelled run stays held until that host has recorded the outcome
+	// HasHost says that a host has the run's lease. A cancelled run keeps its host until that host has recorded the outcome
 	// of any row that it is sending.
-	Held bool
+	HasHost bool
 	// Deaths counts the hosts that have died, one after another, while they had the lease. It goes back to zero when
 	// a host adds to the run's journal or gives up the lease.
 	Deaths int
@@ -58,7 +63,7 @@ func (s State) Phase() Phase {
 	switch {
 	case s.Status != Running:
 		return Phase(s.Status)
-	case s.Held:
+	case s.HasHost:
 		return Leased
 	case s.Deaths >= MaxDeaths:
 		return Stalled
@@ -67,4 +72,4 @@ func (s State) Phase() Phase {
 }
 
 // AwaitsHost reports whether the run is [Ready] or [Stalled], and so can be taken.
-func (s State) AwaitsHost() bool { return s.Status == Running && !s.Held }
+func (s State) AwaitsHost() bool { return s.Status == Running && !s.HasHost }

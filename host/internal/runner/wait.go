@@ -39,7 +39,7 @@ func (s *Service) Resume(ctx context.Context, actor auth.Actor, runID string) (*
 }
 
 // hasStopped reports whether a run has ended or waits for a person, and its host has let go of it.
-func hasStopped(r store.Run) bool { return r.Status != run.Running && !r.Held }
+func hasStopped(r store.Run) bool { return r.Status != run.Running && !r.HasHost }
 
 type waitOptions struct {
 	// until is given the run at each look, and ends the wait by returning true.

@@ -54,7 +54,7 @@ func (t *tx) discardOpenWork(by audit.Record) (runIDs []string) {
 	runIDs = t.query(`
 		SELECT id
 		FROM runs
-		WHERE status IN ('running', 'awaiting_approval', 'awaiting_resolution') OR holder <> ''
+		WHERE `+isOpenRun+` OR holder <> ''
 		ORDER BY id
 		LIMIT $1`,
 		runBatch,

@@ -55,7 +55,7 @@ func (r *Run) columns() []any {
 	return []any{
 		&r.ID, &r.Caller.Name, &r.Caller.Tenant, &r.OSUser, &r.Credential,
 		&r.IdempotencyKey, &r.RequestDigest, &r.Reason, &r.Thread, &r.Profile, asJSON{&r.Limits}, millis{&r.CreatedAt},
-		&r.Status, &r.Held, &r.Deaths, &r.ActionID, asJSON{&r.Failure},
+		&r.Status, &r.HasHost, &r.Deaths, &r.ActionID, asJSON{&r.Failure},
 	}
 }
 

@@ -41,7 +41,7 @@ func TestCancelLetsOnlyTheClaimedRowFinish(t *testing.T) {
 	f.must(lease.Stop(t.Context(), Stop{Status: run.Completed}))
 
 	f.wantRows(a.ID, actions.Succeeded, actions.Cancelled)
-	if f.wantPhase(f.store, a.RunID, run.Phase(run.Cancelled)).Held {
+	if f.wantPhase(f.store, a.RunID, run.Phase(run.Cancelled)).HasHost {
 		t.Fatal("the run is still held")
 	}
 }
@@ -53,7 +53,7 @@ func TestACancelledRunIsFreedFromALostHost(t *testing.T) {
 	f.cancel(a.RunID)
 	f.outliveLease(a.RunID)
 
-	if f.wantPhase(f.store, a.RunID, run.Phase(run.Cancelled)).Held {
+	if f.wantPhase(f.store, a.RunID, run.Phase(run.Cancelled)).HasHost {
 		t.Fatal("the run is still held")
 	}
 	f.wantRows(a.ID, actions.Unknown)

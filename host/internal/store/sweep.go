@@ -59,7 +59,7 @@ func (t *tx) checkRun(scope Scope, id string) (r Run, needsSweep bool) {
 	case !found:
 		t.fail(noSuchRun(id))
 		return r, false
-	case !r.Held:
+	case !r.HasHost:
 		return r, isOverdue
 	case t.now.After(leaseUntil):
 		return r, true

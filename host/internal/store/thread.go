@@ -46,10 +46,10 @@ type Thread struct {
 func (thread *Thread) hasVariables() bool { return thread.image != "" }
 
 // isBusy is the condition that a thread's latest run has not ended.
-const isBusy = `EXISTS (
+var isBusy = `EXISTS (
 	SELECT 1
 	FROM runs
-	WHERE runs.id = threads.run_id AND status IN ('running', 'awaiting_approval', 'awaiting_resolution'))`
+	WHERE runs.id = threads.run_id AND ` + isOpenRun + `)`
 
 const selectThreads = `
 	SELECT id, name, caller, tenant, created_at, used_at,
@@ -242,7 +242,7 @@ func (s *Store) DeleteThread(ctx context.Context, owner actions.Caller, name str
 // ExpireThreads drops old variables and, if the quota says so, removes old threads. It leaves alone those that a run
 // has. It goes on after a write has failed, and returns the first error.
 func (s *Store) ExpireThreads(ctx context.Context, quota config.Threads) error {
-	const isOld = `(image <> '' AND variables_at < $1 OR used_at < $2) AND NOT ` + isBusy
+	isOld := `(image <> '' AND variables_at < $1 OR used_at < $2) AND NOT ` + isBusy
 	dropBefore := time.Now().Add(-quota.Variables).UnixMilli()
 	var removeBefore int64
 	if quota.Retain > 0 {

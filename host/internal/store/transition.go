@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
@@ -20,10 +21,10 @@ func (t *tx) transition(r *Run, event run.Event) (fence int64) {
 	update := `UPDATE runs SET status = $3, deaths = $4`
 	args := []any{r.ID, r.Status, next.Status, next.Deaths}
 	switch {
-	case next.Held && !r.Held:
+	case next.HasHost && !r.HasHost:
 		update += `, fence = fence + 1, holder = $5, lease_until = $6`
 		args = append(args, t.store.holder, t.now.Add(t.store.leaseTime).UnixMilli())
-	case r.Held && !next.Held:
+	case r.HasHost && !next.HasHost:
 		update += `, fence = fence + 1, holder = ''`
 		t.signal(r.ID)
 	}
@@ -107,3 +108,14 @@ func (s *Store) Cancel(ctx context.Context, scope Scope, id string, by audit.Rec
 		t.audit(by)
 	})
 }
+
+// isOpenRun is the SQL condition that a run has not ended.
+var isOpenRun = func() string {
+	var open []string
+	for _, status := range run.Statuses() {
+		if !status.Ended() {
+			open = append(open, "'"+string(status)+"'")
+		}
+	}
+	return "status IN (" + strings.Join(open, ", ") + ")"
+}()

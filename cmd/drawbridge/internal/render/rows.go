@@ -60,8 +60,8 @@ func (out *rowWriter) all(tables []*host.ReviewTable) {
 func (out *rowWriter) table(table *host.ReviewTable) {
 	for _, group := range table.Groups {
 		if folded := group.FoldedRows(); len(folded) > 0 {
-			fmt.Fprintf(out.w, "\n%s (%s) differ only in their records. The first is:",
-				display.Count(len(folded), "row"), actions.Clip(numbersOf(folded).String(), maxResult))
+			fmt.Fprintf(out.w, "\n%s (%s) make the same change, to: %s\nThe first of them is:",
+				display.Count(len(folded), "row"), actions.Clip(numbersOf(folded).String(), maxResult), recordsOf(folded))
 			out.row(folded[0])
 			out.hasLeftOut = true
 		}
@@ -91,6 +91,19 @@ func (out *rowWriter) table(table *host.ReviewTable) {
 		fmt.Fprintln(out.w)
 		out.hasLeftOut = true
 	}
+}
+
+// recordsOf lists the identifiers of the first of some folded rows' records.
+func recordsOf(rows []*host.ReviewRow) string {
+	const maxListed = 50
+	var ids []string
+	for _, row := range rows[:min(len(rows), maxListed)] {
+		ids = append(ids, display.Line(row.Effect.Records[0].ID))
+	}
+	if len(rows) > maxListed {
+		ids = append(ids, fmt.Sprintf("and %d more", len(rows)-maxListed))
+	}
+	return strings.Join(ids, ", ")
 }
 
 func numbersOf(rows []*host.ReviewRow) (numbers actions.RowSet) {
