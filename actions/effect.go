@@ -94,7 +94,10 @@ type TextDiff struct {
 type TextEdit struct {
 	Was string `json:"was"`
 	Now string `json:"now"`
+	// Setting is the name of the setting on whose line the edit is, in a text such as a config file.
+	Setting string `json:"setting,omitempty"`
 	// Count is how often this edit is made. Line, Before and After place the first, in the old text.
+	// Line is 0 if only a part of that text is known.
 	Count  int    `json:"count"`
 	Line   int    `json:"line"`
 	Before string `json:"before,omitempty"`

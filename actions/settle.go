@@ -33,10 +33,6 @@ func (a *Action) Settle(s Settlement, by string) error {
 		return Errorf(ErrInvalid, "the result must be JSON; put a string in double quotes")
 	}
 
-	if err := a.checkNeeded(s); err != nil {
-		return err
-	}
-
 	state := &a.States[s.Row-1]
 	state.SettledBy = by
 	if !s.Succeeded {
@@ -51,20 +47,6 @@ func (a *Action) Settle(s Settlement, by string) error {
 	state.Result = s.Result
 	if s.Result == nil {
 		state.Result = json.RawMessage("null")
-	}
-	return nil
-}
-
-// checkNeeded refuses a person's word that a row succeeded, if it lacks a value that the script will go on to use.
-func (a *Action) checkNeeded(s Settlement) error {
-	if !s.Succeeded || s.ByQuery {
-		return nil
-	}
-	for _, part := range a.Needed(s.Row) {
-		if s.Result == nil || Lookup(s.Result, part.Path) == nil {
-			return Errorf(ErrInvalid, "a later row needs %s, so the result must have it. If you cannot find it out, "+
-				"cancel the run, and then settle the row", part)
-		}
 	}
 	return nil
 }

@@ -103,6 +103,18 @@ func (d *Document) redact(secrets *redact.Redactor) {
 	d.OutputSchema = secrets.JSON(d.OutputSchema)
 }
 
+// Parameters returns the names of those that a tool takes, or nil if the caller cannot see the tool.
+func (b *Bridge) Parameters(ctx context.Context, caller tool.Caller, name string) (names []string) {
+	entry, err := b.visibleEntry(ctx, b.setup.Load(), caller, name)
+	if err != nil {
+		return nil
+	}
+	for _, parameter := range entry.Parameters() {
+		names = append(names, parameter.Name)
+	}
+	return names
+}
+
 // visibleEntry returns a tool, from the lists at hand if it can, or why the caller may not use it.
 func (b *Bridge) visibleEntry(
 	ctx context.Context, s *setup, caller tool.Caller, name string,

@@ -59,7 +59,7 @@ func (a *app) showCommand() *cobra.Command {
 			return a.print(review.Preview(), nil)
 		}
 		out := bufio.NewWriter(os.Stdout)
-		if err := showReview(ctx, out, s, review, isFull); err != nil {
+		if _, err := showReview(ctx, out, s, review, isFull); err != nil {
 			return err
 		}
 		render.Choices(out, review, a.invocationAs())
@@ -70,13 +70,15 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func showReview(ctx context.Context, w io.Writer, s *host.Session, review *host.Review, isFull bool) error {
+// showReview returns the rows of which it shows nothing.
+func showReview(
+	ctx context.Context, w io.Writer, s *host.Session, review *host.Review, isFull bool,
+) (unseen actions.RowSet, err error) {
 	code, err := s.Source(ctx, review.RunID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	render.Action(w, review, code, isFull)
-	return nil
+	return render.Action(w, review, code, isFull), nil
 }
 
 func (a *app) exportCommand() *cobra.Command {

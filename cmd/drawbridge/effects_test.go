@@ -33,13 +33,20 @@ func TestABulkEditShowsItsOneStrayChange(t *testing.T) {
 			t.Errorf("it has %d lines", len(lines))
 		}
 		contains(t, strings.Join(lines[:3], "\n"), `27 files: "Acme" → "Initech" in 26, and 1 differs`, `row 25, file 25.md: also "30" → "300"`)
-		contains(t, shown, `line 61: "30" → "300", in "Payment is due in 300 days."`, "01.md, 02.md,", "add --full", "The script's line 5: call_tool(", "--keep-going")
+		contains(t, shown, `: "30" → "300", in "Payment is due in 300 days."`, "01.md, 02.md,", "show --full", "The script's line 5: call_tool(", "--keep-going")
 		if full := string(s.run(0, "actions", "show", report.Action.ID, "--full")); strings.Count(full, "Initech shall") < 27*30 {
 			t.Error("--full leaves something out")
 		}
 		preview := decoded[actions.Preview](s, 0, "actions", "show", report.Action.ID)
 		contains(t, fmt.Sprint(preview.Summary, preview.Rows[24].Marks), "and 1 differs", `also "30" → "300"`)
 	}
+
+	report := s.script(3, `for n in range(1, 13):
+    name = "anonymous_admin" if n == 7 else "verbose"
+    edit = {"oldText": name + " = false", "newText": name + " = true"}
+    call_tool("mcp:files:edit_file", {"path": f"{n}.ini", "edits": [edit]})`)
+	shown := string(s.run(0, "actions", "show", report.Action.ID))
+	contains(t, shown, `row 7, file 7.ini: "false" → "true" for "anonymous_admin"`)
 }
 
 func TestADeletionShowsWhatEachEntityHolds(t *testing.T) {

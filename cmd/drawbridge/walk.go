@@ -13,6 +13,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // errQuit ends a walk through the pending actions.
@@ -64,7 +65,8 @@ func (a *app) walkAction(ctx context.Context, s *host.Session, id string) (wasSh
 			return wasShown, nil
 		}
 		wasShown = true
-		if err := showReview(ctx, os.Stdout, s, review, isFull); err != nil {
+		unseen, err := showReview(ctx, os.Stdout, s, review, isFull)
+		if err != nil {
 			return true, err
 		}
 		render.Warnings(os.Stdout, review)
@@ -79,7 +81,7 @@ func (a *app) walkAction(ctx context.Context, s *host.Session, id string) (wasSh
 			isFull = true
 			continue
 		}
-		err = a.decideAsChosen(ctx, s, review, choice)
+		err = a.decideAsChosen(ctx, s, review, choice, unseen)
 		if errors.Is(err, host.ErrInvalid) || errors.Is(err, host.ErrConflict) || errors.Is(err, errDeclined) {
 			fmt.Println("Nothing was decided:", render.Output(err.Error()))
 		} else if err != nil {
@@ -114,7 +116,9 @@ func askChoice(ctx context.Context, review *host.Review) (string, error) {
 	}
 }
 
-func (a *app) decideAsChosen(ctx context.Context, s *host.Session, review *host.Review, choice string) error {
+func (a *app) decideAsChosen(
+	ctx context.Context, s *host.Session, review *host.Review, choice string, unseen actions.RowSet,
+) error {
 	d := actions.Decision{
 		Digest:    review.Digest,
 		Rows:      review.Mine,
@@ -136,6 +140,14 @@ func (a *app) decideAsChosen(ctx context.Context, s *host.Session, review *host.
 		var err error
 		if d.Reason, err = askOrQuit(ctx, "Why? The agent will see this: "); err != nil {
 			return err
+		}
+	}
+	unseen = slices.DeleteFunc(unseen, func(n int) bool { return !slices.Contains(d.Rows, n) })
+	if d.Approve && len(unseen) > 0 {
+		question := fmt.Sprintf("You have not been shown %s. Choice f shows them. Approve all the same?",
+			display.Count(len(unseen), "row"))
+		if ok, err := confirm(ctx, question); !ok {
+			return errors.Join(err, errDeclined)
 		}
 	}
 	if err := warn(ctx, review.Action, d, false); err != nil {

@@ -28,7 +28,7 @@ func Diff(was, now string) actions.TextDiff { return DiffPairs([]string{was}, []
 
 // DiffPairs is [Diff] for several pairs of texts, whose edits are counted together.
 func DiffPairs(was, now []string) actions.TextDiff {
-	d := differ{seen: map[[2]string]int{}}
+	d := differ{seen: map[editKey]int{}}
 	for i := range was {
 		d.text = was[i]
 		d.line = 1
@@ -42,11 +42,14 @@ func DiffPairs(was, now []string) actions.TextDiff {
 type differ struct {
 	diff actions.TextDiff
 	// seen has the index of each distinct edit, or -1 for one that is only counted.
-	seen map[[2]string]int
+	seen map[editKey]int
 	// text is the old text, and line the number of the line that has the offset lineAt.
 	text         string
 	line, lineAt int
 }
+
+// An editKey is what makes two edits the same. To switch on logging is not to switch on anonymous access.
+type editKey struct{ was, now, setting string }
 
 // pieces is a text cut into lines or words, with the offset of each and then that of its end.
 type pieces struct {
@@ -69,15 +72,9 @@ func (d *differ) compareLines(was, now string) {
 	old := cutInto(was, strings.SplitAfterN(was, "\n", maxLines))
 	changed := cutInto(now, strings.SplitAfterN(now, "\n", maxLines))
 	for _, hunk := range lcs.DiffLines(old.all, changed.all) {
-		count := hunk.End - hunk.Start
-		if count != hunk.ReplEnd-hunk.ReplStart {
-			from, to := old.between(hunk.Start, hunk.End), changed.between(hunk.ReplStart, hunk.ReplEnd)
-			d.compareWords(old.offsets[hunk.Start], from, to)
-			continue
-		}
-		// The search gives up on a text with many changed lines, and leaves equal lines in its hunks.
-		for i := range count {
-			d.compareWords(old.offsets[hunk.Start+i], old.all[hunk.Start+i], changed.all[hunk.ReplStart+i])
+		for _, pair := range align(hunk, old.all, changed.all) {
+			from, to := old.between(pair.Start, pair.End), changed.between(pair.ReplStart, pair.ReplEnd)
+			d.compareWords(old.offsets[pair.Start], from, to)
 		}
 	}
 }
@@ -136,7 +133,7 @@ func joinNeighbours(edits []lcs.Diff, words []string) (joined []lcs.Diff) {
 }
 
 func (d *differ) add(offset int, was, now string) {
-	key := [2]string{was, now}
+	key := editKey{was: was, now: now, setting: settingBefore(d.text[:offset])}
 	if i, isSeen := d.seen[key]; isSeen {
 		if i >= 0 {
 			d.diff.Edits[i].Count++
@@ -153,14 +150,33 @@ func (d *differ) add(offset int, was, now string) {
 	d.lineAt = offset
 	d.seen[key] = len(d.diff.Edits)
 	d.diff.Edits = append(d.diff.Edits, actions.TextEdit{
-		Was:    actions.Clip(was, maxEditText),
-		Now:    actions.Clip(now, maxEditText),
-		Cut:    max(len(was), len(now)) > maxEditText,
-		Count:  1,
-		Line:   d.line,
-		Before: contextBefore(d.text[:offset]),
-		After:  contextAfter(d.text[offset+len(was):], was+now),
+		Was:     actions.Clip(was, maxEditText),
+		Now:     actions.Clip(now, maxEditText),
+		Cut:     max(len(was), len(now)) > maxEditText,
+		Setting: key.setting,
+		Count:   1,
+		Line:    d.line,
+		Before:  contextBefore(d.text[:offset]),
+		After:   contextAfter(d.text[offset+len(was):], was+now),
 	})
+}
+
+// setting matches the start of a line of INI, TOML, JSON or YAML that gives a name its value.
+var setting = regexp.MustCompile(`^\s*(?:export |- )?(?:([\w.-]+)\s*=|"([^"]+)"\s*:|([a-z_][\w.-]*):)`)
+
+// settingBefore returns the name that is set on the last line of a text, or "".
+func settingBefore(text string) string {
+	const maxLine = 200
+	end := text[max(len(text)-maxLine, 0):]
+	start := strings.LastIndexByte(end, '\n') + 1
+	isCut := start == 0 && len(end) < len(text)
+	if isCut || !strings.ContainsAny(end[start:], "=:") {
+		return ""
+	}
+	if names := setting.FindStringSubmatch(end[start:]); names != nil {
+		return strings.Join(names[1:], "")
+	}
+	return ""
 }
 
 func contextBefore(text string) string {

@@ -31,6 +31,36 @@ func TestDiffMarksTheWordsThatChange(t *testing.T) {
 	}
 }
 
+func TestManyChangedLinesStayInStepAroundAddedOnes(t *testing.T) {
+	var lines []string
+	for i := range 400 {
+		lines = append(lines, fmt.Sprintf("Clause %d of this text is binding.\n\n", i))
+	}
+	was := strings.Join(lines, "")
+	lines[200] = ""
+	lines[300] = "Pay all at once.\n" + lines[300]
+	now := "# Title\n" + strings.ReplaceAll(strings.Join(lines, ""), "text", "document")
+
+	var got []string
+	for _, e := range display.Diff(was, now).Edits {
+		got = append(got, fmt.Sprintf("%d× %q %q", e.Count, strings.TrimSpace(e.Was), strings.TrimSpace(e.Now)))
+	}
+	const want = `1× "" "# Title"; 399× "text" "document"; 1× "Clause 200 of this text is binding." ""; 1× "" "Pay all at once."`
+	if text := strings.Join(got, "; "); text != want {
+		t.Errorf("got %.600s", text)
+	}
+}
+
+func TestEditsOfDifferentSettingsAreKeptApart(t *testing.T) {
+	for _, form := range []string{"%s = %s\n", "  %s: %s\n", "  \"%s\": %s,\n", "export %s=%s\n"} {
+		text := func(value string) string { return fmt.Sprintf(form+form, "verbose", value, "admin", value) }
+		edits := display.Diff(text("false"), text("true")).Edits
+		if len(edits) != 2 || edits[0].Setting != "verbose" || edits[1].Setting != "admin" {
+			t.Errorf("%q: %+v", form, edits)
+		}
+	}
+}
+
 func TestADiffAccountsForEveryByte(t *testing.T) {
 	text := rapid.StringOfN(rapid.SampledFrom([]rune("ab é\n\r.")), 0, 40, -1)
 	rapid.Check(t, func(t *rapid.T) {

@@ -71,7 +71,11 @@ func Change(w io.Writer, change actions.FieldChange, indent string) {
 		fmt.Fprintf(w, "%s: %s → %s\n", field, Line(change.Was), Line(change.Now))
 	}
 	for _, edit := range change.Edits {
-		fmt.Fprintf(w, "%s, line %d: %s → %s", field, edit.Line, Quoted(edit.Was), Quoted(edit.Now))
+		fmt.Fprint(w, field)
+		if edit.Line > 0 {
+			fmt.Fprintf(w, ", line %d", edit.Line)
+		}
+		fmt.Fprintf(w, ": %s → %s", Quoted(edit.Was), Quoted(edit.Now))
 		if edit.Before != "" || edit.After != "" {
 			fmt.Fprintf(w, ", in %s", Quoted(edit.Before+edit.Now+edit.After))
 		}

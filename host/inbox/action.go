@@ -148,16 +148,22 @@ func (v *visit) addTotals(a *actionPage) error {
 	if err != nil {
 		return err
 	}
-	a.Actions = len(all)
+	counted := map[string]bool{}
 	for _, status := range review.StatusesByUrgency {
 		sum := total{Status: status}
 		for _, action := range all {
-			sum.Rows += action.Counts[status]
+			// The unreached rows of an earlier plan were taken up by the one that replaced it.
+			isTakenUp := status == actions.Lapsed && action.ID != all[0].ID
+			if action.Counts[status] > 0 && !isTakenUp {
+				sum.Rows += action.Counts[status]
+				counted[action.ID] = true
+			}
 		}
 		if sum.Rows > 0 {
 			a.Totals = append(a.Totals, sum)
 		}
 	}
+	a.Actions = len(counted)
 	return nil
 }
 

@@ -105,7 +105,8 @@ func neededOf(action *actions.Action, n int) (all []needed) {
 	return all
 }
 
-// resultOfNeeded makes a result of the values that the form asked for, or returns nil if it has none.
+// resultOfNeeded makes a result of the values that the form asked for, or returns nil if it asked for none. It refuses
+// to leave out a value that the script will go on to use.
 func (v *visit) resultOfNeeded(id string) (json.RawMessage, error) {
 	action, err := v.host.Reviews.Action(v.ctx, v.actor, id)
 	if err != nil {
@@ -115,7 +116,7 @@ func (v *visit) resultOfNeeded(id string) (json.RawMessage, error) {
 	for _, need := range neededOf(action, v.rowNumber()) {
 		typed := v.param(need.Field)
 		if typed == "" {
-			continue
+			continue // which is refused below
 		}
 		var value any = typed
 		if json.Valid([]byte(typed)) {
@@ -123,10 +124,18 @@ func (v *visit) resultOfNeeded(id string) (json.RawMessage, error) {
 		}
 		setAt(result, need.path, value)
 	}
-	if len(result) == 0 {
+	parts := action.Needed(v.rowNumber())
+	if parts == nil {
 		return nil, nil
 	}
-	return json.Marshal(result)
+	encoded, err := json.Marshal(result)
+	for _, part := range parts {
+		if len(result) == 0 || actions.Lookup(encoded, part.Path) == nil {
+			return nil, actions.Errorf(host.ErrInvalid, "a later row needs %s, so give that. If you cannot find it out, "+
+				"give null as all that the call returns", part)
+		}
+	}
+	return encoded, err
 }
 
 func setAt(object map[string]any, path []string, value any) {

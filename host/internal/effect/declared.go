@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,6 +23,8 @@ type Reader struct {
 	// Parallel is how many reads are made at once, and Room bounds the bytes of their results together.
 	Parallel int
 	Room     int64
+	// Time bounds the reads of [Reader.Work], and then its comparisons.
+	Time time.Duration
 }
 
 // A Reading is the outcome of one row's declared read.
@@ -131,11 +134,16 @@ func (r Reader) readOne(ctx context.Context, request bridge.Request) (Reading, e
 // Work returns the effects of new rows, as they are to be stored. A row's declared read takes the place of the run's
 // own reads, unless it fails and those have the record.
 func (r Reader) Work(ctx context.Context, rows []actions.Row, reads []Read) ([]store.Effect, error) {
-	readings, err := r.Read(ctx, rows)
+	reading, cancel := context.WithTimeout(ctx, r.Time)
+	defer cancel()
+	readings, err := r.Read(reading, rows)
 	if err != nil {
 		return nil, err
 	}
-	bases := Find(rows, reads, r.Room)
+
+	comparing, cancel := context.WithTimeout(ctx, r.Time)
+	defer cancel()
+	bases := Find(comparing, rows, reads, r.Room, r.parameters(comparing))
 	for i, reading := range readings {
 		if reading.Basis != nil && (reading.Err == nil || bases[i] == nil) {
 			bases[i] = reading.Basis
@@ -145,10 +153,21 @@ func (r Reader) Work(ctx context.Context, rows []actions.Row, reads []Read) ([]s
 		}
 	}
 	effects := make([]store.Effect, len(rows))
-	for i, shown := range Describe(rows, bases) {
+	for i, shown := range Describe(comparing, rows, bases) {
 		effects[i] = Stored(shown, bases[i])
 	}
-	return effects, nil
+	return effects, context.Cause(ctx)
+}
+
+// parameters returns a function that looks up each tool's parameters once.
+func (r Reader) parameters(ctx context.Context) func(tool string) []string {
+	known := map[string][]string{}
+	return func(tool string) []string {
+		if _, isKnown := known[tool]; !isKnown {
+			known[tool] = r.Bridge.Parameters(ctx, r.Request.Caller, tool)
+		}
+		return known[tool]
+	}
 }
 
 // IsCheckedAtClaim reports whether an effect rests on a declared read, and should be the same when its row is sent.

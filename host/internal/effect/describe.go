@@ -1,11 +1,15 @@
 package effect
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -32,24 +36,75 @@ var (
 	textFields = setOf("content contents text body data value")
 )
 
-// Describe returns the effect of each row, or nil where nothing is known. It leaves out any match that no longer fits
-// its row, as after an edit.
-func Describe(rows []actions.Row, bases []Basis) []*actions.Effect {
+// Describe returns the effect of each row, or nil where nothing is known or ctx has ended. It leaves out any match that
+// no longer fits its row, as after an edit.
+func Describe(ctx context.Context, rows []actions.Row, bases []Basis) []*actions.Effect {
 	effects := make([]*actions.Effect, len(rows))
-	firstWriter := map[Key]int{}
+	earlier := earlierWrites{first: map[Key]int{}, fileNames: map[string]bool{}, unknownIn: map[string]bool{}}
 	for i, row := range rows {
+		if ctx.Err() != nil {
+			break
+		}
 		w := writeOf(row.Call)
+		if len(bases[i]) == 1 && bases[i][0].IsDeclared && bases[i][0].Failure == "" {
+			w = w.forDeclared(bases[i][0])
+		}
 		touched := slices.Clone(w.keys)
 		for _, match := range bases[i] { // another row may name the same record by another of its identifiers
 			touched = append(touched, aliasesOf(match)...)
 		}
-
-		effects[i] = w.describe(bases[i], earliestWriter(touched, firstWriter))
-		for _, key := range touched {
-			firstWriter[key] = cmp.Or(firstWriter[key], i+1)
+		for j, key := range touched {
+			if key.Field == "path" {
+				touched[j].Value = path.Clean(key.Value)
+			}
 		}
+
+		e := w.describe(bases[i], earlier.firstRow(touched))
+		if e != nil && e.Kind == actions.ChangesNothing && earlier.mayHaveChanged(w.source, touched) {
+			e.Kind = actions.Concerns
+			e.Covers = nil
+		}
+		effects[i] = e
+		earlier.add(i+1, w.source, touched, e)
 	}
 	return effects
+}
+
+// earlierWrites is what is known of the rows before one.
+type earlierWrites struct {
+	// first has the first row that touches each record.
+	first map[Key]int
+	// fileNames has the last part of each path, since two paths may lead to one file.
+	fileNames map[string]bool
+	// unknownIn has the sources in which some row does what is not known.
+	unknownIn map[string]bool
+}
+
+func (e earlierWrites) add(n int, source string, touched []Key, effect *actions.Effect) {
+	for _, key := range touched {
+		e.first[key] = cmp.Or(e.first[key], n)
+		if key.Field == "path" {
+			e.fileNames[path.Base(key.Value)] = true
+		}
+	}
+	if effect == nil || effect.Kind == actions.Concerns || effect.RecordsOmitted > 0 {
+		e.unknownIn[source] = true
+	}
+}
+
+// firstRow returns the first row that touches any of some records, or 0.
+func (e earlierWrites) firstRow(keys []Key) (row int) {
+	for _, key := range keys {
+		if n := e.first[key]; n != 0 && (row == 0 || n < row) {
+			row = n
+		}
+	}
+	return row
+}
+
+func (e earlierWrites) mayHaveChanged(source string, keys []Key) bool {
+	mayBeSameFile := func(key Key) bool { return key.Field == "path" && e.fileNames[path.Base(key.Value)] }
+	return e.unknownIn[source] || slices.ContainsFunc(keys, mayBeSameFile)
 }
 
 func aliasesOf(match Match) (keys []Key) {
@@ -64,15 +119,6 @@ func aliasesOf(match Match) (keys []Key) {
 	return slices.DeleteFunc(keys, func(key Key) bool { return key.Value == "" })
 }
 
-func earliestWriter(keys []Key, firstWriter map[Key]int) (row int) {
-	for _, key := range keys {
-		if n := firstWriter[key]; n != 0 && (row == 0 || n < row) {
-			row = n
-		}
-	}
-	return row
-}
-
 // describe returns the write's effect. earlierRow, if not 0, also writes to one of its records.
 func (w *write) describe(basis Basis, earlierRow int) *actions.Effect {
 	basis = slices.DeleteFunc(slices.Clone(basis), func(m Match) bool {
@@ -85,11 +131,13 @@ func (w *write) describe(basis Basis, earlierRow int) *actions.Effect {
 	if w.kind == actions.Changes {
 		w.addReplacements(e)
 	}
-	if len(basis) == 0 {
+	isDeclared := len(basis) > 0 && basis[0].IsDeclared
+	if len(basis) == 0 || e.Changes != nil && !isDeclared {
 		return w.describeWithoutRead(e)
 	}
-
-	isDeclared := basis[0].IsDeclared
+	if isDeclared && w.isAnotherRecord(basis[0]) {
+		return &actions.Effect{Kind: actions.Concerns, Unread: "its read gave another record than the one asked for"}
+	}
 	if !isDeclared {
 		e.RecordsOmitted = len(w.keys) - len(basis) + w.keysOmitted
 	}
@@ -103,7 +151,7 @@ func (w *write) describe(basis Basis, earlierRow int) *actions.Effect {
 	isOneRecord := len(basis) == 1 && e.RecordsOmitted == 0
 	comparedAll := false
 	if w.kind == actions.Changes && isOneRecord {
-		comparedAll = w.addChanges(e, w.recordIn(basis[0]))
+		comparedAll = w.addChanges(e, basis[0])
 	}
 	switch {
 	case w.kind != actions.Changes || e.Changes != nil:
@@ -116,15 +164,27 @@ func (w *write) describe(basis Basis, earlierRow int) *actions.Effect {
 	for _, match := range basis {
 		e.Records = append(e.Records, w.record(match, e.Kind))
 	}
+	if e.Kind == actions.Concerns || e.Caveat != "" { // what is the same now may not be by then
+		e.Covers = nil
+	}
 	if e.RecordsOmitted == 0 && w.isWhole && (!isDeclared || len(w.keys) == 1) {
 		w.coverIdentifiers(e)
 	}
 	return e
 }
 
+// isAnotherRecord reports whether a declared read's record has another identifier than the write's.
+func (w *write) isAnotherRecord(match Match) bool {
+	fields := fieldsOf(w.recordIn(match))
+	return slices.ContainsFunc(w.arguments, func(a argument) bool {
+		asked, given := idOf(a.value), idOf(fields.get(a.name))
+		return a.identifies && asked != "" && given != "" && !strings.EqualFold(asked, given)
+	})
+}
+
 // describeWithoutRead has something to show only for a write whose own arguments say what it replaces.
 func (w *write) describeWithoutRead(e *actions.Effect) *actions.Effect {
-	if e.Changes == nil || len(w.keys) != 1 {
+	if e.Changes == nil || len(w.keys) != 1 || w.keysOmitted > 0 {
 		return nil
 	}
 	e.Records = []actions.Record{{Kind: w.noun, ID: actions.Clip(w.keys[0].Value, maxLabel)}}
@@ -147,13 +207,20 @@ func (w *write) recordIn(match Match) json.RawMessage {
 	if !match.IsDeclared {
 		return record
 	}
-	for {
+	const maxWrappers = 3
+	for range maxWrappers {
 		members, _ := membersOf(record)
-		if len(members) != 1 || kindOf(members[0].value) != '{' && kindOf(members[0].value) != '[' {
-			return record
+		if len(members) != 1 {
+			break
 		}
-		record = members[0].value
+		only := members[0]
+		holdsRecord := kindOf(record) == '[' || wrappers[only.plainName] || nounOf(wordsOf(only.name)) == w.noun
+		if kind := kindOf(only.value); !holdsRecord || kind != '{' && kind != '[' {
+			break
+		}
+		record = only.value
 	}
+	return record
 }
 
 // fieldsOf returns a record's fields, with the members of a wrapper in place of the wrapper.
@@ -169,15 +236,20 @@ func fieldsOf(record json.RawMessage) (fields object) {
 }
 
 // addChanges compares the write's arguments with a record. It reports whether it could compare all that the write sets.
-func (w *write) addChanges(e *actions.Effect, record json.RawMessage) (comparedAll bool) {
+func (w *write) addChanges(e *actions.Effect, match Match) (comparedAll bool) {
+	record := w.recordIn(match)
 	fields := fieldsOf(record)
+	asked := objectOf(match.Arguments)
 	compared, uncompared := 0, 0
 	for _, a := range w.arguments {
-		if a.identifies || scopeOf(a.name, w.noun) != "" {
+		isReadsScope := scopeOf(a.name, w.noun) != "" && equal(asked.get(a.name), a.value)
+		if a.identifies || isReadsScope {
 			continue
 		}
 		old := oldValue(a, record, fields)
-		if old == nil || a.value == nil || len(e.Changes) >= maxChanges {
+		// A server puts this character for bytes that are not UTF-8, so the same text may be other bytes.
+		isLossy := equal(old, a.value) && bytes.ContainsRune(canonical(old), utf8.RuneError)
+		if old == nil || a.value == nil || isLossy || len(e.Changes) >= maxChanges {
 			uncompared++
 			continue
 		}
@@ -277,6 +349,9 @@ func addReplacement(e *actions.Effect, field string, was, now []string, covers .
 	if diff.Edits == nil {
 		return
 	}
+	for i := range diff.Edits {
+		diff.Edits[i].Line = 0 // where the old text stands in the whole is not known
+	}
 	e.Changes = append(e.Changes, actions.FieldChange{Field: actions.Clip(field, maxLabel), TextDiff: diff})
 	if showsAll(diff) {
 		e.Covers = append(e.Covers, covers...)
@@ -292,9 +367,12 @@ var replacedTexts = setOf("text string str")
 
 func replacementIn(o object) (_ replacement, isFound bool) {
 	for _, old := range o {
-		what, isOld := strings.CutPrefix(plain(old.name), "old")
-		i := slices.IndexFunc(o, func(m member) bool { return isOld && plain(m.name) == "new"+what })
-		if i < 0 || !replacedTexts[what] {
+		what, isOld := strings.CutPrefix(old.plainName, "old")
+		if !isOld || !replacedTexts[what] {
+			continue
+		}
+		i := slices.IndexFunc(o, func(m member) bool { return m.plainName == "new"+what })
+		if i < 0 {
 			continue
 		}
 		was, wasIsText := stringOf(old.value)

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -29,8 +30,16 @@ func shown(lines ...string) string {
 			rows = append(rows, actions.Row{Call: call})
 		}
 	}
+	return lastEffect(rows, find(rows, reads))
+}
+
+func find(rows []actions.Row, reads []Read) []Basis {
+	return Find(context.Background(), rows, reads, 1<<20, func(string) []string { return []string{"id", "board_id"} })
+}
+
+func lastEffect(rows []actions.Row, bases []Basis) string {
 	var text strings.Builder
-	display.Effect(&text, Describe(rows, Find(rows, reads, 1<<20))[len(rows)-1], "")
+	display.Effect(&text, Describe(context.Background(), rows, bases)[len(rows)-1], "")
 	return strings.Join(strings.Fields(text.String()), " ")
 }
 
@@ -58,11 +67,17 @@ func TestWhatIsShown(t *testing.T) {
 		"a list field":      {[]string{tickets, `edit_ticket {"id": 17, "tags": ["a", "b"]}`}, `tags: ["a"] → ["a","b"]`},
 		"the same table": {[]string{`get_row {"table": "t", "id": 17} => ` + ticket,
 			`update_row {"table": "t", "id": 17, "status": "closed"}`}, closed},
-		"a deletion":      {[]string{tickets, `delete_ticket {"id": 17}`}, `Deletes ticket 17 "Jam" (from list_tickets on s, at line 1) title is "Jam" status is "open" tags is ["a"]`},
-		"some unknown":    {[]string{tickets, `delete_tickets {"ids": [17, 18]}`}, "It names 1 more record"},
-		"no change":       {[]string{tickets, `update_ticket {"id": 17, "status": "open"}`}, "Changes nothing in ticket 17"},
-		"more than that":  {[]string{tickets, `update_ticket {"id": 17, "status": "open", "notify": true}`}, "Concerns ticket 17"},
-		"changed back":    {[]string{tickets, closing, `update_ticket {"id": 17, "status": "open"}`}, `Concerns ticket 17 "Jam" (from list_tickets on s, at line 1) status is "open" The old values may not hold by then, since row 1`},
+		"a deletion":             {[]string{tickets, `delete_ticket {"id": 17}`}, `Deletes ticket 17 "Jam" (from list_tickets on s, at line 1) title is "Jam" status is "open" tags is ["a"]`},
+		"some unknown":           {[]string{tickets, `delete_tickets {"ids": [17, 18]}`}, "It names 1 more record"},
+		"no change":              {[]string{tickets, `update_ticket {"id": 17, "status": "open"}`}, "Changes nothing in ticket 17"},
+		"more than that":         {[]string{tickets, `update_ticket {"id": 17, "status": "open", "notify": true}`}, "Concerns ticket 17"},
+		"changed back":           {[]string{tickets, closing, `update_ticket {"id": 17, "status": "open"}`}, `Concerns ticket 17 "Jam" (from list_tickets on s, at line 1) status is "open" The old values may not hold by then, since row 1`},
+		"after an unknown write": {[]string{tickets, `close_ticket {"ticket": 17}`, `update_ticket {"id": 17, "status": "open"}`}, "Concerns ticket 17"},
+		"a dry run":              {[]string{tickets, `delete_ticket {"id": 17, "dry_run": true}`}, "Concerns ticket 17"},
+		"a path spelt twice": {[]string{`read_file {"path": "a"} => {"content": "x"}`, `write_file {"path": "./a", "content": "y"}`,
+			`write_file {"path": "a", "content": "x"}`}, "since row 1 writes to it first"},
+		"bytes that are no text": {[]string{`read_file {"path": "a"} => {"content": "caf\ufffd"}`,
+			`write_file {"path": "a", "content": "caf\ufffd"}`}, "Concerns file a"},
 		"a comment":       {[]string{tickets, `add_comment {"ticket_id": 17, "title": "Hi"}`}, `Concerns ticket 17 "Jam"`},
 		"another verb":    {[]string{tickets, `escalate_ticket {"id": 17, "title": "Urgent"}`}, `Concerns ticket 17 "Jam"`},
 		"a part removed":  {[]string{tickets, `remove_ticket_tag {"id": 17, "tag": "a"}`}, `Concerns ticket 17 "Jam"`},
@@ -70,7 +85,7 @@ func TestWhatIsShown(t *testing.T) {
 		"a file": {[]string{`read_text_file {"path": "a"} => {"content": "one\ntwo three\n"}`,
 			`write_file {"path": "a", "content": "one\ntwo four\n"}`}, `content, line 2: "three" → "four", in "two four"`},
 		"a file's edits": {[]string{`edit_file {"path": "a", "edits": [{"oldText": "pay 30 now", "newText": "pay 300 now"}]}`},
-			`Changes file a (from the row's own arguments) edits, line 1: "30" → "300"`},
+			`Changes file a (from the row's own arguments) edits: "30" → "300"`},
 	} {
 		if got := shown(c.lines...); !strings.Contains(got, c.want) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
@@ -102,6 +117,9 @@ func TestNoWrongRecordIsVouchedFor(t *testing.T) {
 		"another type":         {`get_record {"type": "user", "id": 17} => ` + user, `delete_record {"type": "ticket", "id": 17}`},
 		"another list":         {`list_cards {"list": "a"} => [` + user + `]`, `delete_card {"list": "b", "id": 17}`},
 		"another parent":       {`list_comments {"ticket_id": 1} => [{"id": 17, "ticket_id": 1}]`, `delete_comment {"ticket_id": 2, "id": 17}`},
+		"the default parent":   {`list_tickets {"board_id": "sandbox"} => [` + ticket + `]`, deleting},
+		"a parent not read":    {`get_ticket {"id": 17} => ` + ticket, `delete_ticket {"id": 17, "board_id": "prod"}`},
+		"two ids":              {tickets, `update_ticket {"fields": {"id": 17, "status": "closed"}, "id": 4}`},
 		"an old version":       {`get_ticket {"id": 17, "version": 1} => ` + ticket, closing},
 		"a part of a file":     {`read_text_file {"path": "a", "head": 1} => {"content": "x"}`, writing},
 		"a file's description": {`get_file_info {"path": "a"} => {"content": "x"}`, writing},
@@ -118,6 +136,25 @@ func TestNoWrongRecordIsVouchedFor(t *testing.T) {
 	}
 }
 
+func TestWhatADeclaredReadShows(t *testing.T) {
+	for name, c := range map[string]struct{ write, asked, result, want string }{
+		"a field named like a scope": {`update_service {"id": 1, "replicas": 2, "region": "us"}`,
+			`{"id": 1}`, `{"id": 1, "replicas": 2, "region": "eu"}`, `region: "eu" → "us"`},
+		"a name that is set": {`update_product {"code": "A1", "name": "Torch"}`,
+			`{"code": "A1"}`, `{"code": "A1", "name": "Lamp"}`, `name: "Lamp" → "Torch"`},
+		"in a wrapper":   {closing, `{"id": 17}`, `{"ticket": ` + ticket + `}`, closed},
+		"another record": {closing, `{"id": 17}`, `{"id": 18, "status": "open"}`, "its read gave another record"},
+		"only a part's fields": {`update_ticket {"id": 17, "status": "open"}`,
+			`{"id": 17}`, `{"assignee": {"status": "open"}}`, "Concerns ticket 17"},
+	} {
+		read := Read{Tool: "mcp:s:get", Arguments: []byte(c.asked), Result: []byte(c.result)}
+		got := lastEffect([]actions.Row{{Call: callOf(c.write)}}, []Basis{{{Read: read, IsDeclared: true}}})
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
 func TestOneLargeRecordIsComparedOnlyWithinTheRoom(t *testing.T) {
 	large := `{"id": 17, "body": "` + strings.Repeat("word ", 20_000) + `"}`
 	rows := make([]actions.Row, 5000)
@@ -125,7 +162,7 @@ func TestOneLargeRecordIsComparedOnlyWithinTheRoom(t *testing.T) {
 		rows[i].Call = callOf(`update_ticket {"id": 17, "body": "short"}`)
 	}
 	reads := []Read{{Tool: "mcp:s:get_ticket", Arguments: []byte(`{"id": 17}`), Result: []byte(large), Line: 1}}
-	bases := Find(rows, reads, 1<<20)
+	bases := find(rows, reads)
 	if bases[9] == nil || bases[10] != nil {
 		t.Errorf("ten such records fit, and rows 10 and 11 have %d and %d", len(bases[9]), len(bases[10]))
 	}

@@ -2,6 +2,7 @@ package effect
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -20,12 +21,22 @@ const (
 
 // Find returns, for each row, the records that it touches among some reads. It goes through each read once, and keeps
 // only the records that some row names. room bounds the bytes of records that rows are compared with, since any
-// number of rows can name one large record.
-func Find(rows []actions.Row, reads []Read, room int64) []Basis {
+// number of rows can name one large record. Once that or ctx is used up, it finds no more.
+// parameters returns the names of those that a tool takes.
+func Find(
+	ctx context.Context, rows []actions.Row, reads []Read, room int64, parameters func(tool string) []string,
+) []Basis {
 	f := finder{candidates: map[Key][]candidate{}, identifiers: map[string]*identifier{}, room: room}
+	bases := make([]Basis, len(rows))
+	if len(reads) == 0 {
+		return bases
+	}
 	writes := make([]*write, len(rows))
 	sources := map[string]bool{}
 	for i, row := range rows {
+		if ctx.Err() != nil {
+			return bases
+		}
 		writes[i] = writeOf(row.Call)
 		for _, key := range writes[i].keys {
 			f.candidates[key] = []candidate{}
@@ -33,20 +44,30 @@ func Find(rows []actions.Row, reads []Read, room int64) []Basis {
 		}
 	}
 	for i, read := range reads {
-		if source, _ := SplitName(read.Tool); sources[source] && !canBeForged(read) {
+		if source, _ := SplitName(read.Tool); sources[source] && ctx.Err() == nil && !canBeForged(read) {
 			f.index(read, i)
 		}
 	}
 
-	bases := make([]Basis, len(rows))
 	for i, w := range writes {
 		for _, key := range w.keys {
-			if match, isFound := f.choose(w, key); isFound {
+			if ctx.Err() != nil { // a read that was passed over might have made a key ambiguous
+				return bases
+			}
+			if match, isFound := f.choose(w, key); isFound && !w.leavesToDefault(match, parameters(rows[i].Tool)) {
 				bases[i] = append(bases[i], match)
 			}
 		}
 	}
 	return bases
+}
+
+// leavesToDefault reports whether a read names a parent, such as a board, that the write could name and does not.
+func (w *write) leavesToDefault(m Match, parameters []string) bool {
+	return slices.ContainsFunc(objectOf(m.Arguments), func(asked member) bool {
+		isIt := func(parameter string) bool { return plain(parameter) == asked.plainName }
+		return parentOf(asked.name, m.Key.Noun) != "" && w.get(asked.name) == nil && slices.ContainsFunc(parameters, isIt)
+	})
 }
 
 var (

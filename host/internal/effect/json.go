@@ -9,7 +9,7 @@ import (
 )
 
 // maxMembers bounds the members of one list or object that are looked at.
-const maxMembers = 1000
+const maxMembers = 200
 
 func newDecoder(text []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -19,8 +19,9 @@ func kindOf(value json.RawMessage) jsontext.Kind { return jsontext.Value(value).
 
 // A member is one of an object, or with no name one of a list. Its value shares the bytes of the text that it is in.
 type member struct {
-	name  string
-	value json.RawMessage
+	// plainName is the name as [plain] gives it.
+	name, plainName string
+	value           json.RawMessage
 }
 
 // membersOf returns those of a list or an object. isWhole is false if there are more than maxMembers.
@@ -36,6 +37,7 @@ func membersOf(text json.RawMessage) (members []member, isWhole bool) {
 		if kind == '{' {
 			name, _ := dec.ReadToken() // if this fails, so does the value
 			m.name = name.String()
+			m.plainName = plain(m.name)
 		}
 		value, err := dec.ReadValue()
 		if err != nil || len(members) == maxMembers {
@@ -66,7 +68,7 @@ func (o object) get(name string) json.RawMessage {
 		return o[i].value
 	}
 	name = plain(name)
-	if i := slices.IndexFunc(o, func(m member) bool { return plain(m.name) == name }); i >= 0 {
+	if i := slices.IndexFunc(o, func(m member) bool { return m.plainName == name }); i >= 0 {
 		return o[i].value
 	}
 	return nil

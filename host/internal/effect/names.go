@@ -119,6 +119,16 @@ func identifierOf(name string) (_ identifier, isIdentifier bool) {
 // isOf reports whether the identifier is that of a record of the given kind.
 func (i identifier) isOf(noun string) bool { return i.noun == "" || i.noun == noun }
 
+// parentOf returns "board" for a name such as board_id, which gives another record than one of the given kind.
+// For any other name it returns "".
+func parentOf(name, noun string) string {
+	id, _ := identifierOf(name)
+	if id.isOf(noun) || !slices.Contains([]string{"id", "uuid", "key", "number", "slug"}, id.field) {
+		return ""
+	}
+	return id.noun
+}
+
 // scopeOf returns the scope that a name such as repo or project_id gives, or "".
 func scopeOf(name, noun string) string {
 	words := wordsOf(name)

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type write struct {
 	kind         actions.EffectKind
 	// arguments has the members of a wrapper, such as "fields", in place of the wrapper.
 	arguments []argument
+	// verb is what the tool's name says that it does, whether or not its record is known.
+	verb actions.EffectKind
 	// keys name the records that it touches. keysOmitted counts those past maxRecords.
 	keys        []Key
 	keysOmitted int
@@ -29,8 +32,9 @@ type argument struct {
 	member
 	// path is its name, after that of any wrapper.
 	path string
-	// identifies says that it gave some of the write's keys.
+	// identifies says that it gave some of the write's keys, which have the noun keyNoun.
 	identifies bool
+	keyNoun    string
 }
 
 func writeOf(call actions.Call) *write {
@@ -49,6 +53,11 @@ func writeOf(call actions.Call) *write {
 		}
 	}
 
+	if string(w.get("dry_run")) == "true" {
+		w.kind = actions.Concerns
+	}
+	w.verb = w.kind
+
 	if !name.creates && w.takeOwnKeys() {
 		return w
 	}
@@ -64,6 +73,10 @@ func writeOf(call actions.Call) *write {
 
 func (w *write) readArguments(call actions.Call) {
 	add := func(m member, path, pointer string) {
+		if len(w.arguments) == maxMembers {
+			w.isWhole = false
+			return
+		}
 		isFilled := func(ref actions.Reference) bool { return strings.HasPrefix(ref.At+"/", pointer+"/") }
 		if slices.ContainsFunc(call.References, isFilled) {
 			m.value = nil
@@ -106,6 +119,14 @@ func (w *write) takeOwnKeys() bool {
 	if best < 0 {
 		return false
 	}
+	// With two, as in {"id": 4, "fields": {"id": 3}}, it is not known which names the record.
+	isRival := func(a argument) bool {
+		id, _ := identifierOf(a.name)
+		return id.field == identifierFields[bestRank] && id.isOf(w.noun) && !equal(a.value, w.arguments[best].value)
+	}
+	if slices.ContainsFunc(w.arguments, isRival) {
+		return true
+	}
 	w.addKeys(&w.arguments[best], w.noun, identifierFields[bestRank])
 	return true
 }
@@ -128,6 +149,7 @@ func (w *write) addKeys(a *argument, noun, field string) {
 		w.isWhole = w.isWhole && isWhole
 	}
 	a.identifies = true
+	a.keyNoun = noun
 	for _, m := range values {
 		if value := idOf(m.value); value != "" && len(w.keys) < maxRecords {
 			w.keys = append(w.keys, Key{Source: w.source, Noun: noun, Field: field, Value: value})
@@ -142,31 +164,61 @@ func (w *write) addKeys(a *argument, noun, field string) {
 func (w *write) fits(m Match) bool {
 	asked, record := objectOf(m.Arguments), objectOf(m.Result)
 	noun := m.Key.Noun
-	for _, a := range w.arguments {
-		if a.identifies {
-			continue
-		}
-		_, isIdentifier := identifierOf(a.name)
-		isScope := scopeOf(a.name, noun) != ""
-		switch inRead, inRecord := asked.get(a.name), record.get(a.name); {
-		case inRead != nil && equal(inRead, a.value):
-		case inRead != nil:
-			// A listing may be filtered by a field that the write then sets.
-			if isFilter := inRecord != nil && !isScope && !isIdentifier && plain(a.name) != "owner"; !isFilter {
-				return false
-			}
-		case isScope && (inRecord == nil || !equal(inRecord, a.value)):
-			return false
-		}
+	disagrees := func(a argument) bool {
+		isKey := a.identifies && a.keyNoun == noun
+		return !isKey && !w.agrees(a, noun, asked, record)
 	}
 	lacksScope := func(m member) bool { return scopeOf(m.name, noun) != "" && w.get(m.name) == nil }
-	return !slices.ContainsFunc(asked, lacksScope)
+	return w.isWhole && !slices.ContainsFunc(w.arguments, disagrees) && !slices.ContainsFunc(asked, lacksScope)
+}
+
+// agrees reports whether one of the write's other arguments leaves it possible that a record is the one that it means.
+// asked has the arguments of the read that gave the record.
+func (w *write) agrees(a argument, noun string, asked, record object) bool {
+	inRead, inRecord := asked.get(a.name), record.get(a.name)
+	isScope := scopeOf(a.name, noun) != ""
+	parent := parentOf(a.name, noun)
+	switch {
+	case inRead != nil && equal(inRead, a.value):
+		return true
+	case inRead != nil: // a listing may be filtered by a field that the write then sets
+		return inRecord != nil && !isScope && parent == "" && a.plainName != "owner"
+	case inRecord != nil && equal(inRecord, a.value):
+		return true
+	case isScope:
+		return false
+	case parent == "":
+		return true
+	case w.kind == actions.Changes: // it may set the record's own field, as assignee_id does
+		return inRecord != nil || record.get(parent) != nil
+	}
+	return a.identifies && inRecord == nil
+}
+
+// forDeclared returns the write as a declared read explains it. The owner has vouched for the record, and the
+// arguments that the read takes are those that identify it.
+func (w write) forDeclared(m Match) *write {
+	asked := objectOf(m.Arguments)
+	w.kind = w.verb
+	w.arguments = slices.Clone(w.arguments)
+	w.keys = nil
+	w.keysOmitted = 0
+	for i, a := range w.arguments {
+		isAsked := func(m member) bool { return a.value != nil && equal(m.value, a.value) }
+		own := asked.get(a.name)
+		w.arguments[i].identifies = slices.ContainsFunc(asked, isAsked) && (own != nil || a.identifies)
+		if value := idOf(a.value); w.arguments[i].identifies && value != "" && scopeOf(a.name, w.noun) == "" {
+			id, _ := identifierOf(a.name)
+			w.keys = append(w.keys, Key{Source: w.source, Noun: cmp.Or(id.noun, w.noun), Field: id.field, Value: value})
+		}
+	}
+	return &w
 }
 
 func (w *write) get(name string) json.RawMessage {
 	name = plain(name)
 	for _, a := range w.arguments {
-		if plain(a.name) == name {
+		if a.plainName == name {
 			return a.value
 		}
 	}

@@ -52,13 +52,9 @@ func (a *attempt) effectsOf(ctx context.Context, t *trial) ([]store.Effect, erro
 		source, _ := effect.SplitName(reads[i].Tool)
 		reads[i].IsStale = i < a.readsBeforeWrite[source]
 	}
-	reading, cancel := context.WithTimeout(ctx, t.pause.limits.Time)
-	defer cancel()
-	effects, err := a.reader().Work(reading, t.draft.rows, reads)
-	if err != nil {
-		return nil, err
-	}
-	return effects, context.Cause(ctx)
+	reader := a.reader()
+	reader.Time = t.pause.limits.Time
+	return reader.Work(ctx, t.draft.rows, reads)
 }
 
 // checkEffect makes the declared read of the plan's row n again. If what it gives is no longer what the reviewer was
@@ -113,7 +109,10 @@ func (a *attempt) changedEffects(ctx context.Context, first, last int) (map[int]
 			return nil, fmt.Errorf("what row %d would change could not be read again: %w. The approval stands until it expires",
 				numbers[i], reading.Err)
 		}
-		now := effect.Describe(rows[i:i+1], []effect.Basis{reading.Basis})[0]
+		now := effect.Describe(ctx, rows[i:i+1], []effect.Basis{reading.Basis})[0]
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 		if reading.Basis != nil && !effect.Same(*now, *shown[numbers[i]]) {
 			now.Renewed = true
 			changed[numbers[i]] = effect.Stored(now, reading.Basis)

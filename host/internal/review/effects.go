@@ -35,11 +35,11 @@ func (s *Service) effectsAfterEdit(
 	}
 
 	effects := map[int]store.Effect{}
-	for i, shown := range effect.Describe(rows, bases) {
+	for i, shown := range effect.Describe(ctx, rows, bases) {
 		_, hadEffect := stored[i+1]
 		if isOpen := action.States[i].Status == actions.Pending; isOpen && (hadEffect || shown != nil) {
 			effects[i+1] = effect.Stored(shown, bases[i])
 		}
 	}
-	return effects, nil
+	return effects, context.Cause(ctx)
 }

@@ -50,7 +50,7 @@ func phrasesOf(e *actions.Effect, fieldsOnly bool) (phrases []phrase) {
 	case e.Kind == actions.ChangesNothing:
 		return plain("no change")
 	case e.Kind == actions.Concerns:
-		return plain("named only")
+		return plain("change not known")
 	}
 	short := func(text string) string { return display.Line(actions.Clip(text, maxPhraseValue)) }
 	for _, change := range e.Changes {
@@ -63,9 +63,7 @@ func phrasesOf(e *actions.Effect, fieldsOnly bool) (phrases []phrase) {
 			phrases = append(phrases, phrase{key, field + ": " + short(change.Was) + " → " + short(change.Now)})
 		default:
 			for _, edit := range change.Edits {
-				was, now := actions.Clip(edit.Was, maxPhraseValue), actions.Clip(edit.Now, maxPhraseValue)
-				key := fmt.Sprintf("%q %q %q", change.Field, edit.Was, edit.Now)
-				phrases = append(phrases, phrase{key, display.Quoted(was) + " → " + display.Quoted(now)})
+				phrases = append(phrases, phraseOfEdit(change.Field, edit))
 			}
 			if change.EditsOmitted > 0 {
 				phrases = append(phrases, plain(display.Count(change.EditsOmitted, "more edit"))...)
@@ -73,6 +71,15 @@ func phrasesOf(e *actions.Effect, fieldsOnly bool) (phrases []phrase) {
 		}
 	}
 	return phrases
+}
+
+func phraseOfEdit(field string, edit actions.TextEdit) phrase {
+	quoted := func(text string) string { return display.Quoted(actions.Clip(text, maxPhraseValue)) }
+	text := quoted(edit.Was) + " → " + quoted(edit.Now)
+	if edit.Setting != "" {
+		text += " for " + quoted(edit.Setting)
+	}
+	return phrase{key: fmt.Sprintf("%q %q %q %q", field, edit.Setting, edit.Was, edit.Now), text: text}
 }
 
 func keyOfPhrases(phrases []phrase) string {
@@ -185,8 +192,9 @@ func (g *Group) fold() {
 func (r *Row) canFold() bool {
 	e := r.Effect
 	isKnown := e != nil && (e.Kind == actions.Changes || e.Kind == actions.ChangesNothing) && e.Caveat == ""
+	isOneRecord := isKnown && len(e.Records) == 1 && e.RecordsOmitted == 0
 	hasHistory := r.Edit != nil || r.Change != nil && r.Change.Kind != actions.Same
-	return isKnown && !r.Odd && !hasHistory && r.Warnings == nil && r.Note == ""
+	return isOneRecord && !r.Odd && !hasHistory && r.Warnings == nil && r.Note == ""
 }
 
 // Uncovered returns those of the row's Cells and Others that have a value, and that its effect does not account for.

@@ -145,9 +145,7 @@ func (e *execution) Submit(ctx context.Context, request actions.Request, checked
 		return "", err
 	}
 	r.Reason = e.unstored[0].Reason
-	reading, cancel := context.WithTimeout(ctx, e.service.Settings.Current().LookAhead.Time)
-	defer cancel()
-	effects, err := e.service.Settings.Reader(e.caller, r.ID).Work(reading, checked, nil)
+	effects, err := e.service.Settings.Reader(e.caller, r.ID).Work(ctx, checked, nil)
 	if err != nil {
 		return "", err
 	}

@@ -119,7 +119,13 @@ func (m *Manager) Reader(caller tool.Caller, runID string) effect.Reader {
 	limits := current.People.LimitsOf(caller)
 	request := current.Request(caller, actions.Row{})
 	request.RunID = runID
-	return effect.Reader{Bridge: m.bridge, Request: request, Parallel: limits.ParallelCalls, Room: int64(limits.Journal)}
+	return effect.Reader{
+		Bridge:   m.bridge,
+		Request:  request,
+		Parallel: limits.ParallelCalls,
+		Room:     int64(limits.Journal),
+		Time:     current.LookAhead.Time,
+	}
 }
 
 // Address returns where people reach the pages: the config's serve.url, or else where a host on this state serves

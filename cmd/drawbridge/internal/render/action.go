@@ -26,8 +26,9 @@ var statusOrder = []actions.RowStatus{
 }
 
 // Action shows what an action will change, who asks, and its rows. Unless isFull is set, it folds a long plan, and
-// leaves out a long value whose changes it shows. code is the run's script, or "".
-func Action(w io.Writer, a *host.Review, code string, isFull bool) {
+// leaves out a long value whose changes it shows. code is the run's script, or "". It returns the rows of which it
+// shows nothing.
+func Action(w io.Writer, a *host.Review, code string, isFull bool) (unseen actions.RowSet) {
 	summary := a.Summarise()
 	fmt.Fprintf(w, "%s is %s: %s\n", a.ID, a.Status(), countTools(a.Rows))
 	writeSummary(w, summary.Tables)
@@ -41,7 +42,7 @@ func Action(w io.Writer, a *host.Review, code string, isFull bool) {
 	rows.isFolded = !isFull && len(a.Rows) > maxUnfolded
 	rows.all(summary.Tables)
 	if rows.hasLeftOut {
-		fmt.Fprintln(w, "\nNot every row or value is printed here. To see them all, add --full.")
+		fmt.Fprintln(w, "\nNot every row or value is printed here. `actions show --full` has them all.")
 	}
 
 	var outcomes []string
@@ -51,6 +52,7 @@ func Action(w io.Writer, a *host.Review, code string, isFull bool) {
 		}
 	}
 	fmt.Fprintf(w, "\nIn all: %s\nDigest: %s (revision %d)\n", strings.Join(outcomes, "; "), a.Digest, a.Revision)
+	return rows.unseen
 }
 
 // writeSummary says what each tool's rows change, and which of them change something else than most.

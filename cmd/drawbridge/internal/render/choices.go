@@ -21,6 +21,9 @@ func Choices(w io.Writer, a *host.Review, program string) {
 		fmt.Fprintf(w, "\nRow %d may or may not have taken effect. Check at its server, then run one of:\n", n)
 		fmt.Fprintf(w, "  %s actions resolve %s --row %d --succeeded\n", program, a.ID, n)
 		fmt.Fprintf(w, "  %s actions resolve %s --row %d --failed\n", program, a.ID, n)
+		for _, part := range a.Needed(n) {
+			fmt.Fprintf(w, "A later row needs %s, so with --succeeded give a --result that has it.\n", display.Line(part.String()))
+		}
 		return
 	}
 	fmt.Fprintln(w, "\nA serving host continues a decided run by itself. To continue it here, or see how it ended:")

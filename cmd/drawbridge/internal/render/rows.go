@@ -30,6 +30,8 @@ type rowWriter struct {
 	isFull, isFolded bool
 	// hasLeftOut says that some row or value has not been printed.
 	hasLeftOut bool
+	// unseen has the rows that are neither printed nor stood for by one that is.
+	unseen actions.RowSet
 }
 
 // Row shows row n of an action in full.
@@ -71,13 +73,20 @@ func (out *rowWriter) table(table *host.ReviewTable) {
 	for _, row := range table.All {
 		switch {
 		case row.Fold != nil:
-		case row.Odd || row.Warnings != nil || row.Note != "" || row.Edit != nil:
-			notable = append(notable, row)
-		default:
+		case isPlain(row):
 			plain = append(plain, row)
+		default:
+			notable = append(notable, row)
 		}
 	}
 	rows := slices.Concat(notable, plain)
+	rank := func(row *host.ReviewRow) int { // rows that wait for a decision come first
+		if row.Status == actions.Pending {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(rows, func(a, b *host.ReviewRow) int { return rank(a) - rank(b) })
 	for _, row := range rows[:min(len(rows), maxUnfolded)] {
 		out.row(row)
 	}
@@ -85,12 +94,17 @@ func (out *rowWriter) table(table *host.ReviewTable) {
 		rest := rows[maxUnfolded:]
 		fmt.Fprintf(out.w, "\nNot shown: %s of %s (%s)", display.Count(len(rest), "more row"),
 			display.Line(table.Tool), actions.Clip(numbersOf(rest).String(), maxResult))
-		if len(notable) > maxUnfolded {
-			fmt.Fprintf(out.w, ", of which %d stand out", len(notable)-maxUnfolded)
+		if hidden := slices.DeleteFunc(slices.Clone(rest), isPlain); len(hidden) > 0 {
+			fmt.Fprintf(out.w, ", of which %d stand out", len(hidden))
 		}
+		out.unseen = append(out.unseen, numbersOf(rest)...)
 		fmt.Fprintln(out.w)
 		out.hasLeftOut = true
 	}
+}
+
+func isPlain(row *host.ReviewRow) bool {
+	return !row.Odd && row.Warnings == nil && row.Note == "" && row.Edit == nil
 }
 
 // recordsOf lists the identifiers of the first of some folded rows' records.
@@ -154,7 +168,7 @@ func (out *rowWriter) arguments(row *host.ReviewRow) {
 	for _, cell := range row.All {
 		if cell.Folded && cell.Covered && !out.isFull {
 			size, _ := cell.Magnitude()
-			fmt.Fprintf(out.w, "    %s: (%s, compared below)\n", cell.Name, humanize.IBytes(uint64(size)))
+			fmt.Fprintf(out.w, "    %s: (%s, of which only the changes are shown)\n", cell.Name, humanize.IBytes(uint64(size)))
 			out.hasLeftOut = true
 			continue
 		}
