@@ -206,7 +206,7 @@ func TestATextCanBeEditedAroundItsReferenceAndShowsAsSent(t *testing.T) {
 
 	edited, err := f.as("lead").Action(t.Context(), action.ID)
 	f.check(err)
-	f.approve("lead", edited.Preview())
+	f.approve(edited.Preview())
 	f.finish(action)
 	f.contains(fmt.Sprint(f.upstream.Writes()), `"id":1,"body":"See ticket 1."`)
 	f.contains(c.want(200, "as they were sent", "GET "+page+"/rows/2", nil), "See ticket 1.")
@@ -244,7 +244,7 @@ func TestSettlingAsksForWhatALaterRowNeeds(t *testing.T) {
 	b := f.browserAt("/actions/" + action.ID)
 	b.open("/actions/" + action.ID + "/rows/1")
 	f.upstream.OnCall(func(mock.Call) bool { return false })
-	f.approve("lead", action)
+	f.approve(action)
 	b.see("its id, which a later row needs") // with no reload
 	f.upstream.OnCall(nil)
 
@@ -275,7 +275,7 @@ func TestBannersSayWhatIsTrueNow(t *testing.T) {
 
 	f.upstream.AnswerWrites(func(int) string { return `{"isError":true,"content":[{"type":"text","text":"no"}]}` })
 	failing := f.pause("", `call_tools([("mcp:crm:send", {"to": to}) for to in "de"])`)
-	f.approve("lead", failing)
+	f.approve(failing)
 	f.finish(failing)
 	f.lacks(c.want(200, `<span class="pill failed">done`, "GET /actions/"+failing.ID, nil), `id="ending" class="banner good"`)
 }
