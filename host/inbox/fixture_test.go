@@ -116,9 +116,9 @@ func (f *fixture) pause(reason, code string) *actions.Preview {
 	return report.Action
 }
 
-func (f *fixture) approve(a *actions.Preview, rows ...int) {
+func (f *fixture) approve(a *actions.Preview) {
 	f.Helper()
-	_, err := f.as("lead").Decide(f.Context(), a.ID, actions.Decision{Approve: true, Digest: a.Digest, Rows: rows})
+	_, err := f.as("lead").Decide(f.Context(), a.ID, actions.Decision{Approve: true, Digest: a.Digest})
 	f.check(err)
 }
 
