@@ -139,7 +139,7 @@ func (b *bench) replay() {
 		return resume()
 	}
 	t := compare(7, first, approveAndResume)
-	row("Continuing a run after 1,000 journalled calls", t[1], "Its first pass", t[0])
+	row("Continuing a run after 1,000 journalled calls, approved as shown", t[1], "Its first pass", t[0])
 }
 
 // resident is Linux's proportional set size, which counts a shared page once.
