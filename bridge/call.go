@@ -30,8 +30,10 @@ type Request struct {
 	// Full keeps the blocks that come with structured data, for [tool.Value.Full]. An approved row always keeps them.
 	Full bool
 
-	Timeout   time.Duration
-	MaxResult int64
+	// Timeout is for a tool that has none of its own. With IsTimeoutFirm, a tool's own can only shorten it.
+	Timeout       time.Duration
+	IsTimeoutFirm bool
+	MaxResult     int64
 }
 
 // A Response has one of Value, Err, Held and Unanswered.

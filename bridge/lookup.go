@@ -135,12 +135,12 @@ func (b *Bridge) Rule(name string) tool.Rule {
 	s := b.setup.Load()
 	for _, source := range s.sources {
 		if short, ok := strings.CutPrefix(name, source.Prefix()); ok {
-			return source.Rules().Tools[short]
+			return source.Rules().For(short)
 		}
 	}
 	for _, provider := range s.providers {
 		if plugin, short, ok := provider.Plugin(name); ok {
-			return provider.Rules(plugin).Tools[short]
+			return provider.Rules(plugin).For(short)
 		}
 	}
 	return tool.Rule{}

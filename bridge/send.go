@@ -2,10 +2,12 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -16,7 +18,7 @@ import (
 func send(ctx context.Context, p *passage) Response {
 	// The cause is this call's own, so that it is not mistaken for the timeout of a call that encloses this one.
 	timedOut := errors.New("call_timeout")
-	ctx, cancel := context.WithTimeoutCause(ctx, p.Timeout, timedOut)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout(), timedOut)
 	defer cancel()
 
 	p.sent = true
@@ -34,6 +36,15 @@ func send(ctx context.Context, p *passage) Response {
 		value.Envelope.Binary = nil
 	}
 	return Response{Value: value}
+}
+
+// timeout is how long the call's tool has to answer.
+func (p *passage) timeout() time.Duration {
+	own := cmp.Or(p.entry.Rule.CallTimeout, p.Timeout)
+	if p.IsTimeoutFirm {
+		return min(own, p.Timeout)
+	}
+	return own
 }
 
 // sourceRequest returns what goes to the source: the arguments unchanged, and the effect key in the place that the
@@ -84,7 +95,7 @@ func (p *passage) explainFailure(err *tool.Error, timedOut bool) *tool.Error {
 	wasAnswered := err.Fate == tool.Declined || err.Fate == tool.Done
 	if timedOut && !wasAnswered {
 		return tool.Errorf(tool.Timeout, err.Fate,
-			"%s did not answer within the call_timeout limit (%s)", p.Tool, p.Timeout)
+			"%s did not answer within the call_timeout limit (%s)", p.Tool, p.timeout())
 	}
 	if err.TooLarge && p.approval == nil { // a write gets no such advice, since it must not be sent again
 		err.Message += "; ask for less"

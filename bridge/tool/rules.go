@@ -1,6 +1,9 @@
 package tool
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Rules are what the owner says of one source. The zero value offers every tool, gated.
 type Rules struct {
@@ -10,11 +13,20 @@ type Rules struct {
 	// those that match, and wins. In a pattern, * stands for any text.
 	Allow []string `yaml:"allow,omitempty"`
 	Deny  []string `yaml:"deny,omitempty"`
+	// CallTimeout is for the tools that have none of their own.
+	CallTimeout time.Duration `yaml:"call_timeout,omitempty"`
 	// Tools holds rules for single tools, by the source's own names.
 	Tools map[string]Rule `yaml:"tools,omitempty"`
 	// Unreviewed has patterns for the full names of the tools that a policy's rule may allow, which are therefore
 	// pinned. The bridge sets it from its policy.
 	Unreviewed []string `yaml:"-"`
+}
+
+// For returns the rule for a tool, by the source's own name for it.
+func (r Rules) For(name string) Rule {
+	rule := r.Tools[name]
+	rule.CallTimeout = cmp.Or(rule.CallTimeout, r.CallTimeout)
+	return rule
 }
 
 // A Rule is what the owner says of one tool.
@@ -25,6 +37,8 @@ type Rule struct {
 	KeepPatterns bool `yaml:"keep_patterns,omitempty"`
 	// CallsPerMinute limits each tenant's calls to the tool. Zero means no limit.
 	CallsPerMinute int `yaml:"calls_per_minute,omitempty"`
+	// CallTimeout, unless it is zero, takes the place of the call_timeout limit.
+	CallTimeout time.Duration `yaml:"call_timeout,omitempty"`
 	// Idempotent declares that the tool acts once for each effect key. Only then
 	// is a row sent again when its outcome is unknown.
 	Idempotent *KeyPlace `yaml:"idempotent,omitempty"`

@@ -53,6 +53,11 @@ type Watched interface {
 	OnChange(changed func())
 }
 
+// A Resting source stops when it is not used, and starts again when it is asked for anything.
+type Resting interface {
+	IsResting() bool
+}
+
 // A Previewer is a source that can tell what a call would change.
 type Previewer interface {
 	// Preview returns a diff, or why the call would fail. It changes nothing.

@@ -23,6 +23,8 @@ type Options struct {
 	Headers map[string]string
 	OAuth   *OAuth
 	Guard   Guard
+	// TLS, if not nil, has been loaded.
+	TLS *TLS
 	// OnToken, if not nil, is told of each access token, so that it can be redacted.
 	OnToken func(token string)
 }
@@ -37,6 +39,9 @@ type Client struct {
 // New returns a client.
 func New(opts Options) *Client {
 	base := &http.Transport{ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second}
+	if opts.TLS != nil {
+		base.TLSClientConfig = opts.TLS.config()
+	}
 	opts.Guard.protect(base, http.ProxyFromEnvironment)
 	c := &Client{base: base, headers: opts.Headers}
 	if opts.OAuth != nil {
@@ -116,7 +121,7 @@ func (c *Client) send(request *http.Request, body io.ReadCloser) (*http.Response
 
 	response, err := c.sendWithCredentials(request)
 	if err != nil && !connected.Load() {
-		return nil, unsentError{err}
+		return nil, unsentError{explainDistrust(err)}
 	}
 	return response, err
 }

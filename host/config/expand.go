@@ -32,18 +32,23 @@ type expansion struct {
 	origin origin
 	// at is the entry's dotted path.
 	at string
+	// path makes a file's path absolute.
+	path func(string) string
 	// storedSecret may be nil.
 	storedSecret func(name string) (string, error)
 
 	// secrets are the values to redact.
 	secrets []string
+	// keyFiles are the files that hold private keys.
+	keyFiles []string
 	// destination says where the entry's calls go, with one text for each value in the order of expansion. Approvals
 	// are tied to it, so neither that order nor the form of those texts may change.
 	destination []string
 
 	// err is the first fault that is neither of the two below.
 	err error
-	// missingSecrets has an error for each secret that could not be had, and unsetVariables for each variable.
+	// missingSecrets has an error for each secret or certificate that could not be had, and unsetVariables for each
+	// variable.
 	missingSecrets, unsetVariables error
 }
 
@@ -59,7 +64,7 @@ func (e *expansion) errorf(field, format string, args ...any) error {
 
 // fault returns why the values cannot be used. Variables that are not set come first, since any other fault may follow
 // from them.
-func (e *expansion) fault() error { return cmp.Or(e.unsetVariables, e.err) }
+func (e *expansion) fault() error { return cmp.Or(e.unsetVariables, e.missingSecrets, e.err) }
 
 // expand fills in the value of one field.
 func (e *expansion) expand(field, text string) string { return e.expandNamed(field, "", text) }
@@ -187,7 +192,7 @@ func (e *expansion) expandURL(field, address string) string {
 	return address
 }
 
-// expandAccess fills in headers and OAuth settings. Its faults quote no value, since any may hold a secret.
+// expandAccess fills in headers, OAuth and TLS settings. Its faults quote no value that may hold a secret.
 func (e *expansion) expandAccess(access Access) Access {
 	access.Headers = e.expandMap("headers", access.Headers)
 	for name, value := range access.Headers {
@@ -205,5 +210,34 @@ func (e *expansion) expandAccess(access Access) Access {
 			Audience:     e.expand("oauth.audience", oauth.Audience),
 		}
 	}
+	if access.TLS != nil {
+		access.TLS = e.expandTLS(*access.TLS)
+	}
 	return access
+}
+
+// expandTLS finds and loads the files. One that cannot be used counts as a missing secret, so that a reviewer who may
+// not read it can still decide.
+func (e *expansion) expandTLS(given web.TLS) *web.TLS {
+	file := func(field, path string) string {
+		if path = e.expand(field, path); path == "" {
+			return ""
+		}
+		if strings.Contains(path, "-----BEGIN") {
+			e.secrets = append(e.secrets, path)
+			e.fail(field, "must be the path of a file, not its content")
+			return ""
+		}
+		return e.path(path)
+	}
+	files := &web.TLS{CA: file("tls.ca", given.CA), Cert: file("tls.cert", given.Cert), Key: file("tls.key", given.Key)}
+	files.Key = cmp.Or(files.Key, files.Cert)
+	e.keyFiles = append(e.keyFiles, files.Key)
+	if e.err != nil || e.unsetVariables != nil {
+		return files
+	}
+	if err := files.Load(); err != nil {
+		e.missingSecrets = errors.Join(e.missingSecrets, e.errorf("tls", "%v", err))
+	}
+	return files
 }

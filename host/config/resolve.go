@@ -26,6 +26,8 @@ type Resolved struct {
 	Sound bool
 	// Secrets are the values to redact.
 	Secrets []string
+	// KeyFiles are the files that hold the keys of client certificates.
+	KeyFiles []string
 }
 
 // Resolve fills in ${VARIABLE} from the environment, and ${secret:name} from there or else from secret,
@@ -46,6 +48,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		Notify:     resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
 	}
 	r.secrets = append(r.secrets, c.statePasswords()...)
+	r.keyFiles = append(r.keyFiles, c.vaultKeyFile())
 	if embeddings := c.Embeddings; embeddings != nil {
 		r.entry("embeddings", func(e *expansion) {
 			resolved.Embeddings = &Embeddings{
@@ -65,6 +68,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	resolved.Destinations = r.destinations
 	resolved.Missing = r.missing
 	resolved.Secrets = r.secrets
+	resolved.KeyFiles = r.keyFiles
 	resolved.Sound = r.err == nil
 	return resolved, errors.Join(r.err, r.unsetVariables)
 }
@@ -82,12 +86,21 @@ func (c Config) statePasswords() []string {
 // ResolveVault fills in the variables of the config's Vault, and puts its token among the headers.
 func (c Config) ResolveVault() (Vault, error) {
 	given := c.Secrets.Vault
-	e := &expansion{origin: c.origin, at: "secrets.vault"}
+	e := &expansion{origin: c.origin, at: "secrets.vault", path: c.path}
 	vault := Vault{URL: e.expandURL("url", given.URL), Access: e.expandAccess(given.Access)}
 	if given.Token != "" {
 		vault.Headers["X-Vault-Token"] = e.expand("token", given.Token)
 	}
 	return vault, e.fault()
+}
+
+// vaultKeyFile returns the key of the client certificate for Vault, or "".
+func (c Config) vaultKeyFile() string {
+	if c.Secrets.Vault == nil || c.Secrets.Vault.TLS == nil {
+		return ""
+	}
+	vault, _ := c.ResolveVault() // a fault is reported when a secret is needed
+	return vault.TLS.Key
 }
 
 // A resolver expands a config's entries one by one, and gathers what their expansions have collected.
@@ -99,6 +112,7 @@ type resolver struct {
 	destinations map[string]string
 	missing      map[string]error
 	secrets      []string
+	keyFiles     []string
 
 	// err has the faults of the entries that lack no secret or variable.
 	err            error
@@ -107,11 +121,12 @@ type resolver struct {
 
 // entry calls resolve with a new expansion for the entry at a dotted path.
 func (r *resolver) entry(at string, resolve func(*expansion)) {
-	e := &expansion{origin: r.config.origin, at: at, storedSecret: r.storedSecret}
+	e := &expansion{origin: r.config.origin, at: at, path: r.config.path, storedSecret: r.storedSecret}
 	resolve(e)
 
 	r.destinations[at] = strings.Join(e.destination, "\n")
 	r.secrets = append(r.secrets, e.secrets...)
+	r.keyFiles = append(r.keyFiles, e.keyFiles...)
 	r.unsetVariables = errors.Join(r.unsetVariables, e.unsetVariables)
 	if missing := errors.Join(e.missingSecrets, e.unsetVariables); missing != nil {
 		r.missing[at] = missing

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge/tool"
@@ -11,6 +12,7 @@ import (
 type Access struct {
 	Headers map[string]string `yaml:"headers,omitempty"`
 	OAuth   *web.OAuth        `yaml:"oauth,omitempty"`
+	TLS     *web.TLS          `yaml:"tls,omitempty"`
 	// AllowAddresses are those that may be reached besides public ones.
 	AllowAddresses []web.Allowance `yaml:"allow_addresses,omitempty"`
 }
@@ -34,6 +36,8 @@ type Server struct {
 	Env     map[string]string `yaml:"env,omitempty"`
 	// Dir is the command's working folder. Empty means the config's.
 	Dir string `yaml:"cwd,omitempty"`
+	// IdleTimeout is how long the command may go without a call before it is stopped. Zero means for ever.
+	IdleTimeout time.Duration `yaml:"idle_timeout,omitempty"`
 
 	URL       string    `yaml:"url,omitempty"`
 	Transport Transport `yaml:"transport,omitempty"`
@@ -49,6 +53,8 @@ type Gateway struct {
 	Inventory    string `yaml:"inventory"`
 	Access       `yaml:",inline"`
 	StartTimeout time.Duration `yaml:"start_timeout,omitempty"`
+	// CallTimeout is for the plugins that have none of their own.
+	CallTimeout time.Duration `yaml:"call_timeout,omitempty"`
 	// TrustAnnotations is for the plugins that Plugins does not name.
 	TrustAnnotations bool                  `yaml:"trust_annotations,omitempty"`
 	Plugins          map[string]tool.Rules `yaml:"plugins,omitempty"`
@@ -56,10 +62,12 @@ type Gateway struct {
 
 // Rules returns the rules for one plugin.
 func (g Gateway) Rules(plugin string) tool.Rules {
-	if rules, named := g.Plugins[plugin]; named {
-		return rules
+	rules, isNamed := g.Plugins[plugin]
+	if !isNamed {
+		rules.TrustAnnotations = g.TrustAnnotations
 	}
-	return tool.Rules{TrustAnnotations: g.TrustAnnotations}
+	rules.CallTimeout = cmp.Or(rules.CallTimeout, g.CallTimeout)
+	return rules
 }
 
 // A Declaration is what an owner writes of a tool that does not describe itself.
@@ -72,8 +80,9 @@ type Declaration struct {
 
 // An HTTPSource is tools that each take a POST of JSON.
 type HTTPSource struct {
-	Access `yaml:",inline"`
-	Tools  map[string]HTTPTool `yaml:"tools"`
+	Access      `yaml:",inline"`
+	CallTimeout time.Duration       `yaml:"call_timeout,omitempty"`
+	Tools       map[string]HTTPTool `yaml:"tools"`
 }
 
 // An HTTPTool posts its arguments to URL.
@@ -84,9 +93,10 @@ type HTTPTool struct {
 
 // A CLISource is tools that each run a program.
 type CLISource struct {
-	Env   map[string]string  `yaml:"env,omitempty"`
-	Dir   string             `yaml:"cwd,omitempty"`
-	Tools map[string]CLITool `yaml:"tools"`
+	Env         map[string]string  `yaml:"env,omitempty"`
+	Dir         string             `yaml:"cwd,omitempty"`
+	CallTimeout time.Duration      `yaml:"call_timeout,omitempty"`
+	Tools       map[string]CLITool `yaml:"tools"`
 }
 
 // A CLITool runs Command, a program and its arguments, with JSON on stdin.

@@ -60,16 +60,16 @@ func (c Config) checkSourceNames() error {
 func (c Config) checkServer(at string, s Server) error {
 	hasCommand := s.Command != ""
 	hasURL := s.URL != ""
-	hasCommandSettings := len(s.Args) > 0 || len(s.Env) > 0 || s.Dir != ""
-	hasURLSettings := len(s.Headers) > 0 || s.OAuth != nil || s.AllowAddresses != nil || s.Transport != ""
+	hasCommandSettings := len(s.Args) > 0 || len(s.Env) > 0 || s.Dir != "" || s.IdleTimeout != 0
+	hasURLSettings := len(s.Headers) > 0 || s.OAuth != nil || s.TLS != nil || s.AllowAddresses != nil || s.Transport != ""
 	switch {
 	case hasCommand == hasURL:
 		return c.origin.errorf(at, "give either command or url")
 	case hasCommand && hasURLSettings:
 		return c.origin.errorf(at,
-			"headers, oauth, allow_addresses and transport go with url; give a command its settings in env")
+			"headers, oauth, tls, allow_addresses and transport go with url; give a command its settings in env")
 	case hasURL && hasCommandSettings:
-		return c.origin.errorf(at, "args, env and cwd go with command, not url")
+		return c.origin.errorf(at, "args, env, cwd and idle_timeout go with command, not url")
 	}
 	transport := cmp.Or(s.Transport, StreamableHTTP)
 	return cmp.Or(
@@ -84,6 +84,9 @@ func (c Config) checkAccess(at string, access Access) error {
 		if oauth.TokenURL == "" || oauth.ClientID == "" || oauth.ClientSecret == "" {
 			return c.origin.errorf(at+".oauth", "token_url, client_id and client_secret are required")
 		}
+	}
+	if tls := access.TLS; tls != nil && tls.Key != "" && tls.Cert == "" {
+		return c.origin.errorf(at+".tls", "key goes with cert")
 	}
 	for _, allowance := range access.AllowAddresses {
 		if !allowance.Valid() {

@@ -55,7 +55,7 @@ func (m entryMaker) entry(def tool.Definition) *Entry {
 		Name:       m.source.Prefix() + def.Name,
 		Source:     m.source,
 		Definition: def,
-		Rule:       m.rules.Tools[def.Name],
+		Rule:       m.rules.For(def.Name),
 		Hidden:     m.filter.Hides(def.Name),
 	}
 	e.Class, e.ClassReason = access.Classify(m.rules, def)

@@ -166,6 +166,12 @@ func (s *Source) Best(ctx context.Context, since time.Time, patience Patience) (
 	if s.Declared {
 		return s.Fresh(ctx, time.Time{})
 	}
+	// A caller that would not wait for a new list has no need to start the source for one.
+	if resting, canRest := s.source.(tool.Resting); canRest && resting.IsResting() && patience.Stale == 0 {
+		if last := s.feed.last(); last != nil {
+			return s.listingOf(last), nil
+		}
+	}
 	a, err := s.feed.best(ctx, since, patience)
 	return s.listingOf(s.withForeseenPins(ctx, a)), err
 }

@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -32,6 +34,8 @@ type Config struct {
 	// Env is added to a minimal environment.
 	Env map[string]string
 	Dir string
+	// IdleTimeout is how long the command may go without a call before it is stopped. Zero means for ever.
+	IdleTimeout time.Duration
 
 	URL string
 	// SSE says that the URL speaks the legacy HTTP+SSE transport.
@@ -55,6 +59,10 @@ type Server struct {
 	current *connection
 	// background counts the goroutines that Close waits for.
 	background sync.WaitGroup
+
+	idle idleTimer
+	// isResting says that the server was stopped for being idle, and has not been needed since.
+	isResting atomic.Bool
 }
 
 // New returns a server that is not yet connected.
@@ -62,7 +70,22 @@ func New(config Config) *Server {
 	if config.Client == nil {
 		config.Client = web.New(web.Options{})
 	}
-	return &Server{config: config, turn: make(chan struct{}, 1), changed: func() {}}
+	s := &Server{config: config, turn: make(chan struct{}, 1), changed: func() {}}
+	s.idle = idleTimer{timeout: config.IdleTimeout, expired: s.restIfIdle}
+	return s
+}
+
+// IsResting implements [tool.Resting].
+func (s *Server) IsResting() bool { return s.isResting.Load() }
+
+// restIfIdle cannot stop a process under a request, since a request is counted before it waits for its turn.
+func (s *Server) restIfIdle() {
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	if s.current != nil && s.idle.isIdle() {
+		s.isResting.Store(true)
+		s.retire()
+	}
 }
 
 // OnChange implements [tool.Watched].
@@ -80,7 +103,9 @@ func (s *Server) connection(ctx context.Context) (c *connection, fresh bool, err
 		return s.current, false, nil
 	}
 	s.retire()
+	s.isResting.Store(false)
 	s.current, err = s.connect(ctx)
+	s.idle.started()
 	return s.current, true, err
 }
 
@@ -102,6 +127,8 @@ func (s *Server) Close() {
 
 // An operation is a request to make of a server.
 type operation struct {
+	// isCall says that it calls a tool.
+	isCall bool
 	// repeatable says that it has no effect.
 	repeatable bool
 	// mirrored has the headers that repeat its arguments.
@@ -112,6 +139,8 @@ type operation struct {
 // request tries a second, new connection if the first had gone stale, and either nothing was sent on it or the
 // operation is repeatable. A write that the server turned away is left to the caller, who must check the tool again.
 func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *tool.Error) {
+	end := s.idle.begin(op.isCall)
+	defer end()
 	for retried := false; ; retried = true {
 		c, fresh, err := s.connection(ctx)
 		if err != nil {
@@ -137,6 +166,7 @@ func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *t
 // Call implements [tool.Source].
 func (s *Server) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
 	result, err := s.request(ctx, operation{
+		isCall:     true,
 		repeatable: request.Repeatable,
 		mirrored:   mirroredHeaders(request.InputSchema, request.Arguments),
 		send: func(ctx context.Context, session *mcp.ClientSession) error {

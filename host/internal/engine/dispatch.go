@@ -166,6 +166,8 @@ func (a *attempt) request(call actions.Call, reason string, line int) bridge.Req
 		Line:      line,
 		Timeout:   a.limits.CallTimeout,
 		MaxResult: int64(a.limits.Result),
+
+		IsTimeoutFirm: a.limits.CallTimeout < a.rights.Limits.CallTimeout, // the run has asked for less
 	}
 }
 

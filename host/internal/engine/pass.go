@@ -74,7 +74,7 @@ func (a *attempt) notePeaks(requests []bridge.Request, responses []bridge.Respon
 	peaks := &a.used.peaks
 	peaks.Batch = max(peaks.Batch, int64(len(requests)))
 	for i, r := range responses {
-		a.used.noteCall(requests[i].Arguments, r.Value.JSON, time.Duration(r.Record.DurationMS)*time.Millisecond)
+		a.noteCall(requests[i].Call, r.Value.JSON, time.Duration(r.Record.DurationMS)*time.Millisecond)
 		if r.Err != nil && r.Err.TooLarge { // by how much is not known
 			peaks.ResultBytes = max(peaks.ResultBytes, int64(a.limits.Result)+1)
 		}

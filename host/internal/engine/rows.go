@@ -152,7 +152,7 @@ func (a *attempt) send(ctx context.Context, ledger *store.Ledger) error {
 		ResumedAt:     a.began,
 		WasTurnedAway: ledger.Row.TurnedAway,
 	})
-	a.used.noteCall(request.Arguments, outcome.Value.JSON, time.Since(began))
+	a.noteCall(request.Call, outcome.Value.JSON, time.Since(began))
 	return err
 }
 
@@ -169,7 +169,9 @@ func (a *attempt) approvedRequest(ledger *store.Ledger) (bridge.Request, error) 
 		return bridge.Request{}, err
 	}
 	request := a.request(call, row.Reason, row.Line)
-	request.Timeout = a.rights.Limits.CallTimeout // a run that asked for less must not make a write's outcome unknown
+	// A run that asked for less time must not make a write's outcome unknown.
+	request.Timeout = a.rights.Limits.CallTimeout
+	request.IsTimeoutFirm = false
 	return request, nil
 }
 

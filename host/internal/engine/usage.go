@@ -102,9 +102,13 @@ func (u *usage) noteWait(waited time.Duration) {
 func (u *usage) noteRows(rows int) { u.peaks.Rows = max(u.peaks.Rows, int64(rows)) }
 
 // noteCall takes the peaks from a call, which may be a look-ahead's.
-func (u *usage) noteCall(arguments, result []byte, took time.Duration) {
-	u.peaks.ResultBytes = max(u.peaks.ResultBytes, int64(len(arguments)), int64(len(result)))
-	u.peaks.CallMS = max(u.peaks.CallMS, took.Milliseconds())
+// The time of a tool that has its own timeout says nothing about the call_timeout limit.
+func (a *attempt) noteCall(call actions.Call, result []byte, took time.Duration) {
+	peaks := &a.used.peaks
+	peaks.ResultBytes = max(peaks.ResultBytes, int64(len(call.Arguments)), int64(len(result)))
+	if took.Milliseconds() > peaks.CallMS && a.bridge.Rule(call.Tool).CallTimeout == 0 {
+		peaks.CallMS = took.Milliseconds()
+	}
 }
 
 // replayed returns the processor time that this attempt has spent on work that the script had done before.

@@ -70,6 +70,7 @@ func webOptions(path string, access config.Access) web.Options {
 	return web.Options{
 		Headers: access.Headers,
 		OAuth:   access.OAuth,
+		TLS:     access.TLS,
 		Guard:   web.Guard{Allow: access.AllowAddresses, Key: path + ".allow_addresses"},
 	}
 }

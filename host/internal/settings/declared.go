@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -74,6 +75,7 @@ func (b builder) declaredSources(functions []Function) map[string]*declaredSourc
 		client := b.client(path, endpoints.Access)
 		for name, t := range endpoints.Tools {
 			definition := define(name, t.Declaration, b.resolved.Destinations[path+".tools."+name])
+			t.CallTimeout = cmp.Or(t.CallTimeout, endpoints.CallTimeout)
 			sourceOf("http", sourceName).add(name, t.Rule, source.HTTP(definition, client, t.URL, b.maxResult))
 		}
 	}
@@ -81,6 +83,7 @@ func (b builder) declaredSources(functions []Function) map[string]*declaredSourc
 		for name, t := range programs.Tools {
 			definition := define(name, t.Declaration, b.resolved.Destinations["cli."+sourceName+".tools."+name])
 			command := source.Command(definition, t.Command, programs.Dir, programs.Env, b.maxResult)
+			t.CallTimeout = cmp.Or(t.CallTimeout, programs.CallTimeout)
 			sourceOf("cli", sourceName).add(name, t.Rule, command)
 		}
 	}

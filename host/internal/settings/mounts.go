@@ -76,15 +76,16 @@ func (b builder) server(name string, server config.Server) bridge.Mount {
 		Destination:  destination,
 		Connection:   b.connection(withoutRules, destination),
 		Source: source.MCP(source.MCPConfig{
-			Name:     name,
-			Command:  server.Command,
-			Args:     server.Args,
-			Env:      server.Env,
-			Dir:      server.Dir,
-			URL:      server.URL,
-			SSE:      server.Transport == config.SSE,
-			Client:   b.client(path, server.Access),
-			MaxReply: b.maxReply(),
+			Name:        name,
+			Command:     server.Command,
+			Args:        server.Args,
+			Env:         server.Env,
+			Dir:         server.Dir,
+			IdleTimeout: server.IdleTimeout,
+			URL:         server.URL,
+			SSE:         server.Transport == config.SSE,
+			Client:      b.client(path, server.Access),
+			MaxReply:    b.maxReply(),
 		}),
 	}
 }
@@ -121,6 +122,7 @@ func (b builder) workspace(name string, workspace config.Workspace) bridge.Mount
 		rules.Tools[read] = rule
 	}
 	private := []string{b.config.State, b.config.File(), b.config.Secrets.KeyFile}
+	private = append(private, b.resolved.KeyFiles...)
 	return bridge.Mount{
 		Kind:        "workspace",
 		Name:        name,
