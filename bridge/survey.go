@@ -86,12 +86,13 @@ func (s *surveyor) add(name, kind string, listing *catalog.Listing, err error) {
 	s.answers = append(s.answers, surveyed{name: name, kind: kind, listing: listing, err: err})
 }
 
-// offered returns the tools that the caller may use, by source and then name.
+// offered returns the tools that the caller may use, by source and then name. It leaves out the two for resources,
+// which scripts know as functions, and which would stand in every search for "read" or "list".
 func (s *setup) offered(all survey, caller tool.Caller) (entries []*catalog.Entry) {
 	for _, one := range all {
 		for _, entry := range one.listing.Entries {
 			hasAccess := entry.Hidden == "" && access.MayCall(caller, entry.Class)
-			if hasAccess && s.outlook(caller, entry).Effect != policy.Deny {
+			if hasAccess && !entry.Definition.IsForResources() && s.outlook(caller, entry).Effect != policy.Deny {
 				entries = append(entries, entry)
 			}
 		}

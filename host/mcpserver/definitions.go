@@ -61,6 +61,7 @@ With no import:
 - call_tool("mcp:server:tool", {"arg": 1}, reason="why") returns a dict, list or str, or raises ToolError.
 - call_tools([(name, args), ...]) makes independent calls in parallel; each slot is a value or a ToolError.
 - search_tools(query) returns the results of knowledge_search.
+- read_resource("server", uri) follows a resource_link; list_resources("server") lists them.
 Reads run at once. A write pauses the script (status awaiting_approval) until a person decides; it then goes on from that line, or raises ActionRejected there. Never send a paused script again: call get_run.
 Put a task's writes in one script, and they are reviewed together. Checking a write's result, or passing its fields to a later write, is fine. A write that the reviewer skips returns a false value.`,
 	InputSchema: object(`"code"`, `

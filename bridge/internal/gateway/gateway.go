@@ -163,7 +163,8 @@ type plugin struct {
 // List takes an empty list as a sign that the gateway has not yet reached the plugin.
 func (p plugin) List(ctx context.Context) ([]tool.Definition, []string, error) {
 	tools, warnings, err := p.Server.List(ctx)
-	if err == nil && len(tools) == 0 {
+	isOwn := func(def tool.Definition) bool { return !def.IsForResources() }
+	if err == nil && !slices.ContainsFunc(tools, isOwn) {
 		err = fmt.Errorf("server %s lists no tools: %w", p.name, tool.ErrCold)
 	}
 	return tools, warnings, err

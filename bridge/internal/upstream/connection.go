@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,6 +98,9 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, classify(err, t.refusal()), diagnosis)
 	}
 
+	capabilities := cmp.Or(c.session.InitializeResult().Capabilities, &mcp.ServerCapabilities{})
+	s.hasResources.Store(capabilities.Resources != nil)
+	s.hasTools.Store(capabilities.Tools != nil)
 	s.watch(ctx, c)
 	return c, nil
 }
@@ -119,7 +123,7 @@ func newClient() *mcp.Client {
 		// This makes go-sdk subscribe on a newer server. The notices themselves end at the screen.
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
-	client.AddSendingMiddleware(paging)
+	client.AddSendingMiddleware(paging, uncached)
 	return client
 }
 

@@ -91,10 +91,10 @@ func (x *exchange) take(reply *jsonrpc.Response, loss *tool.Error) *jsonrpc.Resp
 func (x *exchange) result() (json.RawMessage, *tool.Error) {
 	if err := x.reply.Error; err != nil {
 		fate := fateOfError(err)
-		if x.repeatable {
+		if x.repeatable || x.isForResources {
 			fate = fateOfReadError(err)
 		}
-		return nil, tool.Errorf(tool.Failed, fate, "answered with an error: %v", err)
+		return nil, tool.Errorf(tool.Failed, fate, "answered with an error: %v%s", err, questionsIn(err))
 	}
 	if x.loss != nil {
 		if isSuccess(x.reply.Result) {

@@ -107,6 +107,10 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 		if isEmpty(cursor) && l.isPastEnd(p, failure) {
 			break
 		}
+		hasOnlyResources := s.hasResources.Load() && !s.hasTools.Load()
+		if failure != nil && failure.Fate == tool.Declined && hasOnlyResources {
+			break
+		}
 		if failure != nil {
 			return nil, nil, listError(failure)
 		}
@@ -116,7 +120,7 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 			break
 		}
 	}
-	return l.tools[:min(len(l.tools), maxTools)], l.warnings, nil
+	return s.withResources(l.tools[:min(len(l.tools), maxTools)]), l.warnings, nil
 }
 
 func listError(failure *tool.Error) error {

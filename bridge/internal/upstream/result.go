@@ -79,9 +79,7 @@ func toValue(raw json.RawMessage, isRead bool) (tool.Value, *tool.Error) {
 		text := result.errorText()
 		return tool.Value{}, tool.Errorf(tool.Failed, fateOfText(text), "%s", text)
 	case result.isUnfinished():
-		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain,
-			"the server did not finish the call: it asked for more input or started a task, "+
-				"which Drawbridge does not support")
+		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "%s", result.whyUnfinished())
 	case present(result.StructuredContent):
 		return tool.Value{JSON: result.StructuredContent, Envelope: result.envelope()}, nil
 	}

@@ -60,6 +60,9 @@ type Server struct {
 	// background counts the goroutines that Close waits for.
 	background sync.WaitGroup
 
+	// hasResources and hasTools are what the latest session's server says of itself.
+	hasResources, hasTools atomic.Bool
+
 	idle idleTimer
 	// isResting says that the server was stopped for being idle, and has not been needed since.
 	isResting atomic.Bool
@@ -127,8 +130,8 @@ func (s *Server) Close() {
 
 // An operation is a request to make of a server.
 type operation struct {
-	// isCall says that it calls a tool.
-	isCall bool
+	// isCall says that it calls a tool, and isForResources that the tool only reads resources.
+	isCall, isForResources bool
 	// repeatable says that it has no effect.
 	repeatable bool
 	// mirrored has the headers that repeat its arguments.
@@ -165,6 +168,9 @@ func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *t
 
 // Call implements [tool.Source].
 func (s *Server) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
+	if (tool.Definition{Name: request.Name, InputSchema: request.InputSchema}).IsForResources() {
+		return s.callForResources(ctx, request)
+	}
 	result, err := s.request(ctx, operation{
 		isCall:     true,
 		repeatable: request.Repeatable,

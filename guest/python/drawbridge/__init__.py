@@ -14,6 +14,7 @@ from ._errors import (
     ToolNotFound,
     ToolTimeout,
 )
+from ._resources import list_resources, read_resource
 
 __all__ = [
     "AccessDenied",
@@ -26,5 +27,7 @@ __all__ = [
     "call_tool",
     "call_tool_async",
     "call_tools",
+    "list_resources",
+    "read_resource",
     "search_tools",
 ]

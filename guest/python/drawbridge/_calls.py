@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import sys
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from . import (
@@ -173,10 +173,6 @@ def search_tools(query: str, limit: int = 5) -> list[dict[str, Any]]:
     return results
 
 
-async def _search_tools_async(query: str, limit: int = 5) -> list[dict[str, Any]]:
-    return search_tools(query, limit)
-
-
 def call_tool_async(
     name: str, arguments: Arguments = None, *, reason: str | None = None, full: bool = False
 ) -> Coroutine[Any, Any, Any]:
@@ -198,15 +194,23 @@ async def _call_tools_async(
     return await _enqueue(next(_order), _prepare_all(calls, reason, full))
 
 
-def awaitable_form(function: object) -> object:
+# Functions that a script may await, though their calls do not go out together.
+awaitable_in_turn: list[Callable[..., Any]] = [search_tools]
+
+
+def awaitable_form(function: Callable[..., Any]) -> object:
     """What `await function(...)` should call. A script's own function is left alone."""
     if function is call_tool:
         return call_tool_async
-    if function is search_tools:
-        return _search_tools_async
     if function is call_tools:
         return _call_tools_async
-    return function
+    if not any(function is own for own in awaitable_in_turn):
+        return function
+
+    async def in_turn(*arguments: Any, **keywords: Any) -> Any:
+        return function(*arguments, **keywords)
+
+    return in_turn
 
 
 def _enqueue(order: int, slots: list[Slot]) -> asyncio.Future[list[Any]]:

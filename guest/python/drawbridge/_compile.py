@@ -7,7 +7,7 @@ from types import CodeType
 
 from . import _retry, _source
 
-_PLAIN_CALLS = ("call_tool", "call_tools", "search_tools")
+_PLAIN_CALLS = ("call_tool", "call_tools", "search_tools", "read_resource", "list_resources")
 RESULT = "__result__"
 AWAITABLE_FORM = "__awaitable_form__"
 
