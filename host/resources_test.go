@@ -42,7 +42,7 @@ func TestResourcesPassTheGate(t *testing.T) {
 			})
 	}
 	f := start(t, strings.ReplaceAll(`  gated: {url: URL, allow_addresses: *lo, headers: {X-Token: hunter2-secret}}
-  trusted: {url: URL, allow_addresses: *lo, trust_annotations: true}
+  trusted: {url: URL, allow_addresses: *lo, headers: {X-Password: drawbridge}, trust_annotations: true}
   denied: {url: URL, allow_addresses: *lo, trust_annotations: true, deny: ["resources/*"]}`,
 		"URL", listen(t, streamable(server).ServeHTTP)))
 
@@ -55,12 +55,24 @@ print(text["text"][:3], blob["data"][:3], "hunter2" in text["text"], b"hunter2" 
 	equal(t, f.approve(report, host.Completed).Stdout, "key b'key' False False\n")
 	equal(t, reads.Load(), 1)
 
+	// A list is whole, or it is an error.
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if params, isList := request.GetParams().(*mcp.ListResourcesParams); isList && params != nil && params.Cursor != "" {
+				return &mcp.ListResourcesResult{}, nil
+			}
+			return next(ctx, method, request)
+		}
+	})
+	contains(t, f.run(`list_resources("trusted")`, host.Failed).Error.Message, "cannot be read")
+
 	// Nobody has to settle a read that failed.
 	f.wantRows(f.approve(f.run(`read_resource("gated", "doc://absent")`, host.AwaitingApproval), host.Failed), "failed")
 }
 
 func TestAnErrorSaysWhatTheServerAsked(t *testing.T) {
-	f := start(t, "")
+	const token = "Zq81kLm29Xv7Rt55Yw03Pn64"
+	f := start(t, "    headers: {X-Token: "+token+"}")
 	const asking = `{"resultType": "input_required", "inputRequests": {
     "a": {"method": "elicitation/create", "params": {"message": "Which account?"}},
     "b": {"method": "sampling/createMessage", "params": {"messages": []}}}}`
@@ -69,6 +81,11 @@ func TestAnErrorSaysWhatTheServerAsked(t *testing.T) {
 
 	report = f.approve(f.run(`send({"to": "a", "result": `+asking+`})`, host.AwaitingApproval), host.AwaitingResolution)
 	contains(t, report.Action.Rows[0].Note, "Which account?")
+
+	long := strings.Replace(asking, `"Which account?"`, `"x" * 480 + "`+token[:12]+`" + "`+token[12:]+`"`, 1)
+	if message := f.run(`reply({"result": `+long+`})`, host.Failed).Error.Message; strings.Contains(message, token[:16]) {
+		t.Errorf("a part of the token is in: %s", message)
+	}
 
 	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
 	server.AddTool(&mcp.Tool{Name: "orders", InputSchema: map[string]any{"type": "object"}},

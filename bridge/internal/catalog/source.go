@@ -169,7 +169,7 @@ func (s *Source) Best(ctx context.Context, since time.Time, patience Patience) (
 	// A caller that would not wait for a new list has no need to start the source for one.
 	if resting, canRest := s.source.(tool.Resting); canRest && resting.IsResting() && patience.Stale == 0 {
 		if last := s.feed.last(); last != nil {
-			return s.listingOf(last), nil
+			return s.listingOf(s.withForeseenPins(ctx, last)), nil
 		}
 	}
 	a, err := s.feed.best(ctx, since, patience)
@@ -233,7 +233,9 @@ func (s *Source) listWhenWarm(ctx context.Context) (tools []tool.Definition, war
 func (s Settings) redactDefinition(def *tool.Definition) {
 	def.Description = s.redactText(def.Description)
 	def.Annotations = s.Redact(def.Annotations)
-	def.InputSchema = s.Redact(def.InputSchema)
+	if !def.IsForResources() { // that schema is the host's own, and is how the tool is known
+		def.InputSchema = s.Redact(def.InputSchema)
+	}
 	def.OutputSchema = s.Redact(def.OutputSchema)
 }
 

@@ -22,9 +22,9 @@ type question struct {
 
 func (q question) String() string {
 	if q.URL == "" {
-		return fmt.Sprintf("%.500q", q.Message)
+		return fmt.Sprintf("%.8000q", q.Message)
 	}
-	return fmt.Sprintf("%.500q at %.1000q", q.Message, q.URL)
+	return fmt.Sprintf("%.8000q at %.8000q", q.Message, q.URL)
 }
 
 func cannotAnswer(asked []string) string {

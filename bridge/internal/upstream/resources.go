@@ -102,11 +102,16 @@ func (s *Server) listResources(ctx context.Context, op operation, ofTemplates bo
 			return tool.Value{}, failure
 		}
 		var page struct {
+			verdict
 			Resources, ResourceTemplates []json.RawMessage
 			NextCursor                   string
 		}
-		if err := json.Unmarshal(result, &page); err != nil {
-			return fault("sent a list of resources that cannot be read: %v", err)
+		err := json.Unmarshal(result, &page)
+		switch {
+		case err == nil && page.isUnfinished():
+			return tool.Value{}, tool.Errorf(tool.Failed, tool.Declined, "%s", page.whyUnfinished())
+		case err != nil || page.Resources == nil && page.ResourceTemplates == nil:
+			return fault("sent a list of resources that cannot be read: %.8000s", result)
 		}
 		if size += len(result); int64(size) > s.config.MaxReply {
 			return fault("lists more resources than the result limit allows; read them by their URIs")

@@ -85,10 +85,14 @@ func (s *Server) IsResting() bool { return s.isResting.Load() }
 func (s *Server) restIfIdle() {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
-	if s.current != nil && s.idle.isIdle() {
-		s.isResting.Store(true)
-		s.retire()
+	if s.current == nil || !s.idle.isIdle() {
+		return
 	}
+	s.isResting.Store(true)
+	s.changed() // what is started next may be another version
+	// The turn is kept until the process has ended, since the next may need its port or its lock file.
+	s.current.close()
+	s.current = nil
 }
 
 // OnChange implements [tool.Watched].
