@@ -52,6 +52,10 @@ type Row struct {
 	Needs []Need
 	// Diff is what the call would change, if its source can tell.
 	Diff string
+	// Request is the method and URL that the call becomes, if its source is an OpenAPI service.
+	Request string
+	// Account names the account that the call will use, if someone has signed in to its source.
+	Account string
 	// Edit is set if a reviewer changed the arguments.
 	Edit *Edit
 	// Change is set if the action replaces another.

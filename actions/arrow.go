@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// formatVersion is that of the Arrow file. Version 3 is an IPC file with what Row.columns and File.metadata list.
-	// Version 2 lacks the last column, has one record batch, and its references have no steps.
-	formatVersion  = "3"
+	// formatVersion is that of the Arrow file. Version 4 is an IPC file with what Row.columns and File.metadata list.
+	// Version 3 lacks the last two columns. Version 2 lacks the last three, has one record batch, and its references have
+	// no steps.
+	formatVersion  = "4"
 	metadataPrefix = "drawbridge."
 	// recordBatchSize is about how many bytes of rows are encoded at once, so that a large file is never copied whole.
 	recordBatchSize = 1 << 20
@@ -51,6 +52,8 @@ func (r *Row) columns() []field {
 		{"needs_json", &r.Needs},
 		{"diff", &r.Diff},
 		{"requires_json", &r.Requires},
+		{"request", &r.Request},
+		{"account", &r.Account},
 	}
 }
 
@@ -226,7 +229,7 @@ func Decode(data []byte, digest string) (*File, error) {
 
 func (f *File) readMetadata(metadata arrow.Metadata) error {
 	version, _ := metadata.GetValue(metadataPrefix + "format")
-	if version != "2" && version != formatVersion {
+	if !slices.Contains([]string{"2", "3", formatVersion}, version) {
 		return fmt.Errorf("the action has format %q, which needs a newer Drawbridge", version)
 	}
 	for _, entry := range f.metadata() {

@@ -55,6 +55,8 @@ type RowPreview struct {
 	EffectKey string   `json:"effect_key,omitempty"`
 	KeyPlace  string   `json:"effect_key_place,omitempty"`
 	Diff      string   `json:"diff,omitempty"`
+	Request   string   `json:"request,omitempty"`
+	Account   string   `json:"account,omitempty"`
 	Edit      *Edit    `json:"edit,omitempty"`
 	Change    *Change  `json:"change,omitempty"`
 	Repeats   *Repeat  `json:"repeats,omitempty"`
@@ -149,6 +151,8 @@ func (a *Action) Preview() *Preview {
 		preview.EffectKey = row.EffectKey
 		preview.KeyPlace = row.KeyPlace
 		preview.Diff = row.Diff
+		preview.Request = row.Request
+		preview.Account = row.Account
 		preview.Receipt = state.receipt()
 		if call, isSent := sent[i+1]; isSent {
 			preview.Receipt.Sent = call.Arguments

@@ -115,6 +115,10 @@ func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Erro
 	if refused != nil {
 		return nil, refused
 	}
+	request, refused := p.entry.Source.Describe(p.sourceRequest(), p.unfilled())
+	if refused != nil {
+		return nil, refused
+	}
 	row := &actions.Row{
 		Call:       p.Call,
 		Reason:     cut(p.Reason, maxText),
@@ -125,6 +129,7 @@ func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Erro
 		KeyPlace:   p.entry.Rule.Key().String(),
 		Needs:      p.verdict.Needs,
 		Diff:       b.redactor.Load().Text(diff),
+		Request:    b.redactor.Load().SecretsOnly().Text(request),
 	}
 	if p.verdict.Effect == policy.Allow {
 		row.AllowedBy = p.verdict.Rule

@@ -150,14 +150,18 @@ func markerRefusal(p *passage) *tool.Error {
 		"edits in place. If there is none, %s", p.Tool, otherwise)
 }
 
+// unfilled returns the places in the arguments that references will fill.
+func (p *passage) unfilled() (pointers []string) {
+	for _, ref := range p.References {
+		pointers = append(pointers, ref.At)
+	}
+	return pointers
+}
+
 // checkSchema checks the arguments against the tool's schema, apart from the places that references will fill.
 func checkSchema(p *passage) *tool.Error {
-	var unfilled []string
-	for _, ref := range p.References {
-		unfilled = append(unfilled, ref.At)
-	}
 	compiled, _ := p.entry.Schema() // a schema that cannot be compiled is nil, which accepts all
-	faults := compiled.Faults(p.sourceRequest().Arguments, unfilled)
+	faults := compiled.Faults(p.sourceRequest().Arguments, p.unfilled())
 	if faults == "" {
 		return nil
 	}

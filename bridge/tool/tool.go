@@ -64,6 +64,13 @@ type Previewer interface {
 	Preview(ctx context.Context, request Request) (diff string, _ *Error)
 }
 
+// A Describer is a source whose calls become HTTP requests that their arguments alone do not show.
+type Describer interface {
+	// Describe returns the method and URL of a call, or why there can be none. It sends nothing. unfilled has the JSON
+	// Pointer of each null in the arguments that an earlier row's result will replace.
+	Describe(request Request, unfilled []string) (string, *Error)
+}
+
 // A Provider gives each caller sources of its own.
 type Provider interface {
 	// Plugins asks which sources are enabled for a caller.

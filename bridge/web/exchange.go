@@ -43,17 +43,30 @@ func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) 
 		request.Header.Set("Content-Type", "application/json")
 	}
 
+	reply, failure := c.Send(request, r.MaxReply)
+	return reply.Body, failure
+}
+
+// A Reply is a successful one, read whole.
+type Reply struct {
+	Header http.Header
+	Body   []byte
+}
+
+// Send is [Client.Exchange] for any request. One that has a body must have GetBody too.
+func (c *Client) Send(request *http.Request, maxReply int64) (Reply, *tool.Error) {
 	// A 401 for a token that was fetched for this very request is not about the token, and may follow an effect.
 	hasOldToken := c.tokens != nil && c.tokens.current.Load().Valid()
 	response, err := c.Do(request, hasOldToken)
 	switch {
 	case errors.Is(err, ErrUnsent):
-		return nil, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v", err)
+		return Reply{}, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v", err)
 	case err != nil:
-		return nil, tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
+		return Reply{}, tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
 	}
 	defer response.Body.Close()
-	return readReply(response, r.MaxReply)
+	body, failure := readReply(response, maxReply)
+	return Reply{Header: response.Header, Body: body}, failure
 }
 
 func readReply(response *http.Response, maxReply int64) ([]byte, *tool.Error) {

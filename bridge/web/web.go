@@ -117,7 +117,7 @@ func (c *Client) send(request *http.Request, body io.ReadCloser) (*http.Response
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
 	request = request.Clone(httptrace.WithClientTrace(request.Context(), trace))
 	request.Body = body
-	request.GetBody = nil // so that net/http cannot replay it
+	request.GetBody = nil // so that net/http cannot replay one that has a body
 
 	response, err := c.sendWithCredentials(request)
 	if err != nil && !connected.Load() {

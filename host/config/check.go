@@ -16,6 +16,7 @@ func (c Config) check() error {
 		checkEach("servers", c.Servers, c.checkServer),
 		checkEach("gateways", c.Gateways, c.checkGateway),
 		checkEach("http", c.HTTP, c.checkHTTP),
+		checkEach("openapi", c.OpenAPI, c.checkOpenAPI),
 		checkEach("cli", c.CLI, c.checkCLI),
 		checkEach("workspaces", c.Workspaces, c.checkWorkspace),
 		checkEach("identities", c.Identities, c.checkIdentity),

@@ -41,6 +41,7 @@ type Config struct {
 	Servers    map[string]Server     `yaml:"servers,omitempty"`
 	Gateways   map[string]Gateway    `yaml:"gateways,omitempty"`
 	HTTP       map[string]HTTPSource `yaml:"http,omitempty"`
+	OpenAPI    map[string]OpenAPI    `yaml:"openapi,omitempty"`
 	CLI        map[string]CLISource  `yaml:"cli,omitempty"`
 	Workspaces map[string]Workspace  `yaml:"workspaces,omitempty"`
 

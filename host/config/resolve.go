@@ -11,6 +11,7 @@ type Resolved struct {
 	Servers    map[string]Server
 	Gateways   map[string]Gateway
 	HTTP       map[string]HTTPSource
+	OpenAPI    map[string]OpenAPI
 	CLI        map[string]CLISource
 	Workspaces map[string]Workspace
 	Embeddings *Embeddings
@@ -43,6 +44,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		Servers:    resolveEach(r, "servers", c.Servers, r.server),
 		Gateways:   resolveEach(r, "gateways", c.Gateways, r.gateway),
 		HTTP:       resolveEach(r, "http", c.HTTP, r.http),
+		OpenAPI:    resolveEach(r, "openapi", c.OpenAPI, r.openAPI),
 		CLI:        resolveEach(r, "cli", c.CLI, r.cli),
 		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace),
 		Notify:     resolveEach(r, "review.notify", c.Review.Notify, r.recipient),

@@ -24,6 +24,7 @@ func (c Config) sectionsBySource() map[string][]string {
 	add("servers", maps.Keys(c.Servers))
 	add("gateways", maps.Keys(c.Gateways))
 	add("http", maps.Keys(c.HTTP))
+	add("openapi", maps.Keys(c.OpenAPI))
 	add("cli", maps.Keys(c.CLI))
 	add("workspaces", maps.Keys(c.Workspaces))
 	return sections

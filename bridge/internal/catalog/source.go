@@ -131,6 +131,14 @@ func (s *Source) Preview(ctx context.Context, request tool.Request) (string, *to
 	return "", nil
 }
 
+// Describe returns "" unless the source is a [tool.Describer].
+func (s *Source) Describe(request tool.Request, unfilled []string) (string, *tool.Error) {
+	if describer, ok := s.source.(tool.Describer); ok {
+		return describer.Describe(request, unfilled)
+	}
+	return "", nil
+}
+
 // Invalidate says that the list of tools, or a pin, may have changed.
 func (s *Source) Invalidate() { s.feed.invalidate() }
 

@@ -53,7 +53,7 @@ func (m *Manager) build(cfg config.Config) (*Settings, bridge.Config) {
 // isOfSource reports whether a path in the config, such as servers.crm, is that of a source of tools.
 func isOfSource(path string) bool {
 	section, _, _ := strings.Cut(path, ".")
-	return slices.Contains([]string{"servers", "gateways", "http", "cli", "workspaces"}, section)
+	return slices.Contains([]string{"servers", "gateways", "http", "openapi", "cli", "workspaces"}, section)
 }
 
 // A builder makes the parts of a config that talk to the outside. It leaves out any that lacks a secret.

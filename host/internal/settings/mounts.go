@@ -24,6 +24,9 @@ func (b builder) mounts(functions []Function) []bridge.Mount {
 	for name, gateway := range b.resolved.Gateways {
 		byPath["gateways."+name] = b.gateway(name, gateway)
 	}
+	for name, service := range b.resolved.OpenAPI {
+		byPath["openapi."+name] = b.openAPI(name, service)
+	}
 	for name, workspace := range b.resolved.Workspaces {
 		byPath["workspaces."+name] = b.workspace(name, workspace)
 	}
