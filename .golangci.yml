@@ -40,6 +40,7 @@ linters:
             - "**/host/internal/run/*.go"
             - "**/host/internal/journal/*.go"
             - "**/host/internal/secrets/*.go"
+            - "**/host/internal/oauth/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
@@ -61,8 +62,11 @@ linters:
             - "**/host/internal/notify/*.go"
             - "**/host/internal/report/*.go"
             - "**/host/internal/effect/*.go"
+            - "**/host/internal/accounts/*.go"
             - "!$test"
           allow:
+            - github.com/drawbridge/drawbridge/host/internal/oauth
+            - github.com/drawbridge/drawbridge/host/internal/secrets
             - github.com/drawbridge/drawbridge/host/config
             - github.com/drawbridge/drawbridge/host/display
             - github.com/drawbridge/drawbridge/host/internal/api
@@ -91,7 +95,9 @@ linters:
             - github.com/drawbridge/drawbridge/host/internal/api
             - github.com/drawbridge/drawbridge/host/internal/auth
             - github.com/drawbridge/drawbridge/host/internal/effect
+            - github.com/drawbridge/drawbridge/host/internal/accounts
             - github.com/drawbridge/drawbridge/host/internal/notify
+            - github.com/drawbridge/drawbridge/host/internal/oauth
             - github.com/drawbridge/drawbridge/host/internal/observe
             - github.com/drawbridge/drawbridge/host/internal/secrets
             - github.com/drawbridge/drawbridge/host/internal/store

@@ -80,7 +80,7 @@ func TestAFileKeepsEverythingAndIsBoundToItsDigest(t *testing.T) {
 	call := Call{"mcp:a:b", []byte(`{"x": null, "n": 1.0}`), []Reference{{At: "/x", Parts: []Part{{Text: "<"}, {Row: 1, Path: []any{"a", 0.0}}}}}}
 	file := &File{"act_1", "run_1", Caller{"bot", "acme"}, ExternalMCP, 2, &Plan{Line: 3, Reason: "why"}, &Replaced{ActionID: "act_0", Reason: "because", Dropped: "1-2"}, []Row{
 		{Call: Call{Tool: "t", Arguments: []byte("{}")}},
-		{call, "reason", 7, 2, []int{1}, "controlled_write", "digest", "key", "argument k", "small", []Need{{"large", []string{"lead"}, 2}}, "-a\n+b\n", &Edit{"lead", call}, &Change{"changed", 4, "no", &Skip{"lead", "not now"}, "lead", &call}, nil},
+		{call, "reason", 7, 2, []int{1}, "controlled_write", "digest", "key", "argument k", "small", []Need{{"large", []string{"lead"}, 2}}, "-a\n+b\n", "PUT https://example.com/a", "ann@example.com", &Edit{"lead", call}, &Change{"changed", 4, "no", &Skip{"lead", "not now"}, "lead", &call}, nil},
 	}}
 	data, err := file.Encode()
 	if err != nil {

@@ -27,7 +27,7 @@ func (r *Row) Weight() int {
 	if r.Abridged != nil {
 		return r.Abridged.Weight
 	}
-	weight := r.size() + len(r.Diff)
+	weight := r.size() + len(r.Diff) + len(r.Request)
 	if r.Edit != nil {
 		weight += r.Edit.Original.size()
 	}
@@ -81,6 +81,7 @@ func (f *File) BriefOutline() File {
 		row.Reason = Clip(row.Reason, 2*briefText)
 		row.ToolDigest = ""
 		row.EffectKey = ""
+		row.Request = ""
 	})
 }
 
@@ -98,6 +99,7 @@ func (r *Row) abridge(shorter Call) {
 	r.Abridged = &Abridgement{Weight: r.Weight(), ArgumentBytes: len(r.Arguments)}
 	r.Call = shorter
 	r.Diff = Clip(r.Diff, keptText)
+	r.Request = Clip(r.Request, keptText)
 	if r.Edit != nil {
 		r.Edit = &Edit{By: r.Edit.By, Original: Call{Tool: r.Tool}}
 	}

@@ -19,7 +19,7 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 	switch {
 	case response.Err != nil:
 		response.Err = new(*response.Err) // a copy, since the source may have kept its own
-		response.Err.Message = b.Redact(response.Err.Message)
+		response.Err.Message = cut(b.redactorOf(p).Text(response.Err.Message), maxText)
 		record.Error = response.Err.Message
 		record.Outcome = audit.Refused
 		if p.sent {
@@ -28,7 +28,7 @@ func (b *Bridge) conclude(p *passage, response *Response, start time.Time) {
 	case response.Held != nil:
 		record.Outcome = audit.Held
 	case p.sent:
-		response.Value = b.redactValue(response.Value, p.entry.Rule)
+		response.Value = redactValue(response.Value, b.redactorOf(p), p.entry.Rule)
 		record.Outcome = audit.Succeeded
 		record.ResultBytes = len(response.Value.JSON)
 	}
@@ -62,17 +62,16 @@ func (b *Bridge) recordOf(p *passage, start time.Time) audit.Record {
 }
 
 // redactValue redacts a result, and the blocks that came with it.
-func (b *Bridge) redactValue(value tool.Value, rule tool.Rule) tool.Value {
-	value.JSON = b.redactBlocks(value.JSON, value.Binary, rule)
+func redactValue(value tool.Value, redactor *redact.Redactor, rule tool.Rule) tool.Value {
+	value.JSON = redactBlocks(value.JSON, value.Binary, redactor, rule)
 	if value.Envelope.Content != nil {
-		value.Envelope.Content = b.redactBlocks(value.Envelope.Content, value.Envelope.Binary, rule)
+		value.Envelope.Content = redactBlocks(value.Envelope.Content, value.Envelope.Binary, redactor, rule)
 	}
 	return value
 }
 
 // redactBlocks redacts JSON, which may be a list with binary blocks at the given indexes.
-func (b *Bridge) redactBlocks(text json.RawMessage, binary []int, rule tool.Rule) json.RawMessage {
-	redactor := b.redactor.Load()
+func redactBlocks(text json.RawMessage, binary []int, redactor *redact.Redactor, rule tool.Rule) json.RawMessage {
 	secrets := redactor.SecretsOnly()
 	if rule.KeepPatterns {
 		redactor = secrets

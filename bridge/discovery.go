@@ -59,7 +59,7 @@ type Results struct {
 func (b *Bridge) Tools(ctx context.Context, caller tool.Caller) Results {
 	s := b.setup.Load()
 	all := s.survey(ctx, caller, time.Now().Add(-maxAge), forOwner)
-	results := Results{Results: []Summary{}, Warnings: b.warnings(all)}
+	results := Results{Results: []Summary{}, Warnings: b.warnings(ctx, caller, all)}
 	for _, entry := range s.offered(all, caller) {
 		results.Results = append(results.Results, b.summary(s, caller, item{entry: entry}))
 	}
@@ -81,7 +81,7 @@ func (b *Bridge) Search(ctx context.Context, caller tool.Caller, query string, l
 
 	s := b.setup.Load()
 	all, v, ranked := b.rankByWords(ctx, s, caller, query, limit)
-	results := Results{Results: []Summary{}, Warnings: b.warnings(all)}
+	results := Results{Results: []Summary{}, Warnings: b.warnings(ctx, caller, all)}
 
 	if s.semantic != nil {
 		byMeaning, err := s.semantic.Rank(ctx, &v.vectors, b.Redact(query), maxResults, embeddingPatience)

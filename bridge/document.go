@@ -198,6 +198,8 @@ type Facts struct {
 	Destructive bool
 	// Refusal is why the row would not be sent as things stand, if that is known.
 	Refusal string
+	// AwaitsSignIn says that the row would wait until someone signs in to its source.
+	AwaitsSignIn bool
 }
 
 // Facts describes a row's tool, from the lists at hand if it can.
@@ -206,8 +208,12 @@ func (b *Bridge) Facts(ctx context.Context, caller tool.Caller, row actions.Row)
 	switch {
 	case err != nil && err.Kind == tool.Failed: // its source may be back in time
 		return Facts{}
+	case err != nil && err.Kind == tool.SignInRequired, err == nil && awaitsAccount(row, entry.Source):
+		return Facts{AwaitsSignIn: true}
 	case err != nil:
 		return Facts{Refusal: b.Redact(err.Message)}
+	case entry.Source.Account.Name != row.Account && entry.Digest != row.ToolDigest:
+		return Facts{Refusal: "someone has since signed in to " + entry.Source.Account.Name}
 	case entry.Digest != row.ToolDigest:
 		return Facts{Refusal: "the definition or destination of " + row.Tool + " has changed since this was asked for"}
 	}

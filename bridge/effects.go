@@ -63,7 +63,7 @@ type Outcome struct {
 func (a *Approval) checkCovers(entry *catalog.Entry, verdict policy.Verdict) *tool.Error {
 	if entry.Name != a.Row.Tool || entry.Digest != a.Row.ToolDigest {
 		return refusal(tool.Failed,
-			"%s was not called: its definition or destination changed after it was put up for review", entry.Name)
+			"%s was not called: %s changed after it was put up for review", entry.Name, whatChanged(entry, a.Row))
 	}
 	if a.Resend && entry.Rule.Idempotent == nil {
 		return refusal(tool.Failed, "%s is not declared idempotent, so it is never sent twice", entry.Name)
@@ -76,6 +76,14 @@ func (a *Approval) checkCovers(entry *catalog.Entry, verdict policy.Verdict) *to
 			"%s was not called: under the rules and rights as they are now, %s", entry.Name, lack)
 	}
 	return nil
+}
+
+// whatChanged says why a row's digest is no longer its tool's.
+func whatChanged(entry *catalog.Entry, row actions.Row) string {
+	if row.Account != "" || entry.Source.Account.ID != "" {
+		return "its account, definition or destination"
+	}
+	return "its definition or destination"
 }
 
 // Execute checks an approved row again, claims it, sends it once and records the

@@ -29,7 +29,7 @@ type passage struct {
 
 	// entry is the tool, once it has been resolved. Its source is held open until the passage ends.
 	entry *catalog.Entry
-	// listErr is why the source could not be asked for its tools.
+	// listErr is why the source could not be asked for its tools, or cannot be used until someone signs in.
 	listErr error
 	verdict policy.Verdict
 	// sent says that the call was handed to its source.
@@ -41,13 +41,16 @@ type passage struct {
 func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err error) {
 	start := time.Now()
 	defer func() {
+		b.adviseSignIn(ctx, p, &response)
 		b.conclude(p, &response, start) // redact, and make the audit record
 		if p.entry != nil {
 			p.entry.Source.Release()
 		}
 	}()
 
-	stages := []stage{b.limitCaller, b.resolve, authorize, b.limitTool, validate, b.applyPolicy}
+	stages := []stage{
+		b.limitCaller, b.awaitRowsAccount, b.resolve, authorize, requireAccount, b.limitTool, validate, b.applyPolicy,
+	}
 	for _, check := range stages {
 		if refused := check(ctx, p); refused != nil {
 			return p.answerRefusal(refused)
@@ -59,12 +62,13 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 // answerRefusal turns a stage's refusal into the result of [Bridge.pass]. Two refusals are not the call's fault: one
 // that only waits for a write's result, and one that comes from the host's own store.
 func (p *passage) answerRefusal(refused *tool.Error) (Response, error) {
+	isStoreFault := errors.Is(p.listErr, catalog.ErrPins) || errors.Is(p.listErr, catalog.ErrAccounts)
 	switch {
 	case p.awaitsResult() && p.entry.Class.Gated():
 		return Response{}, ErrNeedsResult
 	case p.awaitsResult():
 		return Response{Unanswered: true}, nil
-	case errors.Is(p.listErr, catalog.ErrPins) && !p.dryRun:
+	case isStoreFault && !p.dryRun:
 		return Response{}, p.listErr
 	}
 	return Response{Err: refused, Unavailable: p.listErr != nil}, nil
@@ -130,6 +134,7 @@ func (b *Bridge) hold(ctx context.Context, p *passage) (*actions.Row, *tool.Erro
 		Needs:      p.verdict.Needs,
 		Diff:       b.redactor.Load().Text(diff),
 		Request:    b.redactor.Load().SecretsOnly().Text(request),
+		Account:    p.entry.Source.Account.Name,
 	}
 	if p.verdict.Effect == policy.Allow {
 		row.AllowedBy = p.verdict.Rule

@@ -28,11 +28,18 @@ type Inspection struct {
 
 // A SourceReport is one source, or a gateway's inventory.
 type SourceReport struct {
-	Name     string       `json:"name"`
-	Kind     string       `json:"kind"`
-	Error    string       `json:"error,omitempty"`
-	Warnings []string     `json:"warnings,omitempty"`
-	Tools    []ToolReport `json:"tools"`
+	Name     string   `json:"name"`
+	Kind     string   `json:"kind"`
+	Error    string   `json:"error,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Account is the one that the caller has signed in to. NeedsSignIn says that the source asks for a new sign-in.
+	Account     string `json:"account,omitempty"`
+	NeedsSignIn bool   `json:"needs_sign_in,omitempty"`
+	// Advice says how the caller gets one.
+	Advice string `json:"advice,omitempty"`
+	// SignedOut names the identities that have yet to sign in to the source. The bridge names none.
+	SignedOut []string     `json:"signed_out,omitempty"`
+	Tools     []ToolReport `json:"tools"`
 	// Suggestions are lines of config that the owner may want under the source's tools. The bridge makes none.
 	Suggestions []string `json:"suggestions,omitempty"`
 }
@@ -123,6 +130,13 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 	report := SourceReport{Name: one.name, Kind: one.kind, Tools: []ToolReport{}}
 	if one.err != nil {
 		report.Error = b.Redact(one.err.Error())
+	}
+	if one.source != nil {
+		report.Account = one.source.Account.Name
+		report.NeedsSignIn = one.needsSignIn()
+	}
+	if report.NeedsSignIn {
+		report.Advice = one.source.Accounts.Advice(ctx, caller)
 	}
 	for _, warning := range one.listing.Warnings {
 		report.Warnings = append(report.Warnings, b.Redact(warning))

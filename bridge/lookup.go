@@ -80,7 +80,8 @@ func (s *setup) sourceOf(
 		if err := s.countServer(caller, source); err != nil {
 			return nil, "", err
 		}
-		return source, short, nil
+		own, err := source.For(ctx, caller)
+		return own, short, err
 	}
 	return nil, "", inventoryErr
 }

@@ -24,6 +24,11 @@ type Mount struct {
 	Rules       tool.Rules
 	PluginRules func(plugin string) tool.Rules
 
+	// Accounts, if not nil, gives those who have signed in a source of their own, in place of Source. That is closed
+	// once it has gone unused for IdleTimeout. Zero means five minutes.
+	Accounts    tool.Accounts
+	IdleTimeout time.Duration
+
 	// Destination says where calls go. An approval is void once it changes.
 	Destination string
 	// Connection stands for all that went into making the source, credentials too. While
@@ -51,7 +56,10 @@ type Config struct {
 	Embedder Embedder
 }
 
-const defaultStartTimeout = 30 * time.Second
+const (
+	defaultStartTimeout = 30 * time.Second
+	defaultIdleTimeout  = 5 * time.Minute
+)
 
 // A setup is one Config in force. Only its views and its quota change, each under a lock of its own.
 type setup struct {
@@ -128,6 +136,8 @@ func (b *Bridge) settingsOf(m Mount) catalog.Settings {
 		Name:        m.Name,
 		Destination: m.Destination,
 		Timeout:     cmp.Or(m.StartTimeout, defaultStartTimeout),
+		Accounts:    m.Accounts,
+		IdleTimeout: cmp.Or(m.IdleTimeout, defaultIdleTimeout),
 		Declared:    m.Declared,
 		Memory:      b.store,
 		Warn:        b.warn,

@@ -90,7 +90,11 @@ func notListed(name string, err error) *tool.Error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return refusal(tool.Timeout, "%s was not called within the call_timeout limit: %v", name, err)
 	}
-	return refusal(tool.Failed, "%s was not called: %v", name, err)
+	kind := tool.Failed
+	if tool.NeedsSignIn(err) != nil {
+		kind = tool.SignInRequired
+	}
+	return refusal(kind, "%s was not called: %v", name, err)
 }
 
 // authorize refuses a tool that the owner hides, or that the caller's roles do not admit.

@@ -22,6 +22,13 @@ type surveyed struct {
 	name, kind string
 	listing    *catalog.Listing // only warnings, for a provider
 	err        error
+	// source is nil for a provider, and for a source that was not asked.
+	source *catalog.Source
+}
+
+// needsSignIn reports whether the source is of no use to the caller until someone signs in.
+func (s surveyed) needsSignIn() bool {
+	return s.source != nil && s.source.Accounts != nil && (tool.NeedsSignIn(s.err) != nil || s.source.LacksAccount())
 }
 
 // survey asks all of the caller's sources at once.
@@ -55,7 +62,7 @@ type surveyor struct {
 
 func (s *surveyor) askProvider(ctx context.Context, provider *catalog.Provider) {
 	sources, warnings, err := provider.Sources(ctx, s.caller, s.since, s.patience)
-	s.add(provider.Name, "gateway", &catalog.Listing{Warnings: warnings}, err)
+	s.add(surveyed{name: provider.Name, kind: "gateway", listing: &catalog.Listing{Warnings: warnings}, err: err})
 	s.askSources(ctx, sources)
 }
 
@@ -65,25 +72,30 @@ func (s *surveyor) askSources(ctx context.Context, sources []*catalog.Source) {
 		if !mayUse(s.caller, source.Settings) {
 			continue
 		}
-		if err := s.setup.countServer(s.caller, source); err != nil {
-			s.add(source.Name, source.Kind, &catalog.Listing{}, err)
+		answer := surveyed{name: source.Name, kind: source.Kind, listing: &catalog.Listing{}}
+		answer.err = s.setup.countServer(s.caller, source)
+		if answer.err == nil {
+			answer.source, answer.err = source.For(ctx, s.caller)
+		}
+		if answer.err != nil {
+			s.add(answer)
 			continue
 		}
-		if listing := source.Current(s.since); listing != nil {
-			s.add(source.Name, source.Kind, listing, nil)
+		if answer.listing = answer.source.Current(s.since); answer.listing != nil {
+			s.add(answer)
 			continue
 		}
 		s.asking.Go(func() {
-			listing, err := source.Best(ctx, s.since, s.patience)
-			s.add(source.Name, source.Kind, listing, err)
+			answer.listing, answer.err = answer.source.Best(ctx, s.since, s.patience)
+			s.add(answer)
 		})
 	}
 }
 
-func (s *surveyor) add(name, kind string, listing *catalog.Listing, err error) {
+func (s *surveyor) add(answer surveyed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.answers = append(s.answers, surveyed{name: name, kind: kind, listing: listing, err: err})
+	s.answers = append(s.answers, answer)
 }
 
 // offered returns the tools that the caller may use, by source and then name. It leaves out the two for resources,
@@ -101,9 +113,12 @@ func (s *setup) offered(all survey, caller tool.Caller) (entries []*catalog.Entr
 }
 
 // warnings returns a survey's errors, redacted.
-func (b *Bridge) warnings(all survey) (warnings []string) {
+func (b *Bridge) warnings(ctx context.Context, caller tool.Caller, all survey) (warnings []string) {
 	for _, one := range all {
-		if one.err != nil {
+		switch {
+		case one.needsSignIn():
+			warnings = append(warnings, "server "+one.name+" needs a sign-in. "+one.source.Accounts.Advice(ctx, caller))
+		case one.err != nil:
 			warnings = append(warnings, cut(b.Redact(one.err.Error()), 500))
 		}
 	}

@@ -2,8 +2,10 @@ package host
 
 import (
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/internal/accounts"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/connections"
 	"github.com/drawbridge/drawbridge/host/internal/evidence"
 	"github.com/drawbridge/drawbridge/host/internal/observe"
 	"github.com/drawbridge/drawbridge/host/internal/report"
@@ -31,6 +33,8 @@ var (
 	ErrUnavailable = actions.ErrUnavailable
 	// ErrClosed is a request to a host that has been closed.
 	ErrClosed = api.ErrClosed
+	// ErrNoLogin is an answer from an upstream server's sign-in that is to none which the session has begun.
+	ErrNoLogin = accounts.ErrNoFlow
 	// ErrBroken is an audit log that has been changed.
 	ErrBroken = store.ErrBroken
 )
@@ -62,6 +66,8 @@ const (
 	PagesPath = api.PagesPath
 	// LinkLife is how long a one-time code can be used.
 	LinkLife = auth.LinkLife
+	// LoginLife is how long a person has to sign in to an upstream server.
+	LoginLife = accounts.FlowLife
 )
 
 type (
@@ -73,6 +79,9 @@ type (
 	Attempt = observe.Attempt
 	// A Filter narrows a list. Its zero value lists everything.
 	Filter = store.Filter
+
+	// A Connection is an upstream server that wants a sign-in, and the account that it has.
+	Connection = connections.Connection
 
 	// A Script is Python to run.
 	Script = api.Script

@@ -1,6 +1,9 @@
 package tool
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // A Kind of error is the name of the exception that a script sees.
 type Kind string
@@ -12,6 +15,7 @@ const (
 	InvalidArguments Kind = "InvalidArguments"
 	AccessDenied     Kind = "AccessDenied"
 	RateLimited      Kind = "RateLimited"
+	SignInRequired   Kind = "SignInRequired"
 	Timeout          Kind = "ToolTimeout"
 	Rejected         Kind = "ActionRejected"
 )
@@ -41,6 +45,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// NeedsSignIn returns the error of kind [SignInRequired] that err wraps, or nil.
+func NeedsSignIn(err error) *Error {
+	if failure, ok := errors.AsType[*Error](err); ok && failure.Kind == SignInRequired {
+		return failure
+	}
+	return nil
+}
 
 // Errorf returns a new Error.
 func Errorf(kind Kind, fate Fate, format string, args ...any) *Error {

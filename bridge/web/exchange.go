@@ -56,23 +56,25 @@ type Reply struct {
 // Send is [Client.Exchange] for any request. One that has a body must have GetBody too.
 func (c *Client) Send(request *http.Request, maxReply int64) (Reply, *tool.Error) {
 	// A 401 for a token that was fetched for this very request is not about the token, and may follow an effect.
-	hasOldToken := c.tokens != nil && c.tokens.current.Load().Valid()
+	hasOldToken := c.tokens != nil && c.tokens.IsAtHand()
 	response, err := c.Do(request, hasOldToken)
-	switch {
+	switch lacking := tool.NeedsSignIn(err); {
+	case lacking != nil:
+		return Reply{}, lacking
 	case errors.Is(err, ErrUnsent):
 		return Reply{}, tool.Errorf(tool.Failed, tool.NotSent, "could not be reached: %v", err)
 	case err != nil:
 		return Reply{}, tool.Errorf(tool.Failed, tool.Uncertain, "did not answer: %v", err)
 	}
 	defer response.Body.Close()
-	body, failure := readReply(response, maxReply)
+	body, failure := c.readReply(response, maxReply)
 	return Reply{Header: response.Header, Body: body}, failure
 }
 
-func readReply(response *http.Response, maxReply int64) ([]byte, *tool.Error) {
+func (c *Client) readReply(response *http.Response, maxReply int64) ([]byte, *tool.Error) {
 	if response.StatusCode/100 != 2 {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-		return nil, Refusal(response, body)
+		return nil, c.Refusal(response, body)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
 	switch {
@@ -89,7 +91,7 @@ func readReply(response *http.Response, maxReply int64) ([]byte, *tool.Error) {
 
 // Refusal describes a reply that is not a success. It takes only a plain refusal as proof
 // that the call had no effect: a gateway's error, or a redirect after a POST, can follow one that ran.
-func Refusal(response *http.Response, body []byte) *tool.Error {
+func (c *Client) Refusal(response *http.Response, body []byte) *tool.Error {
 	status := response.StatusCode
 	detail := string(bytes.TrimSpace(body))
 	if status/100 == 3 {
@@ -107,6 +109,7 @@ func Refusal(response *http.Response, body []byte) *tool.Error {
 	if status == http.StatusTooManyRequests {
 		refusal.Kind = tool.RateLimited
 	}
+	c.noteChallenge(response, refusal)
 	return refusal
 }
 

@@ -32,8 +32,11 @@ type Options struct {
 // A Client is safe for concurrent use.
 type Client struct {
 	base    *http.Transport
+	guard   Guard
 	headers map[string]string
-	tokens  *tokens // nil without OAuth
+	tokens  Tokens // nil without OAuth
+	// onChallenge is nil unless people can sign in to the server.
+	onChallenge func(Challenge)
 }
 
 // New returns a client.
@@ -43,16 +46,17 @@ func New(opts Options) *Client {
 		base.TLSClientConfig = opts.TLS.config()
 	}
 	opts.Guard.protect(base, http.ProxyFromEnvironment)
-	c := &Client{base: base, headers: opts.Headers}
-	if opts.OAuth != nil {
-		c.tokens = newTokens(*opts.OAuth, WithoutRedirects(c.base), opts.OnToken)
+	c := &Client{base: base, guard: opts.Guard, headers: opts.Headers}
+	if opts.OAuth.IsClientCredentials() {
+		c.tokens = newClientCredentials(*opts.OAuth, WithoutRedirects(c.base), opts.OnToken)
 	}
 	return c
 }
 
 // With returns a client that adds more headers, and shares this one's token and connections.
 func (c *Client) With(headers map[string]string) *Client {
-	more := &Client{base: c.base, headers: map[string]string{}, tokens: c.tokens}
+	more := new(*c)
+	more.headers = map[string]string{}
 	maps.Copy(more.headers, c.headers)
 	maps.Copy(more.headers, headers)
 	return more
@@ -137,14 +141,14 @@ func (c *Client) sendWithCredentials(request *http.Request) (*http.Response, err
 		return c.base.RoundTrip(request)
 	}
 
-	token, err := c.tokens.get(request.Context())
+	token, err := c.tokens.Get(request.Context())
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+token.AccessToken)
+	request.Header.Set("Authorization", "Bearer "+token)
 	response, err := c.base.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		c.tokens.current.CompareAndSwap(token, nil)
+		c.tokens.Refused(token)
 	}
 	return response, err
 }
@@ -157,8 +161,12 @@ func SameOrigin(base, address string) (string, error) {
 		return "", err
 	}
 	to, err := from.Parse(address)
-	if err != nil || address == "" || to.Scheme != from.Scheme || !strings.EqualFold(to.Host, from.Host) {
+	if err != nil || address == "" || !haveSameOrigin(from, to) {
 		return "", fmt.Errorf("it gave the address %.200q, which is not on its own origin", address)
 	}
 	return to.String(), nil
+}
+
+func haveSameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host)
 }

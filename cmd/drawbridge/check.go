@@ -65,7 +65,7 @@ func (a *app) check(ctx context.Context, s *host.Session) error {
 
 func hasProblems(inspection bridge.Inspection) bool {
 	for _, server := range inspection.Servers {
-		if server.Error != "" || len(server.Warnings) > 0 {
+		if server.Error != "" || server.NeedsSignIn || len(server.Warnings) > 0 {
 			return true
 		}
 	}

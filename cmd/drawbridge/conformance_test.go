@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -31,19 +34,34 @@ var clientScenarios = map[string]string{
 	"auth/client-credentials-basic": `call_tool("mcp:peer:test-tool")`,
 }
 
+// signInScenarios are those in which the client must sign in, or must give up doing so.
+var signInScenarios = []string{
+	"metadata-default", "metadata-var1", "metadata-var2", "metadata-var3", "basic-cimd", "pre-registration",
+	"scope-from-www-authenticate", "scope-from-scopes-supported", "scope-omitted-when-undefined", "scope-step-up",
+	"scope-retry-limit", "token-endpoint-auth-basic", "token-endpoint-auth-post", "token-endpoint-auth-none",
+	"2025-03-26-oauth-metadata-backcompat", "2025-03-26-oauth-endpoint-fallback", "resource-mismatch",
+	"offline-access-scope", "offline-access-not-supported",
+}
+
+func init() {
+	for _, name := range signInScenarios {
+		clientScenarios["auth/"+name] = `call_tool("mcp:peer:test-tool")`
+	}
+}
+
 // inapplicable says why each other scenario is not run, by a pattern of its name.
 var inapplicable = map[string]string{
-	"tools-call-*":           "it calls a tool of the suite's own design, and Drawbridge has only its five",
-	"json-schema-2020-12":    "it looks for a tool of the suite's own design",
-	"server-sse-*":           "it needs a session and streams, and each request stands alone and is answered in JSON",
-	"elicitation-*-defaults": "the server lacks the suite's own tool, and the client offers no elicitation",
-	"elicitation-*-enums":    "it calls a tool of the suite's own design",
-	"logging-set-level":      "the logging capability is not offered",
-	"completion-complete":    "the completions capability is not offered",
-	"resources-*":            "the resources capability is not offered",
-	"prompts-*":              "the prompts capability is not offered",
-	"auth/*": "the only grant is client credentials with a secret, at a token URL that the owner names: " +
-		"there is no discovery, registration, browser, signed assertion or token exchange",
+	"tools-call-*":                "it calls a tool of the suite's own design, and Drawbridge has only its five",
+	"json-schema-2020-12":         "it looks for a tool of the suite's own design",
+	"server-sse-*":                "it needs a session and streams, and each request stands alone and is answered in JSON",
+	"elicitation-*-defaults":      "the server lacks the suite's own tool, and the client offers no elicitation",
+	"elicitation-*-enums":         "it calls a tool of the suite's own design",
+	"logging-set-level":           "the logging capability is not offered",
+	"completion-complete":         "the completions capability is not offered",
+	"resources-*":                 "the resources capability is not offered",
+	"prompts-*":                   "the prompts capability is not offered",
+	"auth/client-credentials-jwt": "it is an extension, and a client proves itself only by a secret",
+	"auth/cross-app-access-*":     "it is an extension, and a caller's JWT is exchanged in one step",
 }
 
 func conformance(t *testing.T, args ...string) string {
@@ -114,13 +132,14 @@ func TestConformanceAsAClient(t *testing.T) {
 }
 
 // conformanceClient is the program that the suite starts, with its server's URL. It does what an owner would: it
-// writes a config in the present folder, and runs a script.
+// writes a config in the present folder, runs a script, and signs in whenever the script asks for that.
 func conformanceClient() {
 	must := func(err error) {
 		if err != nil {
 			log.Fatal(err)
 		}
 	}
+	scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO")
 	address := os.Args[1]
 	server := map[string]any{"url": address, "allow_addresses": []string{"loopback"}}
 	var given struct {
@@ -128,25 +147,72 @@ func conformanceClient() {
 		Secret string `json:"client_secret"`
 	}
 	if json.Unmarshal([]byte(os.Getenv("MCP_CONFORMANCE_CONTEXT")), &given) == nil && given.Secret != "" {
-		tokenURL, err := tokenURLOf(address)
+		issuer, tokenURL, err := authorizationServerOf(address)
 		must(err)
-		server["oauth"] = map[string]string{"token_url": tokenURL, "client_id": given.ID, "client_secret": given.Secret}
+		oauth := map[string]string{"client_id": given.ID, "client_secret": given.Secret}
+		if scenario == "auth/pre-registration" {
+			oauth["issuer"] = issuer
+		} else {
+			oauth["token_url"] = tokenURL
+		}
+		server["oauth"] = oauth
+	}
+	if scenario == "auth/basic-cimd" {
+		server["oauth"] = map[string]string{"client_id": "https://conformance-test.local/client-metadata.json"}
 	}
 	config, err := json.Marshal(map[string]any{
 		"state":   "state",
+		"secrets": map[string]string{"key_file": "key"},
 		"servers": map[string]any{"peer": server},
 		"policy":  []any{map[string]any{"name": "all", "tools": []string{"*"}, "then": "allow"}},
 	})
 	must(err)
 	must(os.WriteFile("drawbridge.yaml", config, 0o600))
-	must(os.WriteFile("script.py", []byte(clientScenarios[os.Getenv("MCP_CONFORMANCE_SCENARIO")]), 0o600))
-	run := exec.Command("drawbridge", "run", "script.py")
-	run.Stdout, run.Stderr = os.Stdout, os.Stderr
-	must(run.Run())
+	must(os.WriteFile("script.py", []byte(clientScenarios[scenario]), 0o600))
+
+	for logins := 0; ; logins++ {
+		output, err := exec.Command("drawbridge", "run", "script.py").CombinedOutput()
+		log.Printf("%s", output)
+		if !strings.Contains(string(output), "SignInRequired") || logins == 3 {
+			must(err)
+			return
+		}
+		must(login(exec.Command("drawbridge", "login", "peer", "--print"), visit))
+	}
 }
 
-// tokenURLOf looks up what an owner would find in a server's documentation.
-func tokenURLOf(address string) (string, error) {
+// login runs a login command, and has browse go to the address that it prints.
+func login(cmd *exec.Cmd, browse func(address string) error) error {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(stdout)
+	var err error
+	if lines.Scan() {
+		if err = browse(lines.Text()); err != nil {
+			_ = cmd.Process.Kill()
+		}
+	}
+	_, _ = io.Copy(io.Discard, stdout)
+	if err := errors.Join(err, cmd.Wait()); err != nil {
+		return fmt.Errorf("%w: %s", err, &stderr)
+	}
+	return nil
+}
+
+func visit(address string) error {
+	response, err := http.Get(address)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+// authorizationServerOf looks up what an owner would find in a server's documentation.
+func authorizationServerOf(address string) (issuer, tokenURL string, _ error) {
 	var metadata struct {
 		Issuers  []string `json:"authorization_servers"`
 		TokenURL string   `json:"token_endpoint"`
@@ -161,8 +227,8 @@ func tokenURLOf(address string) (string, error) {
 	}
 	err := read(strings.TrimSuffix(address, "/mcp") + "/.well-known/oauth-protected-resource/mcp")
 	if err != nil || len(metadata.Issuers) == 0 {
-		return "", fmt.Errorf("the server names no issuer: %w", err)
+		return "", "", fmt.Errorf("the server names no issuer: %w", err)
 	}
 	err = read(metadata.Issuers[0] + "/.well-known/oauth-authorization-server")
-	return metadata.TokenURL, err
+	return metadata.Issuers[0], metadata.TokenURL, err
 }

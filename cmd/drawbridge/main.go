@@ -54,6 +54,8 @@ func (a *app) root() *cobra.Command {
 		a.demoCommand(),
 		a.initCommand(),
 		a.checkCommand(),
+		a.loginCommand(),
+		a.logoutCommand(),
 		a.serveCommand(),
 		a.runCommand(),
 		a.searchCommand(),

@@ -44,7 +44,7 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		server + "    deny: edit_*":                                                        "must be a list",
 		server + "    deny: []\n    deny: [a]":                                             `line 5: mapping key "deny" already defined`,
 		server + "    tls: {ca: a.pem}":                                                    "go with url",
-		"servers: {a: {url: u, idle_timeout: 5m}}":                                         "go with command",
+		"servers: {a: {url: u, cwd: elsewhere}}":                                           "go with command",
 		"servers: {a: {url: u, tls: {key: k}}}":                                            "key goes with cert",
 		server + "    url: http://a":                                                       ":2: servers.a: give either command or url",
 		server + "    tools: {t: {idempotent: {}}}":                                        "name one place",

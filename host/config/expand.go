@@ -200,15 +200,8 @@ func (e *expansion) expandAccess(access Access) Access {
 			e.fail("headers."+name, "holds a line break or another control character")
 		}
 	}
-	if oauth := access.OAuth; oauth != nil {
-		access.OAuth = &web.OAuth{
-			TokenURL:     e.expandURL("oauth.token_url", oauth.TokenURL),
-			ClientID:     e.expand("oauth.client_id", oauth.ClientID),
-			ClientSecret: e.expandSecret("oauth.client_secret", oauth.ClientSecret),
-			Scopes:       e.expandList("oauth.scopes", oauth.Scopes),
-			Resource:     e.expand("oauth.resource", oauth.Resource),
-			Audience:     e.expand("oauth.audience", oauth.Audience),
-		}
+	if access.OAuth != nil {
+		access.OAuth = e.expandOAuth(*access.OAuth)
 	}
 	if access.TLS != nil {
 		access.TLS = e.expandTLS(*access.TLS)

@@ -36,7 +36,8 @@ type Server struct {
 	Env     map[string]string `yaml:"env,omitempty"`
 	// Dir is the command's working folder. Empty means the config's.
 	Dir string `yaml:"cwd,omitempty"`
-	// IdleTimeout is how long the command may go without a call before it is stopped. Zero means for ever.
+	// IdleTimeout is how long the command may go without a call before it is stopped. Zero means for ever. With a URL,
+	// it is how long a signed-in person's connection is kept, and zero means five minutes.
 	IdleTimeout time.Duration `yaml:"idle_timeout,omitempty"`
 
 	URL       string    `yaml:"url,omitempty"`

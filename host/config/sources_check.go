@@ -61,7 +61,7 @@ func (c Config) checkSourceNames() error {
 func (c Config) checkServer(at string, s Server) error {
 	hasCommand := s.Command != ""
 	hasURL := s.URL != ""
-	hasCommandSettings := len(s.Args) > 0 || len(s.Env) > 0 || s.Dir != "" || s.IdleTimeout != 0
+	hasCommandSettings := len(s.Args) > 0 || len(s.Env) > 0 || s.Dir != ""
 	hasURLSettings := len(s.Headers) > 0 || s.OAuth != nil || s.TLS != nil || s.AllowAddresses != nil || s.Transport != ""
 	switch {
 	case hasCommand == hasURL:
@@ -70,22 +70,27 @@ func (c Config) checkServer(at string, s Server) error {
 		return c.origin.errorf(at,
 			"headers, oauth, tls, allow_addresses and transport go with url; give a command its settings in env")
 	case hasURL && hasCommandSettings:
-		return c.origin.errorf(at, "args, env, cwd and idle_timeout go with command, not url")
+		return c.origin.errorf(at, "args, env and cwd go with command, not url")
 	}
 	transport := cmp.Or(s.Transport, StreamableHTTP)
 	return cmp.Or(
 		c.origin.checkChoice(at+".transport", "transport", string(transport), transport.Choices()),
-		c.checkAccess(at, s.Access),
+		c.checkSignInAccess(at, s.Access),
 		checkEach(at+".tools", s.Tools, c.checkRule),
 	)
 }
 
+// checkAccess is for an entry that nobody can sign in to.
 func (c Config) checkAccess(at string, access Access) error {
-	if oauth := access.OAuth; oauth != nil {
-		if oauth.TokenURL == "" || oauth.ClientID == "" || oauth.ClientSecret == "" {
-			return c.origin.errorf(at+".oauth", "token_url, client_id and client_secret are required")
-		}
-	}
+	return cmp.Or(c.checkClientCredentials(at+".oauth", access.OAuth), c.checkConnection(at, access))
+}
+
+// checkSignInAccess is for an entry that may use people's own accounts.
+func (c Config) checkSignInAccess(at string, access Access) error {
+	return cmp.Or(c.checkAnyGrant(at+".oauth", access.OAuth), c.checkConnection(at, access))
+}
+
+func (c Config) checkConnection(at string, access Access) error {
 	if tls := access.TLS; tls != nil && tls.Key != "" && tls.Cert == "" {
 		return c.origin.errorf(at+".tls", "key goes with cert")
 	}

@@ -35,3 +35,13 @@ func ChangedReads(w io.Writer, replaced *actions.Replaced, indent string) {
 		fmt.Fprintf(w, "%sAnd %s.\n", indent, Count(replaced.ReadsOmitted, "more changed read"))
 	}
 }
+
+// Destination writes the HTTP request that a row becomes and the account that it uses, if it has either.
+func Destination(w io.Writer, row *actions.Row, indent string) {
+	if row.Request != "" {
+		fmt.Fprintf(w, "%sRequest: %s\n", indent, Line(row.Request))
+	}
+	if row.Account != "" {
+		fmt.Fprintf(w, "%sAccount: %s\n", indent, Line(row.Account))
+	}
+}

@@ -77,7 +77,12 @@ func TestSigningInAndOut(t *testing.T) {
 
 	token, _, err := f.host.CreateToken(t.Context(), "agent", "", time.Hour)
 	f.check(err)
-	f.client().want(403, "for reviewers and admins", "POST /sign-in", url.Values{"token": {token}})
+	agent := f.client()
+	agent.want(200, "<h1>Connections", "POST /sign-in", url.Values{"token": {token}})
+	for _, request := range []string{page, "GET /runs", "GET /audit", "GET /watch", "GET /servers"} {
+		agent.want(403, "admins", request, nil)
+	}
+	agent.want(403, "for reviewers and admins", "POST"+strings.TrimPrefix(page, "GET"), url.Values{"do": {"approve all"}})
 	f.client().want(401, "no token of this host", "POST /sign-in", url.Values{"token": {cookies[0].Value}})
 
 	lead, peer := f.withToken("lead"), f.withToken("peer")
@@ -181,5 +186,5 @@ func TestSingleSignOn(t *testing.T) {
 		f.client().want(401, part, "GET /sign-on", nil)
 	}
 	change = map[string]any{"sub": "visitor", "groups": []string{}}
-	f.client().want(403, "for reviewers and admins", "GET /sign-on", nil)
+	f.client().want(403, "has no role", "GET /sign-on", nil)
 }

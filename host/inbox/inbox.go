@@ -43,7 +43,9 @@ type access int
 
 const (
 	anyone access = iota
+	// signedIn includes the identities that only run scripts, and reviewers includes admins and the owner.
 	signedIn
+	reviewers
 	admins
 )
 
@@ -60,20 +62,25 @@ var routes = []route{
 	{"GET /sign-on", anyone, (*visit).beginSignOn},
 	{"GET /callback", anyone, (*visit).finishSignOn},
 	{"POST /sign-out", signedIn, (*visit).signOut},
-	{"GET /watch", signedIn, (*visit).watch},
 
-	{"GET /{$}", signedIn, (*visit).inbox},
-	{"GET /actions/{id}", signedIn, (*visit).action},
-	{"POST /actions/{id}", signedIn, (*visit).decide},
-	{"GET /actions/{id}/rows/{row}", signedIn, (*visit).row},
-	{"POST /actions/{id}/rows/{row}", signedIn, (*visit).changeRow},
-	{"GET /actions/{id}/arrow", signedIn, (*visit).exportArrow},
-	{"GET /actions/{id}/csv", signedIn, (*visit).exportCSV},
+	{"GET /connections", signedIn, (*visit).connections},
+	{"POST /connections", signedIn, (*visit).changeConnection},
+	{"GET /connections/{server}/callback", signedIn, (*visit).finishConnection},
+	{"GET /connections/{server}/client.json", anyone, (*visit).clientDocument},
 
-	{"GET /runs", signedIn, (*visit).runs},
-	{"GET /runs/{id}", signedIn, (*visit).run},
-	{"POST /runs/{id}", signedIn, (*visit).cancel},
-	{"GET /audit", signedIn, (*visit).audit},
+	{"GET /watch", reviewers, (*visit).watch},
+	{"GET /{$}", reviewers, (*visit).inbox},
+	{"GET /actions/{id}", reviewers, (*visit).action},
+	{"POST /actions/{id}", reviewers, (*visit).decide},
+	{"GET /actions/{id}/rows/{row}", reviewers, (*visit).row},
+	{"POST /actions/{id}/rows/{row}", reviewers, (*visit).changeRow},
+	{"GET /actions/{id}/arrow", reviewers, (*visit).exportArrow},
+	{"GET /actions/{id}/csv", reviewers, (*visit).exportCSV},
+
+	{"GET /runs", reviewers, (*visit).runs},
+	{"GET /runs/{id}", reviewers, (*visit).run},
+	{"POST /runs/{id}", reviewers, (*visit).cancel},
+	{"GET /audit", reviewers, (*visit).audit},
 	{"GET /servers", admins, (*visit).servers},
 	{"POST /servers", admins, (*visit).accept},
 	{"GET /limits", admins, (*visit).limits},

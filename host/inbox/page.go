@@ -30,10 +30,12 @@ type page struct {
 	Data any
 	// Problem is the message of problem.
 	Problem string
-	// Who is signed in, and Admin says that they see the owner's pages.
-	Who   string
-	Admin bool
-	CSRF  string
+	// Who is signed in. Oversees says that they see actions and runs, and Admin the owner's pages too.
+	Who             string
+	Oversees, Admin bool
+	// Connects says that they may have upstream servers to sign in to.
+	Connects bool
+	CSRF     string
 	// Assets is the version of the style sheet and the script.
 	Assets string
 	Form   url.Values
@@ -69,6 +71,8 @@ func (v *visit) show(p page, data any) error {
 	p.Assets = assetsVersion()
 	if v.isSignedIn {
 		p.Who = cmp.Or(v.actor.Name(), "owner")
+		p.Oversees = v.actor.Oversees()
+		p.Connects = v.host.Connections.AreOffered(v.actor)
 		p.Admin = v.actor.Administers()
 		p.CSRF = v.csrf()
 	}

@@ -83,6 +83,8 @@ type signInForm struct {
 	// Command is what the owner can run to get a link.
 	Command string
 	SignOn  bool
+	// IsToConnect says that the visitor is on their way to sign in to an upstream server.
+	IsToConnect bool
 }
 
 func (v *visit) showSignIn(code, next string, problem error) error {
@@ -92,6 +94,8 @@ func (v *visit) showSignIn(code, next string, problem error) error {
 		Next:    next,
 		Command: cmp.Or(v.opts.SignInCommand, "drawbridge review"),
 		SignOn:  oidc != nil && oidc.ClientID != "",
+
+		IsToConnect: strings.HasPrefix(next, "/connections"),
 	}
 	if match := ofAction.FindStringSubmatch(next); match != nil {
 		form.Command += " " + match[1]

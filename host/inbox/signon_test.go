@@ -112,7 +112,7 @@ func TestAPersonWhoIsStoppedIsStoppedUnderEitherName(t *testing.T) {
 func TestOneKindOfTokenNeverChangesWhatTheOtherGrants(t *testing.T) {
 	c := newCompany(t, "", "")
 	action := c.ask(claims{"sub": "ann", "iat": time.Now().Unix() - 60})
-	c.signOn(403, "for reviewers and admins", claims{"sub": "ann", "groups": nil})
+	c.signOn(403, "has no role", claims{"sub": "ann", "groups": nil})
 
 	bo := c.signOn(200, "Inbox", claims{"sub": "bo", "iat": time.Now().Unix() - 60})
 	if _, err := c.bearer(claims{"sub": "bo", "groups": nil}).Agent(); !errors.Is(err, host.ErrDenied) {

@@ -56,11 +56,15 @@ func (v *visit) serve(route route) error {
 	}
 
 	if errors.Is(signInErr, host.ErrUnauthenticated) && v.r.Method != http.MethodPost {
-		wanted := strings.TrimPrefix(v.r.URL.RequestURI(), root)
+		plain := url.URL{Path: v.r.URL.Path, RawQuery: v.r.URL.Query().Encode()}
+		wanted := strings.TrimPrefix(plain.RequestURI(), root)
 		return v.redirect("/sign-in?" + url.Values{"next": {wanted}}.Encode())
 	}
 	if signInErr != nil {
 		return signInErr
+	}
+	if v.r.URL.Path == root+"/" && !v.actor.Oversees() {
+		return v.redirect("/connections")
 	}
 	if err := v.checkAccess(route.access); err != nil {
 		return err
@@ -92,6 +96,8 @@ func (v *visit) checkAccess(needed access) error {
 			"you have reached the requests_per_minute limit (%d); wait a few seconds", perMinute)
 	case v.r.Method == http.MethodPost && !v.hasOwnForm():
 		return actions.Errorf(host.ErrDenied, "this form is from another sign-in; go back, reload the page and try again")
+	case needed == reviewers && !v.actor.Oversees():
+		return actions.Errorf(host.ErrDenied, "this page is for reviewers and admins")
 	case needed == admins && !v.actor.Administers():
 		return actions.Errorf(host.ErrDenied, "this page is for admins")
 	}

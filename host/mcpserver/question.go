@@ -50,6 +50,7 @@ func question(review *host.Review) string {
 
 func writeRow(w io.Writer, review *host.Review, row *host.ReviewRow) {
 	fmt.Fprintf(w, "\nRow %d: %s\n", row.N, display.Tool(row.Tool))
+	display.Destination(w, row.Row, "  ")
 	display.Arguments(w, row.Call, "    ")
 	if row.Reason != "" {
 		fmt.Fprintf(w, "  The agent says: %s\n", display.Quoted(row.Reason))

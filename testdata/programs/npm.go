@@ -30,8 +30,10 @@ func Peers(t testing.TB) string {
 	files, err := fs.Sub(npm, "npm")
 	check(err)
 	hash := sha256.New()
-	for _, name := range []string{"package-lock.json", "client.js", "careless.js", "issuer.js"} {
-		data, err := fs.ReadFile(files, name)
+	entries, err := fs.ReadDir(files, ".")
+	check(err)
+	for _, entry := range entries {
+		data, err := fs.ReadFile(files, entry.Name())
 		check(err)
 		hash.Write(data)
 	}

@@ -191,6 +191,13 @@ func (f *feed[T]) current(since time.Time) *T {
 	return r.value
 }
 
+// isLoading reports whether a request is under way.
+func (f *feed[T]) isLoading() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.loading != nil
+}
+
 // last returns the last good answer, or nil, and asks for nothing.
 func (f *feed[T]) last() *T {
 	f.mu.Lock()

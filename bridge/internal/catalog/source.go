@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -34,8 +35,15 @@ type Settings struct {
 	Kind, Name  string
 	Destination string
 	Timeout     time.Duration // for connecting and listing
-	// Group is the provider's name, and Owner the caller's, if the source is a plugin.
+	// Group is the provider's name, if the source is a plugin. Owner is whose the source is, if it is not everyone's.
 	Group, Owner string
+	// Accounts is nil unless people can sign in to the source.
+	Accounts tool.Accounts
+	// Account is the one that the source acts as, or zero. Tokens then returns its latest tokens.
+	Account tool.Account
+	Tokens  func() []string
+	// IdleTimeout is how long an account's source is kept once it is unused.
+	IdleTimeout time.Duration
 	// Declared says that the owner wrote the definitions, so they are neither stored nor pinned.
 	Declared bool
 	Memory   tool.Memory
@@ -53,12 +61,18 @@ type Source struct {
 	Settings
 	source tool.Source
 	feed   feed[answer]
+	// personal has the sources that act as people's accounts.
+	personal personalSources
 
 	mu      sync.Mutex
 	rules   *tool.Rules
 	listing *Listing // the last that was built
 
-	calling sync.WaitGroup // counts the holds
+	// usedAt is when the source was last asked for or released.
+	usedAt atomic.Pointer[time.Time]
+
+	holds   atomic.Int64
+	calling sync.WaitGroup // counts the holds too
 	stopMu  sync.Mutex
 	stopped bool
 }
@@ -96,6 +110,7 @@ func (s *Source) Stop() {
 	s.stopMu.Lock()
 	s.stopped = true
 	s.stopMu.Unlock()
+	s.personal.stop()
 	s.feed.stop()
 	s.calling.Wait()
 	s.source.Close()
@@ -107,12 +122,17 @@ func (s *Source) Hold() bool {
 	defer s.stopMu.Unlock()
 	if !s.stopped {
 		s.calling.Add(1)
+		s.holds.Add(1)
 	}
 	return !s.stopped
 }
 
 // Release ends a Hold.
-func (s *Source) Release() { s.calling.Done() }
+func (s *Source) Release() {
+	s.touch()
+	s.holds.Add(-1)
+	s.calling.Done()
+}
 
 // Call passes on one call. The source must be held.
 func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
@@ -151,6 +171,11 @@ func (s *Source) Rules() tool.Rules {
 
 // SetRules applies other rules from the next call on, and keeps the connection.
 func (s *Source) SetRules(rules tool.Rules) {
+	s.setOwnRules(rules)
+	s.personal.setRules(rules)
+}
+
+func (s *Source) setOwnRules(rules tool.Rules) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if reflect.DeepEqual(rules, *s.rules) {
@@ -199,7 +224,7 @@ func (s *Source) Latest() *Listing { return s.listingOf(s.feed.last()) }
 func (s *Source) fetch(ctx context.Context) (*answer, error) {
 	tools, warnings, err := s.listWhenWarm(ctx)
 	if err != nil {
-		return nil, err
+		return nil, redactedError{text: s.redactText(err.Error()), cause: err}
 	}
 	for i := range tools {
 		s.redactDefinition(&tools[i])
@@ -237,6 +262,15 @@ func (s *Source) listWhenWarm(ctx context.Context) (tools []tool.Definition, war
 	}
 	return tools, warnings, err
 }
+
+// A redactedError reads as its text, and matches what its cause does.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e redactedError) Error() string { return e.text }
+func (e redactedError) Unwrap() error { return e.cause }
 
 func (s Settings) redactDefinition(def *tool.Definition) {
 	def.Description = s.redactText(def.Description)

@@ -107,6 +107,15 @@ func escape(s string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
+// With returns a Redactor that removes some more secrets, before any others.
+func (r *Redactor) With(secrets []string) *Redactor {
+	if len(secrets) == 0 {
+		return r
+	}
+	more := New(secrets).SecretsOnly()
+	return &Redactor{rules: slices.Concat(more.rules, r.rules), secrets: more.secrets + r.secrets}
+}
+
 // SecretsOnly returns a Redactor that leaves credential shapes alone.
 func (r *Redactor) SecretsOnly() *Redactor {
 	return &Redactor{rules: r.rules[:r.secrets], secrets: r.secrets}

@@ -95,6 +95,9 @@ func (s *Server) handshake(ctx context.Context, version string) (*connection, er
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("server %s did not answer within its start_timeout%s", c.name, diagnosis)
 		}
+		if lacking := signInLacking(err, t.refusal()); lacking != nil {
+			return nil, fmt.Errorf("server %s %w", c.name, lacking)
+		}
 		return nil, fmt.Errorf("server %s could not be reached: %w%s", c.name, classify(err, t.refusal()), diagnosis)
 	}
 
@@ -125,6 +128,14 @@ func newClient() *mcp.Client {
 	})
 	client.AddSendingMiddleware(paging, uncached)
 	return client
+}
+
+// signInLacking returns the sign-in that a handshake failed for want of, or nil. refused may be nil.
+func signInLacking(err error, refused *refusal) *tool.Error {
+	if refused != nil {
+		err = refused.Error
+	}
+	return tool.NeedsSignIn(err)
 }
 
 // classify marks the error of a handshake with what the server's refusal, which may be nil, says of it.

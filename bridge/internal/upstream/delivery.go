@@ -43,7 +43,8 @@ type delivery struct {
 	inSession bool
 }
 
-// send tells the exchange whether its call left, and of a refusal. The body of a refusal is in memory.
+// send tells the exchange whether its call left, and of a refusal. The body of a refusal is in memory. A request that
+// lacks a sign-in has both a refusal and an error.
 func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.Error, _ error) {
 	x := d.exchange
 	if !x.depart(call) {
@@ -54,6 +55,10 @@ func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.E
 	if errors.Is(err, web.ErrUnsent) {
 		x.update(func() { x.sent = false })
 	}
+	if lacking := tool.NeedsSignIn(err); lacking != nil {
+		x.update(func() { x.failure = lacking })
+		return nil, lacking, err
+	}
 	if err != nil || response.StatusCode/100 == 2 {
 		return response, nil, err
 	}
@@ -61,7 +66,7 @@ func (d delivery) send(call *jsonrpc.Request) (_ *http.Response, refusal *tool.E
 	response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
 
-	refusal = web.Refusal(response, body)
+	refusal = d.client.Refusal(response, body)
 	if isWrite {
 		d.judgeRefusedWrite(refusal, call, response, body)
 	}

@@ -64,6 +64,9 @@ func (t *httpTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	d := t.deliveryOf(request, x, call)
 	response, refused, err := d.send(call)
 	if err != nil {
+		if refused != nil && d.exchange == nil {
+			t.refused.Store(&refusal{Error: refused})
+		}
 		return nil, err
 	}
 	if refused != nil {

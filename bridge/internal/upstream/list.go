@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -93,7 +92,7 @@ func (l *listing) follow(cursor *string) bool {
 // cursor for "no more". Asked for it, they refuse or start again.
 func (l *listing) isPastEnd(p page, failure *tool.Error) bool {
 	if failure != nil {
-		return failure.Fate == tool.Declined
+		return failure.Fate == tool.Declined && failure.Kind != tool.SignInRequired
 	}
 	return l.startsAgain(p)
 }
@@ -108,7 +107,8 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 			break
 		}
 		hasOnlyResources := s.hasResources.Load() && !s.hasTools.Load()
-		if failure != nil && failure.Fate == tool.Declined && hasOnlyResources {
+		lacksMethod := failure != nil && failure.Fate == tool.Declined && failure.Kind == tool.Failed
+		if lacksMethod && hasOnlyResources {
 			break
 		}
 		if failure != nil {
@@ -124,11 +124,10 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 }
 
 func listError(failure *tool.Error) error {
-	err := errors.New(failure.Message)
 	if failure.Cold {
-		return coldError{err}
+		return coldError{failure}
 	}
-	return err
+	return failure
 }
 
 func isEmpty(cursor *string) bool { return cursor != nil && *cursor == "" }

@@ -153,6 +153,9 @@ func (s *Server) request(ctx context.Context, op operation) (json.RawMessage, *t
 		if err != nil {
 			failure := tool.Errorf(tool.Failed, tool.NotSent, "%v", err)
 			failure.Cold = errors.Is(err, tool.ErrCold)
+			if tool.NeedsSignIn(err) != nil {
+				failure.Kind = tool.SignInRequired
+			}
 			return nil, failure
 		}
 

@@ -71,7 +71,7 @@ func (s *sse) Connect(ctx context.Context) (mcp.Connection, error) {
 	context.AfterFunc(s.ctx, func() { response.Body.Close() })
 	if response.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
-		s.refused = &refusal{Error: web.Refusal(response, body), status: response.StatusCode}
+		s.refused = &refusal{Error: s.config.Client.Refusal(response, body), status: response.StatusCode}
 		return nil, fmt.Errorf("it %w", s.refused.Error)
 	}
 	s.events = newEventReader(response.Body)

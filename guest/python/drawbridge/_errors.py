@@ -23,6 +23,10 @@ class RateLimited(ToolError):
     """The caller has made too many calls too quickly."""
 
 
+class SignInRequired(ToolError):
+    """A person must sign in to the tool's server. The message says where."""
+
+
 class ToolTimeout(ToolError):
     """The tool did not answer in time."""
 

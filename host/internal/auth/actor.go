@@ -62,6 +62,11 @@ func (a Actor) Tenant() string { return a.identity().Tenant }
 // Administers reports whether the actor is the owner or an admin.
 func (a Actor) Administers() bool { return a.IsOwner() || a.people().has(a.name, tool.Admin) }
 
+// Oversees reports whether the actor is the owner, a reviewer or an admin, who see others' runs.
+func (a Actor) Oversees() bool {
+	return a.IsOwner() || a.people().has(a.name, tool.Reviewer, tool.Admin)
+}
+
 // SeesWholeHost reports whether the actor may see what belongs to no one tenant, and so may tell of any: warnings
 // about the config, the names of profiles and secrets, and metrics. Where there are tenants, that is the owner, and
 // an admin who belongs to none of them.
@@ -79,7 +84,7 @@ func (a Actor) Scope() store.Scope {
 		return store.Scope{}
 	}
 	scope := store.Scope{OneTenant: true, Tenant: a.Tenant()}
-	if !a.people().has(a.name, tool.Reviewer, tool.Admin) {
+	if !a.Oversees() {
 		scope.Caller = a.name
 	}
 	return scope

@@ -6,9 +6,11 @@
 package auth
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -19,6 +21,8 @@ type Directory interface {
 	People() People
 	// ReloadIfEdited takes in any edit of the config's file. It may block, so no transaction may be open.
 	ReloadIfEdited()
+	// KeepJWT is given each JWT that a caller comes with, once that has been verified.
+	KeepJWT(ctx context.Context, identity, jwt string, expiresAt time.Time) error
 }
 
 // A Service makes and checks credentials.

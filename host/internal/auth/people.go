@@ -116,6 +116,14 @@ func (p People) listedWith(roles ...tool.Role) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return !p.has(name, roles...) })
 }
 
+// Agents returns the config's identities that may run scripts, in order.
+func (p People) Agents() (callers []tool.Caller) {
+	for _, name := range p.listedWith(AgentRoles...) {
+		callers = append(callers, p.caller(name))
+	}
+	return callers
+}
+
 // HasSeveralAgents reports whether more than one identity may run scripts, so that they compete for the host.
 func (p People) HasSeveralAgents() bool {
 	return p.config.Serve.OIDC != nil || len(p.listedWith(AgentRoles...)) > 1

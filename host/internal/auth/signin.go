@@ -10,7 +10,6 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
@@ -31,14 +30,14 @@ func (a Actor) SignIn(ctx context.Context) (cookie string, err error) {
 }
 
 func (a Actor) mayUsePages() bool {
-	return a.IsOwner() || a.people().has(a.name, tool.Reviewer, tool.Admin)
+	return a.Oversees() || a.people().has(a.name, AgentRoles...)
 }
 
 // issuePass makes a one-time code or a cookie. outcome and what are for its audit record.
 func (a Actor) issuePass(ctx context.Context, prefix string, life time.Duration, outcome, what string) (string, error) {
 	if !a.mayUsePages() {
 		return "", actions.Errorf(actions.ErrDenied,
-			"%s, with roles %v, may not use these pages, which are for reviewers and admins", a.name, a.Roles())
+			"%s has no role on this host, and so may not use these pages", a.name)
 	}
 	pass := store.Pass{
 		Identity:   a.name,

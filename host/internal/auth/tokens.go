@@ -65,8 +65,11 @@ func (s *Service) Authenticate(ctx context.Context, bearer string) (Actor, error
 			return Actor{}, err
 		}
 		actor, err := s.admit(ctx, who)
+		if err != nil {
+			return Actor{}, err
+		}
 		actor.expiresAt = who.expiresAt
-		return actor, err
+		return actor, s.Directory.KeepJWT(ctx, who.name, bearer, who.expiresAt)
 	}
 
 	token, err := s.Store.Token(ctx, digestOf(bearer))

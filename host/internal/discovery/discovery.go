@@ -91,6 +91,9 @@ func (s *Service) Inspect(ctx context.Context, actor auth.Actor) (bridge.Inspect
 
 	for i, source := range inspection.Servers {
 		inspection.Servers[i].Suggestions = effect.Suggest(source)
+		if actor.IsOwner() && err == nil {
+			inspection.Servers[i].SignedOut, err = s.signedOut(ctx, source.Name)
+		}
 	}
 	current := s.Settings.Current()
 	inspection.Warnings = append(inspection.Warnings, current.MissingElsewhere...)
@@ -102,6 +105,27 @@ func (s *Service) Inspect(ctx context.Context, actor auth.Actor) (bridge.Inspect
 			"the gateways were not asked, since plugins belong to an identity; choose one with --as")
 	}
 	return inspection, err
+}
+
+// signedOut names the config's identities that may use a source which wants a sign-in of each, and that have none.
+func (s *Service) signedOut(ctx context.Context, source string) (names []string, _ error) {
+	current := s.Settings.Current()
+	for _, server := range current.SignIns {
+		isPersonal := !server.IsShared() && !server.IsExchanged()
+		if server.Name != source || !isPersonal || !server.HasAsked(ctx) {
+			continue
+		}
+		for _, caller := range current.People.Agents() {
+			signIn, err := server.SignIn(ctx, server.HolderOf(caller))
+			if err != nil {
+				return nil, err
+			}
+			if (signIn.ID == "" || signIn.Expired) && s.Bridge.MayUse(caller, source) {
+				names = append(names, caller.Name)
+			}
+		}
+	}
+	return names, nil
 }
 
 // Accept pins a tool's changed definition, given the digest that [Service.Inspect] showed.

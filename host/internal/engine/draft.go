@@ -41,7 +41,7 @@ func (d *draft) add(calls []guest.Call, responses []bridge.Response, maxRows int
 		rows = append(rows, row)
 		records = append(records, response.Record)
 		numbers[i] = len(rows)
-		d.room -= int64(len(row.Arguments) + len(row.Reason) + len(row.Diff) + 8*len(row.Requires))
+		d.room -= int64(len(row.Arguments) + len(row.Reason) + len(row.Diff) + len(row.Request) + 8*len(row.Requires))
 	}
 
 	limits, used := d.attempt.limits, &d.attempt.used

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge"
+	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/observe"
 	"github.com/drawbridge/drawbridge/host/internal/settings"
@@ -138,6 +139,14 @@ func (e *Engine) Resume(runID, caller string) error {
 	return err
 }
 
+// SignedIn ends the backoff of the runs that wait for a sign-in. Other hosts try theirs again within backoffTime.
+func (e *Engine) SignedIn() {
+	e.mu.Lock()
+	maps.DeleteFunc(e.setbacks, func(_ string, s setback) bool { return tool.NeedsSignIn(s.err) != nil })
+	e.mu.Unlock()
+	e.store.Signal(store.TopicReady)
+}
+
 // Serve resumes every run that becomes ready, until ctx ends.
 func (e *Engine) Serve(ctx context.Context) {
 	wasFailing := false
@@ -219,7 +228,10 @@ func (e *Engine) drive(lease *store.Lease, caller string) error {
 
 // noteEnd records how an attempt has ended. After that, this host may take its run again.
 func (e *Engine) noteEnd(runID string, err error) {
-	if err != nil {
+	switch {
+	case tool.NeedsSignIn(err) != nil:
+		e.opts.Log.Log(e.ctx, observe.LevelLifecycle, runID+" waits for a sign-in", "error", err)
+	case err != nil:
 		e.opts.Log.Error(runID+" cannot go on for now", "error", err)
 	}
 	e.mu.Lock()

@@ -192,7 +192,8 @@ func isPassing(err *tool.Error) bool {
 		return false
 	}
 	isUnanswered := err.Kind == tool.Failed && (err.Fate == tool.NotSent || err.Fate == tool.Uncertain)
-	return isUnanswered || err.Cold || err.Kind == tool.Timeout || err.Kind == tool.RateLimited
+	passingKinds := []tool.Kind{tool.Timeout, tool.RateLimited, tool.SignInRequired}
+	return isUnanswered || err.Cold || slices.Contains(passingKinds, err.Kind)
 }
 
 // earlierAnswers returns what the reads at the script's present place gave when the plan was made.

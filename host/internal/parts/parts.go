@@ -14,6 +14,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/internal/auditlog"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/connections"
 	"github.com/drawbridge/drawbridge/host/internal/discovery"
 	"github.com/drawbridge/drawbridge/host/internal/engine"
 	"github.com/drawbridge/drawbridge/host/internal/evidence"
@@ -47,13 +48,14 @@ type Parts struct {
 	Python   *engine.Python
 	Engine   *engine.Engine
 
-	Threads   *threads.Service
-	Runs      *runner.Service
-	Reviews   *review.Service
-	Discovery *discovery.Service
-	Audit     *auditlog.Service
-	Limits    *evidence.Service
-	Upkeep    *upkeep.Service
+	Threads     *threads.Service
+	Runs        *runner.Service
+	Reviews     *review.Service
+	Discovery   *discovery.Service
+	Connections *connections.Service
+	Audit       *auditlog.Service
+	Limits      *evidence.Service
+	Upkeep      *upkeep.Service
 
 	// Packages names the owner's libraries that scripts can import.
 	Packages []string
@@ -108,6 +110,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Parts, error) 
 	p.Runs = &runner.Service{Store: st, Bridge: p.Bridge, Settings: p.Settings, Engine: p.Engine}
 	p.Reviews = &review.Service{Store: st, Bridge: p.Bridge, Settings: p.Settings, Auth: p.Auth, Engine: p.Engine}
 	p.Discovery = &discovery.Service{Store: st, Bridge: p.Bridge, Settings: p.Settings, Threads: p.Threads}
+	p.Connections = &connections.Service{Bridge: p.Bridge, Settings: p.Settings, Engine: p.Engine}
 	p.Audit = &auditlog.Service{Store: st, Settings: p.Settings}
 	p.Limits = &evidence.Service{Store: st, Settings: p.Settings}
 	p.Upkeep = &upkeep.Service{Store: st, Bridge: p.Bridge, Settings: p.Settings, Audit: p.Audit, Log: log}
@@ -138,5 +141,6 @@ func (p *Parts) Close() error {
 	p.Engine.Close()
 	p.Settings.Close()
 	p.Bridge.Close()
+	p.Settings.AwaitRenewals()
 	return errors.Join(p.Python.Close(), p.Store.Close())
 }

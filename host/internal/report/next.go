@@ -12,6 +12,10 @@ import (
 const thenWait = "then call get_run with wait_seconds; " +
 	"the script goes on by itself once they decide, so do not send it again."
 
+// AwaitSignIn is what to do about a run whose approved rows wait until someone signs in to their server.
+const AwaitSignIn = "Tell the user how to sign in, as the warning says, then call get_run with wait_seconds; " +
+	"the script goes on by itself, so do not send it again."
+
 // next tells an agent what to do about a run. hasPage says that its action has a page.
 func next(s store.Snapshot, hasPage bool) string {
 	var remedy string

@@ -100,6 +100,7 @@ func (s *Service) Edit(ctx context.Context, actor auth.Actor, id string, edit Ed
 	}
 	row.Needs = checked.Held.Needs // the new arguments may need more approvers
 	row.Diff = checked.Held.Diff
+	row.Request = checked.Held.Request
 	effects, err := s.effectsAfterEdit(ctx, seen, edit.Row, row)
 	if err != nil {
 		return nil, err

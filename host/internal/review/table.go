@@ -31,6 +31,8 @@ type Table struct {
 	ReasonsDiffer bool
 	// KeyPlace is where the calls carry their effect keys, if they do.
 	KeyPlace string
+	// Accounts are those that the calls use. There are several only if someone signed in during the planning.
+	Accounts []string
 	// Groups has the rows by what they change, the commonest first. It is nil if that is not known of any.
 	Groups []*Group
 	// HasEffects says that some row has an effect.
@@ -62,6 +64,9 @@ func (v *View) tables() []*Table {
 		t := byTool[r.Tool]
 		t.All = append(t.All, r)
 		t.ReasonsDiffer = t.ReasonsDiffer || r.Reason != t.Reason
+		if r.Account != "" && !slices.Contains(t.Accounts, r.Account) {
+			t.Accounts = append(t.Accounts, r.Account)
+		}
 		t.HasEffects = t.HasEffects || r.Effect != nil
 		t.HasSent = t.HasSent || r.Attempts > 0
 	}

@@ -50,6 +50,10 @@ func (v *View) ToolWarnings(name string) (warnings []Warning) {
 	if facts.Refusal != "" && v.Status() == actions.StatusPending {
 		warnings = append(warnings, Warning{Text: "as things stand, these would not run even if approved: " + facts.Refusal})
 	}
+	isOpen := v.Status() == actions.StatusPending || v.RowsWith(actions.Approved) != nil
+	if facts.AwaitsSignIn && isOpen {
+		warnings = append(warnings, Warning{Text: "these wait, even if approved, until someone signs in to their server again"})
+	}
 	return warnings
 }
 

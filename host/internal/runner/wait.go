@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 
+	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/report"
 	"github.com/drawbridge/drawbridge/host/internal/run"
@@ -67,6 +68,9 @@ func (s *Service) wait(ctx context.Context, actor auth.Actor, runID string, opts
 	outcome := report.Of(snapshot, address)
 	if setback != nil && outcome.Status == run.Running {
 		outcome.Warning = "The run cannot go on for now, and a serving host will try again: " + s.Bridge.Redact(setback.Error())
+		if tool.NeedsSignIn(setback) != nil {
+			outcome.Next = report.AwaitSignIn
+		}
 	}
 	return outcome, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/source"
 	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/accounts"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 )
@@ -38,12 +39,19 @@ func (m *Manager) build(cfg config.Config) (*Settings, bridge.Config) {
 	sources := bridge.Config{Secrets: resolved.Secrets, Patterns: patterns, Policy: policy}
 	var issuer *auth.Issuer
 	if settings.Mounted {
-		b := builder{config: cfg, resolved: resolved, maxResult: int64(cfg.HighestLimits().Result), bridge: m.bridge}
+		b := builder{
+			config:    cfg,
+			resolved:  resolved,
+			maxResult: int64(cfg.HighestLimits().Result),
+			bridge:    m.bridge,
+			keeper:    m.keeper,
+		}
 		issuer = b.issuer()
 		settings.Recipients = b.recipients()
 		sources.Knowledge = knowledge
 		sources.Mounts = b.mounts(m.functions)
 		sources.Embedder = b.embedder()
+		settings.SignIns = signInsOf(sources.Mounts)
 	}
 	settings.People = auth.NewPeople(cfg, m.store, issuer)
 	settings.HasSeveralAgents = settings.People.HasSeveralAgents()
@@ -63,6 +71,7 @@ type builder struct {
 	// maxResult is the highest result limit of any profile.
 	maxResult int64
 	bridge    *bridge.Bridge
+	keeper    *accounts.Keeper
 }
 
 // webOptions are for the config's entry at a path.

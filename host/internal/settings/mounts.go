@@ -12,6 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/source"
 	"github.com/drawbridge/drawbridge/bridge/tool"
+	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
@@ -71,26 +72,34 @@ func (b builder) server(name string, server config.Server) bridge.Mount {
 	destination := b.resolved.Destinations[path]
 	withoutRules := server
 	withoutRules.Rules = tool.Rules{}
-	return bridge.Mount{
+	mount := bridge.Mount{
 		Kind:         "mcp",
 		Name:         name,
 		Rules:        server.Rules,
 		StartTimeout: server.StartTimeout,
 		Destination:  destination,
 		Connection:   b.connection(withoutRules, destination),
-		Source: source.MCP(source.MCPConfig{
+	}
+	if server.URL == "" {
+		mount.Source = source.MCP(source.MCPConfig{
 			Name:        name,
 			Command:     server.Command,
 			Args:        server.Args,
 			Env:         server.Env,
 			Dir:         server.Dir,
 			IdleTimeout: server.IdleTimeout,
-			URL:         server.URL,
-			SSE:         server.Transport == config.SSE,
-			Client:      b.client(path, server.Access),
 			MaxReply:    b.maxReply(),
-		}),
+		})
+		return mount
 	}
+
+	mount.IdleTimeout = server.IdleTimeout
+	remote := source.MCPConfig{Name: name, URL: server.URL, SSE: server.Transport == config.SSE, MaxReply: b.maxReply()}
+	return b.withAccess(mount, path, server.URL, server.Access, func(client *web.Client) tool.Source {
+		own := remote
+		own.Client = client
+		return source.MCP(own)
+	})
 }
 
 func (b builder) gateway(name string, gateway config.Gateway) bridge.Mount {

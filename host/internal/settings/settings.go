@@ -17,6 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/accounts"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/effect"
@@ -29,6 +30,8 @@ type Settings struct {
 	config.Config
 	People     auth.People
 	Recipients []notify.Recipient
+	// SignIns are the sources at which people's own accounts can be used, by name.
+	SignIns []*accounts.Server
 	// HasSeveralAgents says that identities compete for the host's places.
 	HasSeveralAgents bool
 
@@ -76,6 +79,7 @@ type Manager struct {
 	functions []Function
 	follower  *follower // nil unless the config's file is followed
 	vault     vaultCache
+	keeper    *accounts.Keeper
 	current   atomic.Pointer[Settings]
 
 	reloading sync.Mutex
@@ -85,6 +89,11 @@ type Manager struct {
 // New puts a checked config in force, even one that is not usable: a reviewer needs none of its secrets.
 func New(cfg config.Config, opts Options) *Manager {
 	m := &Manager{store: opts.Store, bridge: opts.Bridge, log: opts.Log, functions: slices.Clone(opts.Functions)}
+	m.keeper = &accounts.Keeper{
+		Store:   m.store,
+		KeyFile: func() string { return m.Current().Secrets.KeyFile },
+		Address: m.Address,
+	}
 	if opts.Follow && cfg.File() != "" {
 		m.follower = newFollower(m, cfg)
 	}

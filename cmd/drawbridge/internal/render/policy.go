@@ -17,6 +17,9 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 	}
 	for _, server := range inspection.Servers {
 		switch {
+		case server.NeedsSignIn:
+			fmt.Fprintf(w, "%s: NEEDS A SIGN-IN\n", display.Line(server.Name))
+			display.Block(w, "  ", strings.TrimSpace(server.Error+"\n"+server.Advice), display.Line)
 		case server.Error != "":
 			fmt.Fprintf(w, "%s: FAILED\n", display.Line(server.Name))
 			display.Block(w, "  ", server.Error, display.Line)
@@ -25,6 +28,12 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 		default:
 			fmt.Fprintf(w, "%s: %s\n", display.Line(server.Name), display.Count(len(server.Tools), "tool"))
 			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, toolCells)
+		}
+		if server.Account != "" && !server.NeedsSignIn {
+			fmt.Fprintln(w, "  Signed in to:", display.Line(server.Account))
+		}
+		if server.SignedOut != nil {
+			fmt.Fprintln(w, "  Yet to sign in:", display.Line(strings.Join(server.SignedOut, ", ")))
 		}
 		for _, warning := range server.Warnings {
 			fmt.Fprintln(w, "  WARNING:", display.Line(warning))

@@ -132,6 +132,7 @@ func (out *rowWriter) row(row *host.ReviewRow) {
 	w := out.w
 	facts := strings.Join(rowFacts(out.review.Action, row.N), ", ")
 	fmt.Fprintf(w, "\nRow %d  %s  (%s)\n", row.N, display.Line(row.Tool), facts)
+	display.Destination(w, row.Row, "  ")
 	out.arguments(row)
 	display.Effect(w, row.Effect, "  ")
 
