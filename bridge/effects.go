@@ -23,6 +23,9 @@ type Ledger interface {
 	// Claim takes the row for sending. It succeeds only if the row is approved (or, for a resend, unknown).
 	// If several claims of a row race, only one succeeds.
 	Claim(ctx context.Context, call actions.Call) error
+	// NoteTask stores the handle of the task that a claimed row's call has become. If that fails, the row may have to
+	// be settled by a person.
+	NoteTask(ctx context.Context, handle string)
 	// Record stores an outcome together with its audit record.
 	Record(ctx context.Context, outcome Outcome, record audit.Record) error
 	// Release undoes this ledger's own claim of an approved row, and stores the audit record of why.

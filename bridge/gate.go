@@ -26,6 +26,8 @@ type passage struct {
 	// dryRun stops the call at the gate, whatever its class.
 	dryRun    bool
 	effectKey string
+	// task, if set, is one that the row has already started. It is asked for, and the tool is not called.
+	task string
 
 	// entry is the tool, once it has been resolved. Its source is held open until the passage ends.
 	entry *catalog.Entry
@@ -84,6 +86,8 @@ func (p *passage) awaitsResult() bool {
 // gate takes a call that has passed every stage. It sends an approved row or a direct call, and holds any other.
 func (b *Bridge) gate(ctx context.Context, p *passage) (Response, error) {
 	switch {
+	case p.task != "":
+		return askForTask(ctx, p), nil
 	case p.approval != nil:
 		return claimAndSend(ctx, p)
 	case p.dryRun || p.gated():

@@ -16,13 +16,22 @@ import (
 
 // send hands a call to its source. Only the gate calls it.
 func send(ctx context.Context, p *passage) Response {
+	request := p.sourceRequest()
+	if p.approval != nil {
+		request.OnTask = func(handle string) { p.approval.Ledger.NoteTask(context.WithoutCancel(ctx), handle) }
+	}
+	return p.await(ctx, func(ctx context.Context) (tool.Value, *tool.Error) { return p.entry.Source.Call(ctx, request) })
+}
+
+// await gets a source's answer, within the limits on its time and size.
+func (p *passage) await(ctx context.Context, ask func(context.Context) (tool.Value, *tool.Error)) Response {
 	// The cause is this call's own, so that it is not mistaken for the timeout of a call that encloses this one.
 	timedOut := errors.New("call_timeout")
 	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout(), timedOut)
 	defer cancel()
 
 	p.sent = true
-	value, err := p.entry.Source.Call(ctx, p.sourceRequest())
+	value, err := ask(ctx)
 	if err == nil {
 		err = p.checkResultSize(value)
 	}
@@ -94,8 +103,10 @@ func (p *passage) checkResultSize(value tool.Value) *tool.Error {
 func (p *passage) explainFailure(err *tool.Error, timedOut bool) *tool.Error {
 	wasAnswered := err.Fate == tool.Declined || err.Fate == tool.Done
 	if timedOut && !wasAnswered {
-		return tool.Errorf(tool.Timeout, err.Fate,
+		late := tool.Errorf(tool.Timeout, err.Fate,
 			"%s did not answer within the call_timeout limit (%s)", p.Tool, p.timeout())
+		late.MayEnd = err.MayEnd
+		return late
 	}
 	if err.TooLarge && p.approval == nil { // a write gets no such advice, since it must not be sent again
 		err.Message += "; ask for less"

@@ -40,6 +40,8 @@ type Error struct {
 	TurnedAway bool
 	// Cold says that the source answered that it is not ready yet.
 	Cold bool
+	// MayEnd says that the call has become a task, whose outcome may yet be had by asking.
+	MayEnd bool
 	// TooLarge says that the reply was over the result limit.
 	TooLarge bool
 }

@@ -32,6 +32,8 @@ type Request struct {
 	// Repeatable says that the call has no effect. A source must let any
 	// other request reach its tool at most once, whatever goes wrong.
 	Repeatable bool
+	// OnTask, if not nil, is given the handle of the task that the call becomes, before the source waits for that.
+	OnTask func(handle string)
 }
 
 // A Source offers tools. Its methods may be called concurrently.
@@ -62,6 +64,12 @@ type Resting interface {
 type Previewer interface {
 	// Preview returns a diff, or why the call would fail. It changes nothing.
 	Preview(ctx context.Context, request Request) (diff string, _ *Error)
+}
+
+// A TaskRunner is a source whose calls may become tasks, which outlive the connection that started them.
+type TaskRunner interface {
+	// AwaitTask returns what Call would have, given the handle from [Request.OnTask]. It never calls a tool.
+	AwaitTask(ctx context.Context, handle string) (Value, *Error)
 }
 
 // A Describer is a source whose calls become HTTP requests that their arguments alone do not show.

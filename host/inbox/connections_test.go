@@ -1,13 +1,10 @@
 package inbox_test
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -28,26 +25,6 @@ import (
 type notes struct {
 	*testing.T
 	url string
-}
-
-func startNotes(t *testing.T) notes {
-	cmd := exec.Command("node", filepath.Join(programs.Peers(t), "accounts.js"))
-	in, _ := cmd.StdinPipe()
-	out, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		in.Close()
-		_ = cmd.Wait()
-	})
-	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if strings.HasPrefix(lines.Text(), "http") {
-			return notes{t, lines.Text()}
-		}
-	}
-	t.Fatal("the server printed no URL")
-	return notes{}
 }
 
 type grantCounts struct{ Refreshes, Refused, Revoked int }
@@ -92,7 +69,7 @@ func outcomeOn(t *testing.T, h *host.Host, who, code string) string {
 }
 
 func TestTwoPeopleSignInToARealServer(t *testing.T) {
-	n := startNotes(t)
+	n := notes{t, programs.Serve(t, "accounts.js")}
 	f := start(t, fmt.Sprintf("  notes: {url: %q, trust_annotations: true, allow_addresses: [loopback]}\nsecrets: {key_file: key}", n.url))
 	atProvider := func(b *browser, person string) {
 		b.see("Sign-in")

@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"bufio"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/gofrs/flock"
@@ -66,4 +68,26 @@ func Peers(t testing.TB) string {
 func Server(t testing.TB, name string) string {
 	t.Helper()
 	return filepath.Join(Peers(t), "node_modules", "@modelcontextprotocol", "server-"+name, "dist", "index.js")
+}
+
+// Serve starts one of the scripts in npm until the test ends, and returns the first URL that it prints.
+func Serve(t testing.TB, script string, args ...string) (url string) {
+	t.Helper()
+	cmd := exec.Command("node", append([]string{filepath.Join(Peers(t), script)}, args...)...)
+	in, _ := cmd.StdinPipe()
+	out, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		in.Close() // which ends it
+		_ = cmd.Wait()
+	})
+	for lines := bufio.NewScanner(out); lines.Scan(); {
+		if strings.HasPrefix(lines.Text(), "http") {
+			return lines.Text()
+		}
+	}
+	t.Fatalf("%s printed no URL", script)
+	return ""
 }

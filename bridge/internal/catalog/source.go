@@ -143,6 +143,14 @@ func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *t
 	return value, err
 }
 
+// AwaitTask waits for a task that one of the source's calls has started. The source must be held.
+func (s *Source) AwaitTask(ctx context.Context, handle string) (tool.Value, *tool.Error) {
+	if runner, ok := s.source.(tool.TaskRunner); ok {
+		return runner.AwaitTask(ctx, handle)
+	}
+	return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "%s has no tasks", s.Name)
+}
+
 // Preview returns "" unless the source is a [tool.Previewer]. It must be held.
 func (s *Source) Preview(ctx context.Context, request tool.Request) (string, *tool.Error) {
 	if previewer, ok := s.source.(tool.Previewer); ok {

@@ -126,7 +126,8 @@ func newClient() *mcp.Client {
 		// This makes go-sdk subscribe on a newer server. The notices themselves end at the screen.
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) {},
 	})
-	client.AddSendingMiddleware(paging, uncached)
+	client.AddSendingMiddleware(paging, uncached, asTask)
+	addTaskMethods(client)
 	return client
 }
 

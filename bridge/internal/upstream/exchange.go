@@ -53,6 +53,12 @@ func (x *exchange) finish() {
 	x.update(func() { x.finished = true })
 }
 
+func (x *exchange) isFinished() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.finished
+}
+
 // depart counts a call as sent, before its first byte is. If it returns false, the exchange has already reported
 // that nothing was sent, and so nothing may be.
 func (x *exchange) depart(call *jsonrpc.Request) (mayLeave bool) {

@@ -148,5 +148,5 @@ func callIn(request *http.Request) *jsonrpc.Request {
 
 // inspect returns what go-sdk should see of messages that came in answer to an exchange, which may be nil.
 func (t *httpTransport) inspect(x *exchange, messages []message) []jsonrpc.Message {
-	return t.screen.inspect(messages, func(jsonrpc.ID) *exchange { return x })
+	return t.screen.inspect(messages, soleExchange{x})
 }

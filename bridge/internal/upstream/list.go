@@ -38,6 +38,8 @@ type listing struct {
 	size     int // in bytes
 	// asked has the cursors that have been followed.
 	asked map[string]bool
+	// taskTools has the tools that require a task.
+	taskTools map[string]bool
 }
 
 func (l *listing) warn(format string, args ...any) {
@@ -55,6 +57,9 @@ func (l *listing) add(p page) {
 			l.warn("lists a tool that cannot be read: %.8000s", raw)
 		} else {
 			l.tools = append(l.tools, def)
+			if requiresTask(raw) {
+				l.taskTools[def.Name] = true
+			}
 		}
 	}
 }
@@ -99,7 +104,7 @@ func (l *listing) isPastEnd(p page, failure *tool.Error) bool {
 
 // List implements [tool.Source].
 func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []string, err error) {
-	l := listing{server: s.config.Name, asked: map[string]bool{}}
+	l := listing{server: s.config.Name, asked: map[string]bool{}, taskTools: map[string]bool{}}
 	var cursor *string
 	for {
 		p, failure := s.page(ctx, cursor)
@@ -120,6 +125,7 @@ func (s *Server) List(ctx context.Context) (tools []tool.Definition, warnings []
 			break
 		}
 	}
+	s.taskTools.Store(&l.taskTools)
 	return s.withResources(l.tools[:min(len(l.tools), maxTools)]), l.warnings, nil
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
 // maxQuestions is how many of a server's requests for input an error repeats.
@@ -25,6 +27,28 @@ func (q question) String() string {
 		return fmt.Sprintf("%.8000q", q.Message)
 	}
 	return fmt.Sprintf("%.8000q at %.8000q", q.Message, q.URL)
+}
+
+// questions are those that a server has asked during one call, and that were refused.
+type questions []string
+
+// addTo adds them to a failure, which may be nil, since they are its likely cause.
+func (q questions) addTo(failure *tool.Error) *tool.Error {
+	if failure != nil && len(q) > 0 {
+		failure.Message += "; " + cannotAnswer(q)
+	}
+	return failure
+}
+
+// noteQuestion keeps what an elicitation/create asks. x may be nil.
+func (x *exchange) noteQuestion(params json.RawMessage) {
+	var q question
+	_ = json.Unmarshal(params, &q) // what can be read of it will do
+	x.update(func() {
+		if x.asked != nil && len(*x.asked) < maxQuestions {
+			*x.asked = append(*x.asked, q.String())
+		}
+	})
 }
 
 func cannotAnswer(asked []string) string {
@@ -53,7 +77,7 @@ func (v verdict) whyUnfinished() string {
 	}
 	const unfinished = "the server did not finish the call: "
 	if asked == nil {
-		return unfinished + "it asked for more input or started a task, which Drawbridge does not support"
+		return unfinished + "it asked for more input or started a task of its own accord, which Drawbridge does not support"
 	}
 	return unfinished + cannotAnswer(asked)
 }

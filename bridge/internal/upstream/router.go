@@ -25,7 +25,7 @@ func newRouter(maxReply int64, screen screen) *router {
 // route hands over the replies in a frame. An error says that it is not MCP.
 func (r *router) route(f *frame) error {
 	messages, err := f.messages()
-	r.unread = append(r.unread, r.screen.inspect(messages, r.awaiting)...)
+	r.unread = append(r.unread, r.screen.inspect(messages, r)...)
 	return err
 }
 
@@ -64,4 +64,20 @@ func (r *router) awaiting(id jsonrpc.ID) *exchange {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.waiting[id]
+}
+
+// asking returns the one exchange under way. Of several it returns none, since they may be different people's.
+func (r *router) asking() (sole *exchange) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, x := range r.waiting {
+		if x.isFinished() {
+			continue
+		}
+		if sole != nil {
+			return nil
+		}
+		sole = x
+	}
+	return sole
 }

@@ -63,6 +63,9 @@ type Server struct {
 	// hasResources and hasTools are what the latest session's server says of itself.
 	hasResources, hasTools atomic.Bool
 
+	// taskTools has the tools that require a task, as of the latest list.
+	taskTools atomic.Pointer[map[string]bool]
+
 	idle idleTimer
 	// isResting says that the server was stopped for being idle, and has not been needed since.
 	isResting atomic.Bool
@@ -74,6 +77,7 @@ func New(config Config) *Server {
 		config.Client = web.New(web.Options{})
 	}
 	s := &Server{config: config, turn: make(chan struct{}, 1), changed: func() {}}
+	s.taskTools.Store(&map[string]bool{})
 	s.idle = idleTimer{timeout: config.IdleTimeout, expired: s.restIfIdle}
 	return s
 }
@@ -140,7 +144,9 @@ type operation struct {
 	repeatable bool
 	// mirrored has the headers that repeat its arguments.
 	mirrored http.Header
-	send     func(context.Context, *mcp.ClientSession) error
+	// asked, if not nil, collects what the server asks of a person meanwhile.
+	asked *questions
+	send  func(context.Context, *mcp.ClientSession) error
 }
 
 // request tries a second, new connection if the first had gone stale, and either nothing was sent on it or the
@@ -178,18 +184,27 @@ func (s *Server) Call(ctx context.Context, request tool.Request) (tool.Value, *t
 	if (tool.Definition{Name: request.Name, InputSchema: request.InputSchema}).IsForResources() {
 		return s.callForResources(ctx, request)
 	}
-	result, err := s.request(ctx, operation{
+	isTask := (*s.taskTools.Load())[request.Name]
+	var asked questions
+	result, failure := s.request(ctx, operation{
 		isCall:     true,
 		repeatable: request.Repeatable,
 		mirrored:   mirroredHeaders(request.InputSchema, request.Arguments),
+		asked:      &asked,
 		send: func(ctx context.Context, session *mcp.ClientSession) error {
 			params := &mcp.CallToolParams{Meta: request.Meta, Name: request.Name, Arguments: request.Arguments}
-			_, err := session.CallTool(ctx, params)
+			_, err := session.CallTool(context.WithValue(ctx, asTaskKey{}, isTask), params)
 			return err
 		},
 	})
-	if err != nil {
-		return tool.Value{}, err
+	if failure != nil {
+		return tool.Value{}, asked.addTo(failure)
 	}
-	return toValue(result, request.Repeatable)
+	if isTask {
+		if task, hasStarted := startedTask(result); hasStarted {
+			return s.followTask(ctx, task, request)
+		}
+	}
+	value, failure := toValue(result, request.Repeatable)
+	return value, asked.addTo(failure)
 }

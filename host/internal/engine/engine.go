@@ -229,8 +229,8 @@ func (e *Engine) drive(lease *store.Lease, caller string) error {
 // noteEnd records how an attempt has ended. After that, this host may take its run again.
 func (e *Engine) noteEnd(runID string, err error) {
 	switch {
-	case tool.NeedsSignIn(err) != nil:
-		e.opts.Log.Log(e.ctx, observe.LevelLifecycle, runID+" waits for a sign-in", "error", err)
+	case tool.NeedsSignIn(err) != nil, errors.Is(err, bridge.ErrTaskPending):
+		e.opts.Log.Log(e.ctx, observe.LevelLifecycle, runID+" waits", "cause", err)
 	case err != nil:
 		e.opts.Log.Error(runID+" cannot go on for now", "error", err)
 	}

@@ -141,19 +141,23 @@ func (a *attempt) send(ctx context.Context, ledger *store.Ledger) error {
 	began := time.Now()
 	a.used.noteWait(began.Sub(action.CreatedAt))
 	a.used.noteRows(len(action.Rows))
-	outcome, err := a.bridge.Execute(ctx, request, bridge.Approval{
-		ActionID:      action.ID,
+	outcome, err := a.bridge.Execute(ctx, request, a.approvalOf(ledger))
+	a.noteCall(request.Call, outcome.Value.JSON, time.Since(began))
+	return err
+}
+
+func (a *attempt) approvalOf(ledger *store.Ledger) bridge.Approval {
+	return bridge.Approval{
+		ActionID:      a.plan.Action.ID,
 		Digest:        ledger.Row.Digest,
 		Number:        ledger.Number,
-		Row:           action.Rows[ledger.Number-1],
+		Row:           a.plan.Action.Rows[ledger.Number-1],
 		Votes:         a.rights.Votes,
 		Ledger:        ledger,
 		Resend:        ledger.Row.Status == actions.Unknown,
 		ResumedAt:     a.began,
 		WasTurnedAway: ledger.Row.TurnedAway,
-	})
-	a.noteCall(request.Call, outcome.Value.JSON, time.Since(began))
-	return err
+	}
 }
 
 // approvedRequest returns the request for a row as it was approved, whatever the script passed. It is made under the

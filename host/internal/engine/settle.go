@@ -25,9 +25,14 @@ func isSettledByPerson(state actions.State) bool {
 	return state.SettledBy != "" && !strings.HasPrefix(state.SettledBy, queryPrefix)
 }
 
-// settle finds the outcome of an unknown row, if the owner has declared its tool idempotent or queryable.
-// Otherwise it leaves the row for a person.
+// settle finds the outcome of an unknown row, if its call became a task, or if the owner has declared its tool
+// idempotent or queryable. Otherwise it leaves the row for a person.
 func (a *attempt) settle(ctx context.Context, ledger *store.Ledger) error {
+	if ledger.Row.Task != "" {
+		if err := a.settleByTask(ctx, ledger); err != nil || ledger.Row.Status != actions.Unknown {
+			return err
+		}
+	}
 	rule := a.bridge.Rule(a.plan.Action.Rows[ledger.Number-1].Tool)
 	sends := ledger.Row.Attempts
 	switch {
@@ -40,6 +45,15 @@ func (a *attempt) settle(ctx context.Context, ledger *store.Ledger) error {
 		return a.settleByQuery(ctx, ledger, rule.Queryable.Tool)
 	}
 	return nil
+}
+
+// settleByTask fails while the task goes on, so that the run gives up its place and is tried again later.
+func (a *attempt) settleByTask(ctx context.Context, ledger *store.Ledger) error {
+	request, err := a.approvedRequest(ledger)
+	if err != nil {
+		return err
+	}
+	return a.bridge.AwaitTask(ctx, request, a.approvalOf(ledger), ledger.Row.Task)
 }
 
 func (a *attempt) settleByQuery(ctx context.Context, ledger *store.Ledger, queryTool string) error {

@@ -110,9 +110,21 @@ func (s *Store) since(then time.Time) time.Duration {
 	return max(now.Sub(then), wallNow.Sub(then))
 }
 
+// NoteTask implements [bridge.Ledger].
+func (l *Ledger) NoteTask(ctx context.Context, handle string) {
+	l.Row.Task = handle
+	_ = l.Lease.store.writeWithRetries(ctx, durable, func(t *tx) {
+		t.exec(`
+			UPDATE action_rows
+			SET task = $3
+			WHERE action_id = $1 AND n = $2`,
+			l.Action.ID, l.Number, handle)
+	})
+}
+
 // Record implements [bridge.Ledger]. The outcome of a claimed row is stored even if its run has been cancelled.
 func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
-	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope}
+	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope, Task: l.Row.Task}
 	done.Status = outcome.Status
 	done.Result = outcome.Value.JSON
 	done.Note = outcome.Omitted

@@ -15,6 +15,8 @@ type Row struct {
 	ErrorKind tool.Kind
 	Binary    []int
 	Envelope  tool.Envelope
+	// Task is the handle of the task that its call has become at its server, if any.
+	Task string
 }
 
 const stateColumnNames = `
@@ -35,9 +37,10 @@ func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err err
 }
 
 func (t *tx) row(actionID string, n int) (r Row) {
-	into := append(stateColumns(&r.State), &r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, (*[]byte)(&r.Result))
+	into := append(stateColumns(&r.State),
+		&r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, &r.Task, (*[]byte)(&r.Result))
 	found := t.query(`
-		SELECT `+stateColumnNames+`, error_kind, binary_items, envelope, result
+		SELECT `+stateColumnNames+`, error_kind, binary_items, envelope, task, result
 		FROM action_rows
 		WHERE action_id = $1 AND n = $2`,
 		actionID, n,

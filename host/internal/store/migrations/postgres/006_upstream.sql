@@ -34,5 +34,5 @@ CREATE TABLE subject_tokens (
     sealed     BYTEA NOT NULL
 );
 
--- The id of the task that a row's call has become at its server.
+-- The task that a row's call has become at its server, as JSON with its taskId and createdAt.
 ALTER TABLE action_rows ADD COLUMN task TEXT NOT NULL DEFAULT '';
