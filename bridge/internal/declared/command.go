@@ -71,7 +71,7 @@ func awaitResult(
 	case isTooLarge:
 		return tool.Value{}, outputTooLarge(request.Name, maxReply)
 	}
-	return resultOf(request, output)
+	return ResultOf(request, output)
 }
 
 // wasCutOff reports whether a program was stopped, and did not choose to fail. A shell or another wrapper reports the

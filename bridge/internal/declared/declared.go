@@ -81,9 +81,9 @@ func valueOf(output []byte) tool.Value {
 	return tool.Value{JSON: tool.ValueOf(whole)}
 }
 
-// resultOf refuses a read's output that is not UTF-8, since a script could not tell that it had been changed.
-// A write has run by then, and an error would invite a second one.
-func resultOf(request tool.Request, output []byte) (tool.Value, *tool.Error) {
+// ResultOf returns what a script gets for a tool's output. It refuses a read's output that is not UTF-8, since a script
+// could not tell that it had been changed. A write has run by then, and an error would invite a second one.
+func ResultOf(request tool.Request, output []byte) (tool.Value, *tool.Error) {
 	if request.Repeatable && !utf8.Valid(output) {
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Done,
 			"the output of %s is not UTF-8; its owner must have it write UTF-8, or base64 for binary data",
@@ -100,6 +100,6 @@ func HTTP(client *web.Client, url string, maxReply int64) Caller {
 			err.Message = "the endpoint of " + request.Name + " " + err.Message
 			return tool.Value{}, err
 		}
-		return resultOf(request, body)
+		return ResultOf(request, body)
 	}
 }
