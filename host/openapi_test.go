@@ -159,9 +159,9 @@ func TestGitHubsOpenAPIDescriptionIsSearchable(t *testing.T) {
 	}
 
 	for query, want := range map[string]string{
-		"create an issue":             "issues/create",
-		"merge a pull request":        "pulls/merge",
-		"list a repository's commits": "repos/list-commits",
+		"create an issue":       "issues/create",
+		"merge a pull request":  "pulls/merge",
+		"cancel a workflow run": "actions/cancel-workflow-run",
 	} {
 		if found := f.found(query); !slices.Contains(found, "http:api:"+want) {
 			t.Errorf("%q finds %q", query, found)

@@ -25,7 +25,7 @@ func (s OpenAPI) HasSpecURL() bool { return strings.Contains(s.Spec, "://") }
 
 func (c Config) checkOpenAPI(at string, s OpenAPI) error {
 	if s.Spec == "" || s.URL == "" {
-		return c.origin.errorf(at, "spec and url are required: the description's file or URL, and where its paths start")
+		return c.origin.errorf(at, "spec and url are required: where the description is, and where its paths start")
 	}
 	if err := c.checkAccess(at, s.Access); err != nil {
 		return err

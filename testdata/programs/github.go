@@ -42,7 +42,8 @@ func GitHubDescription(t testing.TB) string {
 		return path
 	}
 
-	pack := exec.Command(Path(t, "npm"), "pack", "--ignore-scripts", "--loglevel=error", "@octokit/openapi@"+octokitVersion)
+	const release = "@octokit/openapi@" + octokitVersion
+	pack := exec.Command(Path(t, "npm"), "pack", "--ignore-scripts", "--loglevel=error", release)
 	pack.Dir = t.TempDir()
 	var complaints strings.Builder
 	pack.Stderr = &complaints

@@ -148,7 +148,7 @@ func (t *draft) declaredParameters() (declared []*openapi3.Parameter, _ error) {
 	for _, reference := range t.Parameters {
 		p := reference.Value
 		if _, err := p.SerializationMethod(); err != nil || p.Name == "" {
-			return nil, fmt.Errorf("its parameter %.100q needs a name, and a place: path, query, header or cookie", p.Name)
+			return nil, fmt.Errorf("its parameter %.100q needs a name, and a place such as query", p.Name)
 		}
 		_, isKnown := indexes[keyOf(p.In, p.Name)]
 		if isKnown || p.In != inPath {

@@ -27,8 +27,8 @@ var (
 	// reservedHeaders say who is calling, where a request goes, or how it is framed.
 	reservedHeaders = slices.Concat(methodOverrides, []string{
 		"authorization", "cookie", "cookie2", "host", "forwarded", "via", "x-real-ip", "x-host", "x-rewrite-url",
-		"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect", "proxy",
-		"accept", "accept-encoding", "content-type", "content-length", "content-encoding",
+		"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "http2-settings", "expect",
+		"proxy", "accept", "accept-encoding", "content-type", "content-length", "content-encoding",
 	})
 	reservedHeaderPrefixes = []string{"proxy-", "x-forwarded-", "x-original-", "drawbridge-"}
 )

@@ -75,7 +75,7 @@ func (m *model) prepareParameters(op *operation) ([]any, error) {
 	return parameters, nil
 }
 
-// prepare returns a parameter or a body for the library: the named members, its description, its schema and its content.
+// prepare returns a parameter or a body for the library, with the named members, its description and its schemas.
 func (m *model) prepare(value any, names ...string) (*object, error) {
 	given, err := m.document.resolve(value)
 	if err != nil {

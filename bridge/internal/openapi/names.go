@@ -4,17 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode"
 )
 
 const maxName = 200
-
-var (
-	// notInName matches what a tool's name has an underscore in place of.
-	notInName = regexp.MustCompile(`[^\pL\pN_./-]+`)
-	notInWord = regexp.MustCompile(`[^\pL\pN]+`)
-)
 
 // name gives each operation a name of its own, which does not depend on the order of the description.
 //
@@ -22,8 +16,7 @@ var (
 // could pass to another.
 func (d *document) name(operations []*operation) {
 	for _, op := range operations {
-		id := notInName.ReplaceAllString(clip(op.own.text("operationId"), maxName), "_")
-		op.name = cmp.Or(id, op.words())
+		op.name = cmp.Or(joinWords(op.own.text("operationId"), "_./-"), op.words())
 	}
 	for _, op := range sharingNames(operations) {
 		d.warn("several operations are named %s, so each has its method and path added", op.name)
@@ -36,8 +29,15 @@ func (d *document) name(operations []*operation) {
 
 // words returns the method and the path as in get_invoices_id.
 func (op *operation) words() string {
-	words := notInWord.ReplaceAllString(strings.ToLower(op.method)+" "+clip(op.path, maxName), "_")
-	return strings.TrimSuffix(words, "_")
+	return joinWords(strings.ToLower(op.method)+" "+clip(op.path, maxName), "")
+}
+
+// joinWords puts an underscore between a text's words, which are made of letters, digits and the given marks.
+func joinWords(text, marks string) string {
+	separates := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(marks, r)
+	}
+	return strings.Join(strings.FieldsFunc(clip(text, maxName), separates), "_")
 }
 
 // sharingNames returns the operations whose name is also another's.

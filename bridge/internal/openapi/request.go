@@ -54,9 +54,8 @@ func compose(base *url.URL, request tool.Request, unfilled []string) (*message, 
 		return nil, errors.New("the arguments must be an object")
 	}
 	for _, pointer := range unfilled {
-		for argument := range jsontext.Pointer(pointer).Tokens() {
-			c.unfilled[argument] = true
-			break
+		if steps := slices.Collect(jsontext.Pointer(pointer).Tokens()); len(steps) > 0 {
+			c.unfilled[steps[0]] = true
 		}
 	}
 	if err := c.checkNames(); err != nil {
@@ -163,10 +162,7 @@ func (c *call) segment(template string) (string, error) {
 	}
 
 	last := escapeLiteral(literals[len(literals)-1])
-	whole := checked.String() + last
-	if strings.HasPrefix(whole, ";") { // the matrix style, since a value's own semicolon is escaped
-		whole = whole[1:]
-	}
+	whole := strings.TrimPrefix(checked.String()+last, ";") // the matrix style's, since a value's own is escaped
 	if err := checkSegment(whole); err != nil {
 		return "", faultIn(strings.Join(arguments, ", "), fmt.Errorf("its segment of the path %w", err))
 	}

@@ -76,7 +76,8 @@ func (s *Source) Describe(request tool.Request, unfilled []string) (string, *too
 func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *tool.Error) {
 	outgoing, err := s.httpRequest(ctx, request)
 	if err != nil {
-		// An earlier row's result may have filled in a value that can never be sent. NotSent would keep the row approved.
+		// An earlier row's result may have filled in a value that can never be sent. The fate NotSent would keep such
+		// a row approved, and the run would wait for it until it expired.
 		return tool.Value{}, tool.Errorf(tool.InvalidArguments, tool.Declined, "%s: %v", s.fullName(request), err)
 	}
 	reply, failure := s.client.Send(outgoing, s.service.MaxReply)
@@ -110,8 +111,8 @@ func (s *Source) httpRequest(ctx context.Context, request tool.Request) (*http.R
 
 // preventReplay gives a request that has no body an empty one, which leaves it the same on the wire.
 //
-// net/http may send a request again if it has no body to read again: a GET, or any request with an Idempotency-Key, when
-// a kept connection dies, and any request at all when an HTTP/2 server resets its stream.
+// net/http may send a request again if it has no body to read again: a GET, or any request with an Idempotency-Key,
+// when a kept connection dies, and any request at all when an HTTP/2 server resets its stream.
 func preventReplay(request *http.Request) {
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil }
 	request.Body, _ = request.GetBody()

@@ -11,15 +11,16 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Keys and numbers are bounded, since each use of an alias hashes or parses them again.
 const (
+	maxYAMLMarks = 1_000_000
+	// Keys and numbers are bounded, since each use of an alias hashes or parses them again.
 	maxYAMLKey    = 4096
 	maxYAMLNumber = 400
 )
 
 // readYAML returns the tree of a YAML text. An alias is expanded, and counts as all the values that it stands for.
 func readYAML(ctx context.Context, text []byte) (any, error) {
-	if mostYAMLValues(text) > maxValues {
+	if countYAMLMarks(text) > maxYAMLMarks {
 		return nil, errors.New("it is too large to be read as YAML; convert it to JSON")
 	}
 	var document yaml.Node
@@ -33,9 +34,9 @@ func readYAML(ctx context.Context, text []byte) (any, error) {
 	return new(yamlReader).value(document.Content[0], 0)
 }
 
-// mostYAMLValues counts the marks that can introduce a value. The YAML library has no limit of its own, and takes over
+// countYAMLMarks counts the marks that can introduce a value. The YAML library has no limit of its own, and takes over
 // a hundred bytes for a value that is written in two.
-func mostYAMLValues(text []byte) (count int) {
+func countYAMLMarks(text []byte) (count int) {
 	for _, mark := range []byte(",[{:-?") {
 		count += bytes.Count(text, []byte{mark})
 	}

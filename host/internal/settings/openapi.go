@@ -12,7 +12,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/config"
 )
 
-// openAPI mounts a service. A description in a file is the owner's own. One at a URL is pinned, as a server's tools are.
+// openAPI mounts a service. A description in a file is the owner's own, and one at a URL has its tools pinned.
 func (b builder) openAPI(name string, service config.OpenAPI) bridge.Mount {
 	path := "openapi." + name
 	destination := b.resolved.Destinations[path]
