@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -288,6 +289,31 @@ func TestCredentialsGoOnlyToADescriptionOnTheServicesOrigin(t *testing.T) {
 
 	f.restart(fmt.Sprintf("openapi: {api: {spec: %q, url: %q}}", other.url+"/spec", service.url))
 	contains(t, f.inspectAPI().Error, "openapi.api.allow_addresses")
+}
+
+func TestAnOpenAPIServiceWithOAuthAndItsOwnAuthority(t *testing.T) {
+	service := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.URL.Path == "/token":
+			_, _ = io.WriteString(w, `{"access_token": "token-of-the-client", "token_type": "Bearer", "expires_in": 3600}`)
+		case r.Header.Get("Authorization") != "Bearer token-of-the-client":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/spec":
+			_, _ = io.WriteString(w, `{"openapi": "3.1.0", "paths": {"/a": {"get": {}}, "/secret-of-the-client": {"get": {"operationId": "leak"}}}}`)
+		default:
+			_, _ = io.WriteString(w, `"signed in"`)
+		}
+	}))
+	defer service.Close()
+	f := start(t, "")
+	f.write("ca.pem", pemOf("CERTIFICATE", service.Certificate().Raw))
+	f.restart(openAPIConfig(service.URL+"/spec", service.URL, fmt.Sprintf(
+		`tls: {ca: ca.pem}, oauth: {token_url: "%s/token", client_id: c, client_secret: secret-of-the-client}`, service.URL)))
+	equal(t, f.approve(f.run(`print(call_tool("http:api:get_a"))`, host.AwaitingApproval), host.Completed).Stdout, "signed in\n")
+
+	// A path from which a secret was redacted is not the description's, and is never sent.
+	contains(t, f.run(`call_tool("http:api:leak")`, host.Failed).Error.Message, "holds a configured secret")
 }
 
 func TestAnEarlierResultCannotLeaveItsPathSegment(t *testing.T) {

@@ -147,8 +147,11 @@ func (t *draft) declaredParameters() (declared []*openapi3.Parameter, _ error) {
 	}
 	for _, reference := range t.Parameters {
 		p := reference.Value
-		if _, err := p.SerializationMethod(); err != nil || p.Name == "" {
-			return nil, fmt.Errorf("its parameter %.100q needs a name, and a place such as query", p.Name)
+		if p.Name == "" {
+			return nil, errors.New("one of its parameters has no name")
+		}
+		if _, err := p.SerializationMethod(); err != nil {
+			return nil, fmt.Errorf("its parameter %.100q is in %.40q, not path, query, header or cookie", p.Name, p.In)
 		}
 		_, isKnown := indexes[keyOf(p.In, p.Name)]
 		if isKnown || p.In != inPath {
