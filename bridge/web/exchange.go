@@ -101,7 +101,7 @@ func (c *Client) Refusal(response *http.Response, body []byte) *tool.Error {
 		Kind:    tool.Failed,
 		Fate:    tool.Uncertain,
 		Message: strings.TrimSuffix("answered HTTP "+response.Status+": "+detail, ": "),
-		Cold:    meansNotReady(status),
+		Cold:    MeansNotReady(status),
 	}
 	if provesNoEffect(status) {
 		refusal.Fate = tool.Declined
@@ -123,7 +123,8 @@ func provesNoEffect(status int) bool {
 	return status/100 == 4
 }
 
-func meansNotReady(status int) bool {
+// MeansNotReady reports whether a status is one that a server gives while it starts.
+func MeansNotReady(status int) bool {
 	switch status {
 	case http.StatusTooEarly, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true

@@ -39,8 +39,8 @@ type expansion struct {
 
 	// secrets are the values to redact.
 	secrets []string
-	// keyFiles are the files that hold private keys.
-	keyFiles []string
+	// privateFiles are those that no workspace may reach.
+	privateFiles []string
 	// destination says where the entry's calls go, with one text for each value in the order of expansion. Approvals
 	// are tied to it, so neither that order nor the form of those texts may change.
 	destination []string
@@ -225,7 +225,7 @@ func (e *expansion) expandTLS(given web.TLS) *web.TLS {
 	}
 	files := &web.TLS{CA: file("tls.ca", given.CA), Cert: file("tls.cert", given.Cert), Key: file("tls.key", given.Key)}
 	files.Key = cmp.Or(files.Key, files.Cert)
-	e.keyFiles = append(e.keyFiles, files.Key)
+	e.privateFiles = append(e.privateFiles, files.Key)
 	if e.err != nil || e.unsetVariables != nil {
 		return files
 	}

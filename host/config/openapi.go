@@ -27,7 +27,7 @@ func (c Config) checkOpenAPI(at string, s OpenAPI) error {
 	if s.Spec == "" || s.URL == "" {
 		return c.origin.errorf(at, "spec and url are required: where the description is, and where its paths start")
 	}
-	if err := c.checkAccess(at, s.Access); err != nil {
+	if err := c.checkSignInAccess(at, s.Access); err != nil {
 		return err
 	}
 	return checkEach(at+".tools", s.Tools, func(at string, rule tool.Rule) error {
@@ -53,6 +53,6 @@ func (r *resolver) openAPI(e *expansion, s OpenAPI) OpenAPI {
 
 	s.Spec = r.config.path(s.Spec)
 	// The file says which calls are direct, and is not pinned. So no workspace may reach it, as if it held a key.
-	e.keyFiles = append(e.keyFiles, s.Spec)
+	e.privateFiles = append(e.privateFiles, s.Spec)
 	return s
 }

@@ -27,8 +27,8 @@ type Resolved struct {
 	Sound bool
 	// Secrets are the values to redact.
 	Secrets []string
-	// KeyFiles are the files that hold the keys of client certificates.
-	KeyFiles []string
+	// PrivateFiles are those that no workspace may reach: the keys of client certificates, and OpenAPI descriptions.
+	PrivateFiles []string
 }
 
 // Resolve fills in ${VARIABLE} from the environment, and ${secret:name} from there or else from secret,
@@ -50,7 +50,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		Notify:     resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
 	}
 	r.secrets = append(r.secrets, c.statePasswords()...)
-	r.keyFiles = append(r.keyFiles, c.vaultKeyFile())
+	r.privateFiles = append(r.privateFiles, c.vaultKeyFile())
 	if embeddings := c.Embeddings; embeddings != nil {
 		r.entry("embeddings", func(e *expansion) {
 			resolved.Embeddings = &Embeddings{
@@ -70,7 +70,7 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	resolved.Destinations = r.destinations
 	resolved.Missing = r.missing
 	resolved.Secrets = r.secrets
-	resolved.KeyFiles = r.keyFiles
+	resolved.PrivateFiles = r.privateFiles
 	resolved.Sound = r.err == nil
 	return resolved, errors.Join(r.err, r.unsetVariables)
 }
@@ -114,7 +114,7 @@ type resolver struct {
 	destinations map[string]string
 	missing      map[string]error
 	secrets      []string
-	keyFiles     []string
+	privateFiles []string
 
 	// err has the faults of the entries that lack no secret or variable.
 	err            error
@@ -128,7 +128,7 @@ func (r *resolver) entry(at string, resolve func(*expansion)) {
 
 	r.destinations[at] = strings.Join(e.destination, "\n")
 	r.secrets = append(r.secrets, e.secrets...)
-	r.keyFiles = append(r.keyFiles, e.keyFiles...)
+	r.privateFiles = append(r.privateFiles, e.privateFiles...)
 	r.unsetVariables = errors.Join(r.unsetVariables, e.unsetVariables)
 	if missing := errors.Join(e.missingSecrets, e.unsetVariables); missing != nil {
 		r.missing[at] = missing

@@ -36,7 +36,7 @@ func TestEveryPageIsGuarded(t *testing.T) {
 			return values
 		}
 		if strings.HasPrefix(pattern, "GET") {
-			f.client().want(200, "Sign in to review", request, nil)
+			f.client().want(200, "<h1>Sign in to", request, nil)
 		} else {
 			f.client().want(401, "not signed in", request, form())
 			lead.want(403, "another sign-in", request, form(stranger.csrf))

@@ -63,7 +63,7 @@ func (m entryMaker) entry(def tool.Definition) *Entry {
 	definitionDigest := PinOf(def).Digest
 	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q",
 		e.Name, definitionDigest, m.source.Destination, def.Destination, e.Rule.Key()))
-	if m.pinned[def.Name] != definitionDigest {
+	if !m.source.Declared && m.pinned[def.Name] != definitionDigest {
 		m.gateUnpinned(e)
 	}
 

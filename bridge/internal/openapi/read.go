@@ -78,7 +78,7 @@ func refusalOf(response *http.Response) error {
 		return fmt.Errorf("its server answered HTTP %d, and redirects are not followed; "+
 			"if you trust that address, write `spec: %.2000s` in the config", response.StatusCode, target)
 	}
-	if web.Refusal(response, nil).Cold {
+	if web.MeansNotReady(response.StatusCode) {
 		return fmt.Errorf("its server answered HTTP %d: %w", response.StatusCode, tool.ErrCold)
 	}
 	return fmt.Errorf("its server answered HTTP %.100s", response.Status)

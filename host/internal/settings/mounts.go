@@ -134,7 +134,7 @@ func (b builder) workspace(name string, workspace config.Workspace) bridge.Mount
 		rules.Tools[read] = rule
 	}
 	private := []string{b.config.State, b.config.File(), b.config.Secrets.KeyFile}
-	private = append(private, b.resolved.KeyFiles...)
+	private = append(private, b.resolved.PrivateFiles...)
 	return bridge.Mount{
 		Kind:        "workspace",
 		Name:        name,
