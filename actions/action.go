@@ -114,11 +114,22 @@ type State struct {
 	Attempts              int
 	StartedAt, FinishedAt time.Time
 	SettledBy             string
+	// Task is the handle of the task that its call has become at its server, if any.
+	Task string
 	// Result is the JSON value of a row that succeeded. A store may leave it out.
 	Result json.RawMessage
 
 	// Repeats names a row of another action with the same call, which is open or was recently decided.
 	Repeats *Repeat
+}
+
+// TaskWarning returns what someone must know before they settle an unknown row whose call became a task, or "".
+func (s State) TaskWarning() string {
+	if s.Task == "" {
+		return ""
+	}
+	return "This call became a task, which its server may still finish. While the run is running, the host keeps " +
+		"asking for the outcome. Settle the row yourself only once the task has ended."
 }
 
 // isOpen reports whether the row may still be sent, and has not been claimed.

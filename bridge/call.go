@@ -49,6 +49,9 @@ type Response struct {
 	// Record is the call's audit record. For a held call it is not yet stored: the
 	// caller stores it with the row, so that a crash keeps both or neither.
 	Record audit.Record
+
+	// accountID is that of the account which the call used, if any.
+	accountID string
 }
 
 // Call makes a direct call, holds a gated one, or refuses. If the call cannot be audited, its result is withheld and

@@ -121,7 +121,7 @@ func (b *Bridge) visibleEntry(
 ) (*catalog.Entry, *tool.Error) {
 	entry, err := s.entryForSearch(ctx, caller, name)
 	if err != nil {
-		return nil, refusal(tool.Failed, "%v", err)
+		return nil, refusal(kindOfUnlisted(err), "%v", err)
 	}
 	if entry == nil {
 		return nil, b.notFound(ctx, caller, name)

@@ -60,6 +60,8 @@ type Outcome struct {
 	// Omitted is why a call that succeeded has no Value. It is not given as an Err, since a script would answer an
 	// error with a retry.
 	Omitted string
+	// SettledBy is [SettledByTask] if the outcome is that of a row which was unknown.
+	SettledBy string
 }
 
 // checkCovers returns why the approval does not cover a call to the tool as it is now, or nil if it does.

@@ -46,6 +46,7 @@ func (b *Bridge) pass(ctx context.Context, p *passage) (response Response, err e
 		b.adviseSignIn(ctx, p, &response)
 		b.conclude(p, &response, start) // redact, and make the audit record
 		if p.entry != nil {
+			response.accountID = p.entry.Source.Account.ID
 			p.entry.Source.Release()
 		}
 	}()

@@ -22,10 +22,10 @@ func (b *Bridge) Query(
 	ctx context.Context, write Request, row actions.Row, lost time.Time,
 ) (*actions.Settlement, error) {
 	query := b.Rule(write.Tool).Queryable
-	current := b.Check(ctx, write).Held
-	// If the tool's destination has changed, the new one would truthfully say that it has had no such write.
-	isSameTool := current != nil && current.ToolDigest == row.ToolDigest
-	if query == nil || !isSameTool {
+	// Another destination or account would truthfully say that it has had no such write.
+	isSameTool := func(checked Response) bool { return checked.Held != nil && checked.Held.ToolDigest == row.ToolDigest }
+	before := b.Check(ctx, write)
+	if query == nil || !isSameTool(before) {
 		return nil, nil
 	}
 
@@ -42,7 +42,12 @@ func (b *Bridge) Query(
 	read.Reason = "find out whether " + write.Tool + " took effect"
 	read.Arguments = encoded
 
-	return b.askUntilConclusive(ctx, read, query, lost.Add(cmp.Or(query.After, defaultLandingTime)))
+	conclusive := lost.Add(cmp.Or(query.After, defaultLandingTime))
+	settlement, err := b.askUntilConclusive(ctx, read, before.accountID, query, conclusive)
+	if settlement == nil || !isSameTool(b.Check(ctx, write)) {
+		return nil, err
+	}
+	return settlement, nil
 }
 
 // fillArguments fills in those of a declared read. It fails if the write lacks a value that the read needs.
@@ -69,12 +74,12 @@ func fillArguments(declared map[string]string, written json.RawMessage, effectKe
 // askUntilConclusive makes a query's read. It believes a "yes" at once, and a "no" only if the read began after the
 // given time, since the write may land until then.
 func (b *Bridge) askUntilConclusive(
-	ctx context.Context, read Request, query *tool.Query, conclusive time.Time,
+	ctx context.Context, read Request, accountID string, query *tool.Query, conclusive time.Time,
 ) (*actions.Settlement, error) {
 	for {
 		wait := time.Until(conclusive)
 		response, err := b.Call(ctx, read)
-		if err != nil {
+		if err != nil || response.accountID != accountID {
 			return nil, err
 		}
 

@@ -90,11 +90,14 @@ func notListed(name string, err error) *tool.Error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return refusal(tool.Timeout, "%s was not called within the call_timeout limit: %v", name, err)
 	}
-	kind := tool.Failed
+	return refusal(kindOfUnlisted(err), "%s was not called: %v", name, err)
+}
+
+func kindOfUnlisted(err error) tool.Kind {
 	if tool.NeedsSignIn(err) != nil {
-		kind = tool.SignInRequired
+		return tool.SignInRequired
 	}
-	return refusal(kind, "%s was not called: %v", name, err)
+	return tool.Failed
 }
 
 // authorize refuses a tool that the owner hides, or that the caller's roles do not admit.

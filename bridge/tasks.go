@@ -13,6 +13,9 @@ import (
 // ErrTaskPending matches an error from [Bridge.AwaitTask] which says that asking again later may give the outcome.
 var ErrTaskPending = errors.New("the task has not ended")
 
+// SettledByTask is the SettledBy of a row that [Bridge.AwaitTask] has settled.
+const SettledByTask = "asking for its task"
+
 // AwaitTask asks what has become of the task that an unknown row's call started, for as long as a call may take. It
 // never calls the tool. It records the outcome if the server gives one, and otherwise leaves the row unknown.
 func (b *Bridge) AwaitTask(ctx context.Context, request Request, approval Approval, task string) error {
@@ -38,11 +41,13 @@ func (b *Bridge) AwaitTask(ctx context.Context, request Request, approval Approv
 	record := response.Record
 	record.Event = audit.Settlement
 	record.Outcome = string(status)
-	record.Reason = "settled by asking for its task"
+	record.Reason = "settled by " + SettledByTask
 	record.ActionID = approval.ActionID
 	record.Rows = strconv.Itoa(approval.Number)
 	record.Digest = approval.Digest
-	return approval.Ledger.Record(context.WithoutCancel(ctx), outcomeOf(status, response), record)
+	outcome := outcomeOf(status, response)
+	outcome.SettledBy = SettledByTask
+	return approval.Ledger.Record(context.WithoutCancel(ctx), outcome, record)
 }
 
 // askForTask takes the place of sending, for a row that has been sent. Another destination would know nothing of it.

@@ -233,6 +233,53 @@ func TestAnotherAccountVoidsApprovals(t *testing.T) {
 	}
 }
 
+func TestAReplacedSignInIsRevokedAndARefusedOneEnds(t *testing.T) {
+	f := startTeam(t, "", "")
+	f.p.Set(mock.ProtectedOptions{IsTerse: true})
+	f.login("ann", "ann")
+	f.login("ann", "other")
+	equal(t, len(f.p.Tokens("refresh")), 1)
+	report := f.runAs("ann", sendOne, host.AwaitingApproval)
+
+	f.p.End("access", "refresh")
+	contains(t, f.runAs("ann", whoAmI, host.Failed).Error.Message, "SignInRequired")
+	f.restart()
+	review, err := f.as("lead").Review(t.Context(), report.Action.ID)
+	f.check(err)
+	contains(t, review.ToolWarnings("mcp:p:send"), "until someone signs in")
+}
+
+func TestAnotherAccountDoesNotAnswerAQuery(t *testing.T) {
+	f := startTeam(t, "call_timeout: 1s, tools: {send: {queryable: "+
+		"{meta: key, tool: find, arguments: {key: $arguments.to}, happened: found, after: 2s}}}", "")
+	f.login("ann", "ann")
+	report := f.approved(sendOne)
+	asked := make(chan struct{}, 2)
+	f.p.Of("ann").OnCall(func(c mock.Call) bool {
+		if c.Name == "find" {
+			asked <- struct{}{}
+		}
+		return c.Name != "send"
+	})
+	var switching sync.WaitGroup
+	switching.Go(func() {
+		<-asked
+		f.login("ann", "other")
+	})
+	f.wantRows(f.resume(report, host.AwaitingResolution), "unknown")
+	switching.Wait()
+}
+
+func TestTheAuthorizationServerOfThePythonSDK(t *testing.T) {
+	origin := servePython(t, "accounts.py", "mcp, uvicorn")
+	f := start(t, fmt.Sprintf("  p: {url: %s/mcp, allow_addresses: *lo, trust_annotations: true}\nsecrets: {key_file: key}", origin))
+	page, err := f.BeginLogin(t.Context(), "p", loopback, "witness")
+	f.check(err)
+	_, err = f.FinishLogin(t.Context(), "p", "witness", mock.SignIn(t, page, "").Query())
+	f.check(err)
+	equal(t, string(f.run(`[call_tool("mcp:p:spend_token") for _ in "ab"]`, host.Completed).Result), `["spent","spent"]`)
+}
+
 func TestATokenIsRenewedOnceAndAnOutageEndsNothing(t *testing.T) {
 	f := startTeam(t, "", "")
 	f.login("ann", "ann")

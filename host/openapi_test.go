@@ -22,9 +22,9 @@ import (
 	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
-// startFastAPI returns the URL of a real service, which lasts as long as the test.
-func startFastAPI(t *testing.T) string {
-	service := exec.CommandContext(t.Context(), programs.Python(t, "fastapi, uvicorn"), "../testdata/programs/billing.py")
+// servePython returns the URL of a program that needs some modules, and lasts as long as the test.
+func servePython(t *testing.T, program, modules string) string {
+	service := exec.CommandContext(t.Context(), programs.Python(t, modules), "../testdata/programs/"+program)
 	service.Stderr = os.Stderr
 	stdout, err := service.StdoutPipe()
 	if err == nil {
@@ -113,7 +113,7 @@ func (f *fixture) requestsOf(report *host.Report) (requests []string) {
 }
 
 func TestAFastAPIServiceWorksFromItsOwnDescription(t *testing.T) {
-	url := startFastAPI(t)
+	url := servePython(t, "billing.py", "fastapi, uvicorn")
 	f := start(t, openAPIConfig(url+"/openapi.json", url, "trust_annotations: true, headers: {X-Api-Key: key-of-the-owner}"))
 	equal(t, f.inspectAPI().Warnings, nil)
 	equal(t, f.found("mark an invoice as paid")[0], "http:api:update_invoice")

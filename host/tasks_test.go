@@ -33,6 +33,7 @@ func TestARowIsSettledByAskingForItsTask(t *testing.T) {
 	}{
 		"well":      {host.Completed, "succeeded", `{"id":7}`},
 		"refused":   {host.Failed, "failed", "not today"},
+		"emptied":   {host.AwaitingResolution, "unknown", ""},
 		"crashed":   {host.AwaitingResolution, "unknown", ""},
 		"forgotten": {host.AwaitingResolution, "unknown", ""},
 	} {
@@ -42,11 +43,13 @@ func TestARowIsSettledByAskingForItsTask(t *testing.T) {
 			report := f.approve(f.run(job, host.AwaitingApproval), host.Running)
 			contains(t, report.Warning, "row 1 is a task at its server")
 			f.wantRows(report, "unknown")
+			contains(t, f.action(report).States[0].TaskWarning(), "may still finish")
 
 			f.restart(yaml)
 			f.run(fmt.Sprintf(`call_tool("mcp:t:finish", {"how": %q})`, how), host.Completed)
 			report = f.resume(report, want.status)
 			f.wantRows(report, want.row)
+			equal(t, f.action(report).States[0].SettledBy == "asking for its task", want.row != "unknown")
 			contains(t, fmt.Sprint(string(report.Result), report.Error), want.text)
 			equal(t, string(f.run(`len(call_tool("mcp:t:statuses"))`, host.Completed).Result), "1")
 		})

@@ -38,6 +38,8 @@ type Protected struct {
 type ProtectedOptions struct {
 	// IsOpaque leaves out the ID token, IsLasting the refresh token, and IsDown answers 503 for tokens.
 	IsOpaque, IsLasting, IsDown bool
+	// IsTerse refuses a token with a bare 401.
+	IsTerse bool
 	// IsOptional serves those who have no token as the person "anyone".
 	IsOptional bool
 	// WriteScope, if set, is needed for the tool send.
@@ -196,6 +198,10 @@ func (p *Protected) token(w http.ResponseWriter, form url.Values) {
 		payload, _ := base64.RawURLEncoding.DecodeString(jwt[1])
 		isValid = json.Unmarshal(payload, &claims) == nil
 		g.person = claims.Sub
+	}
+	if !isValid && p.options.IsTerse {
+		w.WriteHeader(http.StatusUnauthorized)
+		return
 	}
 	if !isValid {
 		writeJSON(w, http.StatusBadRequest, map[string]any{"error": "invalid_grant", "error_description": "not " + given}, nil)

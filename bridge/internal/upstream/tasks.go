@@ -182,12 +182,21 @@ func (s *Server) taskResult(ctx context.Context, state taskState, isRead bool) (
 	}
 	var asked questions
 	result, failure := s.askOfTask(ctx, getTaskResult, state.taskHandle, &asked)
+	if failure == nil && wantsInput {
+		state, failure = s.taskState(ctx, state.taskHandle)
+	}
+	said := fmt.Sprintf("%.8000q", state.StatusMessage)
 	if failure == nil {
-		value, failure := toValue(result, isRead)
-		return value, asked.addTo(failure)
+		// A task that has failed or been cancelled may have a result all the same, which must not pass for a success.
+		var verdict struct{ IsError bool }
+		if state.Status == "completed" || json.Unmarshal(result, &verdict) == nil && verdict.IsError {
+			value, failure := toValue(result, isRead)
+			return value, asked.addTo(failure)
+		}
+		return tool.Value{}, asked.addTo(tool.Errorf(tool.Failed, tool.Uncertain,
+			"server %s left its task %.20q, with the message %s", s.config.Name, state.Status, said))
 	}
 
-	said := fmt.Sprintf("%.8000q", state.StatusMessage)
 	if wantsInput {
 		return tool.Value{}, tool.Errorf(tool.Failed, tool.Uncertain, "server %s has not finished its task: %s",
 			s.config.Name, cannotAnswer(append(asked, said)))

@@ -22,6 +22,7 @@ const FlowLife = 10 * time.Minute
 
 const (
 	discoveryTime  = 30 * time.Second
+	retireTime     = 5 * time.Second
 	maxAccountName = 200
 )
 
@@ -49,8 +50,9 @@ func (s *Server) Begin(ctx context.Context, holder store.Holder, base, witness s
 		request.Document = base + DocumentPath(s.Segment())
 	}
 	none := &web.Challenge{}
+	_, present := s.presentGrant(ctx, holder) // whose scopes the next must not lose
 	request.MoreScopes = oauth.Union(
-		cmp.Or(request.Known, none).Scopes, cmp.Or(s.challenge(ctx, holder), none).Scopes, s.scopesSoFar(ctx, holder))
+		cmp.Or(request.Known, none).Scopes, cmp.Or(s.challenge(ctx, holder), none).Scopes, present.Scopes)
 
 	asking, cancel := context.WithTimeout(ctx, discoveryTime)
 	defer cancel()
@@ -65,13 +67,14 @@ func (s *Server) Begin(ctx context.Context, holder store.Holder, base, witness s
 	return page, s.Store.BeginFlow(ctx, holder, actions.Digest([]byte(request.State)), FlowLife, sealed)
 }
 
-// scopesSoFar returns those of a holder's present sign-in, which the next must not lose.
-func (s *Server) scopesSoFar(ctx context.Context, holder store.Holder) []string {
+// presentGrant returns a holder's sign-in and its grant. Both are zero if there is none that can be read.
+func (s *Server) presentGrant(ctx context.Context, holder store.Holder) (store.SignIn, oauth.Grant) {
 	var grant oauth.Grant
-	if signIn, _ := s.SignIn(ctx, holder); signIn.ID != "" { // an error only loses them
-		_ = s.open(grantName(signIn), signIn.Sealed, &grant)
+	signIn, err := s.SignIn(ctx, holder)
+	if err != nil || signIn.ID == "" || s.open(grantName(signIn), signIn.Sealed, &grant) != nil {
+		return store.SignIn{}, oauth.Grant{}
 	}
-	return grant.Scopes
+	return signIn, grant
 }
 
 func (s *Server) failure(cause error) error {
@@ -105,8 +108,31 @@ func (s *Server) Finish(
 		return store.SignIn{}, err
 	}
 	s.demand().isKnown.Store(true)
-	return signIn, s.Store.SetSignIn(context.WithoutCancel(ctx), signIn, record(signIn.AccountName))
+	ctx = context.WithoutCancel(ctx)
+	replaced, replacedGrant := s.presentGrant(ctx, holder)
+	if err := s.Store.SetSignIn(ctx, signIn, record(signIn.AccountName)); err != nil {
+		return store.SignIn{}, err
+	}
+	if replaced.ID != "" && !replaced.Expired {
+		s.retire(ctx, replaced, replacedGrant)
+	}
+	return signIn, nil
 }
+
+// retire revokes the tokens of a sign-in that is no longer stored. It leaves them if the present sign-in may have the
+// same client and account, since some servers would revoke its tokens too.
+func (s *Server) retire(ctx context.Context, old store.SignIn, oldGrant oauth.Grant) {
+	present, grant := s.presentGrant(ctx, old.Holder)
+	isOtherAccount := isAccountKnown(old) && isAccountKnown(present) && old.Account != present.Account
+	if grant.Client.ID == oldGrant.Client.ID && !isOtherAccount {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, retireTime)
+	defer cancel()
+	_ = s.OAuth.Revoke(ctx, oldGrant) // nobody has the tokens any more
+}
+
+func isAccountKnown(signIn store.SignIn) bool { return signIn.Account != actions.Digest([]byte(signIn.ID)) }
 
 func (s *Server) accountName(signIn store.SignIn, person oauth.Person) string {
 	name := strings.ReplaceAll(actions.Clip(person.Name, maxAccountName), "\x00", "\ufffd")

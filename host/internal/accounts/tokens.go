@@ -106,7 +106,9 @@ func (t *tokens) complete(pending *pendingGrant, refused string) {
 	}
 	t.current = pending.grant
 	t.latest = append(t.latest, pending.grant.Access, pending.grant.Refresh)
-	t.latest = t.latest[max(len(t.latest)-maxRecent, 0):]
+	if len(t.latest) > maxRecent { // the first pair stays, since a server may keep the token that a session began with
+		t.latest = slices.Delete(t.latest, 2, 4)
+	}
 }
 
 func (t *tokens) recent() []string {
@@ -179,12 +181,13 @@ func (s *Server) renew(ctx context.Context, signIn store.SignIn, old oauth.Grant
 	case err != nil:
 		return oauth.Grant{}, errors.New("its new token could not be stored")
 	case !stored:
+		s.retire(ctx, signIn, renewed)
 		return oauth.Grant{}, errors.New("its sign-in changed while its token was being renewed")
 	}
 	return renewed, nil
 }
 
-// exchange trades a holder's latest JWT for a token, which is kept in memory alone.
+// exchange trades a holder's stored JWT for a token, which is kept in memory alone.
 func (s *Server) exchange(ctx context.Context, holder store.Holder) (oauth.Grant, error) {
 	sealed, _, err := s.Store.SubjectToken(ctx, holder.Identity)
 	switch {

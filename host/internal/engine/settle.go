@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
@@ -22,7 +23,8 @@ const (
 const queryPrefix = "the query "
 
 func isSettledByPerson(state actions.State) bool {
-	return state.SettledBy != "" && !strings.HasPrefix(state.SettledBy, queryPrefix)
+	isByHost := strings.HasPrefix(state.SettledBy, queryPrefix) || state.SettledBy == bridge.SettledByTask
+	return state.SettledBy != "" && !isByHost
 }
 
 // settle finds the outcome of an unknown row, if its call became a task, or if the owner has declared its tool

@@ -10,7 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
-// The ways in which a client proves itself at a token endpoint.
+// The ways in which a client proves itself at a token endpoint. The form is preferred to the header, since the Python
+// SDK's server offers both and reads the client's id from the form alone.
 const (
 	noSecret       = "none"
 	secretInHeader = "client_secret_basic"
@@ -48,8 +49,7 @@ func (s Server) client(ctx context.Context, d discovery, request Request, scopes
 	methods := d.TokenEndpointAuthMethodsSupported
 	switch {
 	case client.ID != "":
-		takesBasic := len(methods) == 0 || slices.Contains(methods, secretInHeader)
-		client.SendsBasic = s.Settings.ClientSecret != "" && takesBasic
+		client.SendsBasic = s.Settings.ClientSecret != "" && !slices.Contains(methods, secretInForm)
 		return client, nil
 	case d.RegistrationEndpoint != "":
 		return s.register(ctx, d, client, request.Redirect, scopes)
@@ -71,7 +71,7 @@ func (s Server) register(
 ) (Client, error) {
 	metadata := Metadata(redirect)
 	metadata.Scope = strings.Join(scopes, " ")
-	for _, method := range []string{noSecret, secretInHeader, secretInForm} {
+	for _, method := range []string{noSecret, secretInForm, secretInHeader} {
 		if slices.Contains(d.TokenEndpointAuthMethodsSupported, method) {
 			metadata.TokenEndpointAuthMethod = method
 			break

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -125,8 +124,10 @@ func (s Server) explain(err error, client Client, params url.Values) error {
 	err = fmt.Errorf("its authorization server refused a token: %.300q", why)
 
 	isOverloaded := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
-	mayPass := isOverloaded || slices.Contains([]string{"", "server_error", "temporarily_unavailable"}, code)
-	isOwnersFault := code == "invalid_client" && s.isConfigured(client) // a wrong secret must not sign everyone out
+	isRefused := code != "" || status == http.StatusBadRequest || status == http.StatusUnauthorized
+	mayPass := isOverloaded || !isRefused || code == "server_error" || code == "temporarily_unavailable"
+	mayBeClients := code == "invalid_client" || code == "" && status == http.StatusUnauthorized
+	isOwnersFault := mayBeClients && s.isConfigured(client) // a wrong secret must not sign everyone out
 	if mayPass || isOwnersFault {
 		return err
 	}

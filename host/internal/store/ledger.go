@@ -124,10 +124,11 @@ func (l *Ledger) NoteTask(ctx context.Context, handle string) {
 
 // Record implements [bridge.Ledger]. The outcome of a claimed row is stored even if its run has been cancelled.
 func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audit.Record) error {
-	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope, Task: l.Row.Task}
+	done := Row{State: l.Row.State, Binary: outcome.Value.Binary, Envelope: outcome.Value.Envelope}
 	done.Status = outcome.Status
 	done.Result = outcome.Value.JSON
 	done.Note = outcome.Omitted
+	done.SettledBy = outcome.SettledBy
 	if outcome.Err != nil {
 		done.ErrorKind = outcome.Err.Kind
 		done.Note = outcome.Err.Message

@@ -15,18 +15,17 @@ type Row struct {
 	ErrorKind tool.Kind
 	Binary    []int
 	Envelope  tool.Envelope
-	// Task is the handle of the task that its call has become at its server, if any.
-	Task string
 }
 
 const stateColumnNames = `
 	status, note, decided_by, decided_at, digest, keep_going, attempts,
-	started_at, finished_at, settled_by, votes, as_shown, turned_away`
+	started_at, finished_at, settled_by, votes, as_shown, turned_away, task`
 
 func stateColumns(s *actions.State) []any {
 	return []any{
 		&s.Status, &s.Note, &s.DecidedBy, millis{&s.DecidedAt}, &s.Digest, &s.KeepGoing, &s.Attempts,
 		millis{&s.StartedAt}, millis{&s.FinishedAt}, &s.SettledBy, asJSON{&s.Votes}, &s.AsShown, &s.TurnedAway,
+		&s.Task,
 	}
 }
 
@@ -38,9 +37,9 @@ func (s *Store) Row(ctx context.Context, actionID string, n int) (r Row, err err
 
 func (t *tx) row(actionID string, n int) (r Row) {
 	into := append(stateColumns(&r.State),
-		&r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, &r.Task, (*[]byte)(&r.Result))
+		&r.ErrorKind, asJSON{&r.Binary}, asJSON{&r.Envelope}, (*[]byte)(&r.Result))
 	found := t.query(`
-		SELECT `+stateColumnNames+`, error_kind, binary_items, envelope, task, result
+		SELECT `+stateColumnNames+`, error_kind, binary_items, envelope, result
 		FROM action_rows
 		WHERE action_id = $1 AND n = $2`,
 		actionID, n,

@@ -16,6 +16,7 @@ const text = (value, isError) => ({ content: [{ type: "text", text: JSON.stringi
 const endings = {
   well: (id) => taskStore.storeTaskResult(id, "completed", text({ id: 7 })),
   refused: (id) => taskStore.storeTaskResult(id, "failed", text("not today", true)),
+  emptied: (id) => taskStore.storeTaskResult(id, "failed", { content: [] }),
   crashed: (id) => taskStore.updateTaskStatus(id, "failed", "a bug"),
   asking: (id) => taskStore.updateTaskStatus(id, "input_required", "Which branch?"),
   forgotten: () => taskStore.cleanup(),

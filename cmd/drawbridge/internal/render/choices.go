@@ -18,6 +18,9 @@ func Choices(w io.Writer, a *host.Review, program string) {
 	}
 	if unknown := a.RowsWith(actions.Unknown); unknown != nil {
 		n := unknown[0]
+		if warning := a.States[n-1].TaskWarning(); warning != "" {
+			fmt.Fprintf(w, "\n%s\n", warning)
+		}
 		fmt.Fprintf(w, "\nRow %d may or may not have taken effect. Check at its server, then run one of:\n", n)
 		fmt.Fprintf(w, "  %s actions resolve %s --row %d --succeeded\n", program, a.ID, n)
 		fmt.Fprintf(w, "  %s actions resolve %s --row %d --failed\n", program, a.ID, n)
