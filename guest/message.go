@@ -87,6 +87,20 @@ type Exit struct {
 	Line      int
 	// Outlook is nil unless the guest has been given a placeholder.
 	Outlook *Outlook
+	Images  []Image
+}
+
+// An [Exit] has at most MaxImages, each of at most MaxImageSize bytes.
+const (
+	MaxImages    = 6
+	MaxImageSize = 1 << 20
+)
+
+// An Image is a chart that the script has saved or shown.
+type Image struct {
+	// Name is that of the file that it was saved as, if any.
+	Name string
+	PNG  []byte
 }
 
 // An Outlook is the rest of how a look-ahead ended.

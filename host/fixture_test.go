@@ -48,9 +48,16 @@ type fixture struct {
 // The alias *lo allows loopback addresses.
 func start(t testing.TB, yaml string) *fixture {
 	t.Helper()
+	f := prepare(t)
+	f.open(yaml)
+	return f
+}
+
+// prepare returns a fixture that has no host yet.
+func prepare(t testing.TB) *fixture {
+	t.Helper()
 	f := &fixture{TB: t, server: mock.New(), dir: t.TempDir(), state: programs.State(t)}
 	f.url = f.server.Listen(t)
-	f.open(yaml)
 	return f
 }
 
@@ -97,8 +104,10 @@ func (f *fixture) open(yaml string) {
 	f.Helper()
 	cfg, err := config.Load(f.configure(yaml))
 	f.check(err)
-	f.options.Sandbox, err = python()
-	f.check(err)
+	if f.options.Sandbox == nil {
+		f.options.Sandbox, err = python()
+		f.check(err)
+	}
 	h, err := host.Open(f.Context(), cfg, f.options)
 	f.check(err)
 	f.Cleanup(func() { f.check(h.Close()) })

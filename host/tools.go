@@ -45,5 +45,5 @@ func (s *Session) Accept(ctx context.Context, name, digest string) error {
 	return s.parts.Discovery.Accept(ctx, s.actor, name, digest)
 }
 
-// Packages names the owner's libraries that scripts can import.
+// Packages names what scripts can import besides the standard library.
 func (s *Session) Packages() []string { return s.parts.Packages }

@@ -119,6 +119,8 @@ type (
 	Thread = store.Thread
 	// ThreadContents are a thread and its files.
 	ThreadContents = threads.Contents
+	// An Image is a chart in a [Report].
+	Image = store.Image
 	// A ThreadReport is what a run has done to its thread.
 	ThreadReport = store.ThreadReport
 	// A FileInfo is a file of a thread.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,13 +16,17 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox/internal/interpreter"
 )
 
-// bundleName is the file name of a bundle that is used because it lies beside the program.
-const bundleName = "drawbridge-python.zip"
+// The file names of the bundles that a release archive has beside the program.
+const (
+	shippedFile     = "drawbridge-python.zip"
+	shippedDataFile = "drawbridge-python-data.zip"
+)
 
 // The names of the interpreters that need no installing.
 const (
-	NPM     = "npm"     // the one that is fetched with npm
-	shipped = "shipped" // the bundle beside the program
+	NPM         = "npm"     // the one that is fetched with npm
+	shipped     = "shipped" // the bundle beside the program
+	shippedData = "data"    // the data bundle beside the program
 )
 
 // An Interpreter is a build of CPython that a sandbox can use.
@@ -32,6 +37,8 @@ type Interpreter struct {
 	// Version and Flags are empty for a .wasm file of the owner's.
 	Version string `json:"version,omitempty"`
 	Flags   string `json:"flags,omitempty"`
+	// Packages has the version of each package that comes with it, by the name that imports it.
+	Packages map[string]string `json:"packages,omitempty"`
 	// Problem says why a bundle cannot be opened.
 	Problem string `json:"problem,omitempty"`
 	// InUse says why [Open] takes this interpreter. It is empty for all the others.
@@ -48,7 +55,7 @@ func (o Options) selectionFile() string { return filepath.Join(o.bundleDir(), "s
 // their versions and flags are left empty.
 func (o Options) available() []Interpreter {
 	var all []Interpreter
-	if path, found := shippedBundle(); found {
+	if path, found := shippedBundle(shippedFile); found {
 		all = append(all, Interpreter{Name: shipped, Path: path})
 	}
 	all = append(all, Interpreter{
@@ -57,6 +64,9 @@ func (o Options) available() []Interpreter {
 		Version: interpreter.Version,
 		Flags:   "-O0",
 	})
+	if path, found := shippedBundle(shippedDataFile); found {
+		all = append(all, Interpreter{Name: shippedData, Path: path})
+	}
 	installed, _ := os.ReadDir(o.bundleDir()) // there may be none
 	for _, entry := range installed {
 		if name, isBundle := strings.CutSuffix(entry.Name(), ".zip"); isBundle {
@@ -67,13 +77,13 @@ func (o Options) available() []Interpreter {
 }
 
 // shippedBundle looks for a bundle beside the running program.
-func shippedBundle() (path string, found bool) {
+func shippedBundle(file string) (path string, found bool) {
 	self, _ := os.Executable() // if this fails, nothing is found
 	self, err := filepath.EvalSymlinks(self)
 	if err != nil {
 		return "", false
 	}
-	path = filepath.Join(filepath.Dir(self), bundleName)
+	path = filepath.Join(filepath.Dir(self), file)
 	_, err = os.Stat(path)
 	return path, err == nil
 }
@@ -116,18 +126,40 @@ func Interpreters(opts Options) ([]Interpreter, error) {
 	others := slices.DeleteFunc(opts.available(), func(i Interpreter) bool { return i.Path == chosen.Path })
 	all := append([]Interpreter{chosen}, others...)
 	for i := range all {
-		if !all[i].IsBundle() {
-			continue
-		}
-		bundle, err := interpreter.OpenBundle(all[i].Path)
-		if err != nil {
-			all[i].Problem = err.Error()
-			continue
-		}
-		all[i].Version, all[i].Flags = bundle.Version, bundle.Flags
-		bundle.Close()
+		all[i].describe()
 	}
 	return all, nil
+}
+
+// describe fills in what a bundle says of itself.
+func (i *Interpreter) describe() {
+	if !i.IsBundle() {
+		return
+	}
+	bundle, err := interpreter.OpenBundle(i.Path)
+	if err != nil {
+		i.Problem = err.Error()
+		return
+	}
+	defer bundle.Close()
+	i.Version, i.Flags, i.Packages = bundle.Version, bundle.Flags, bundle.Packages
+}
+
+// Packages names what scripts can import besides the standard library: the interpreter's packages, and then the owner's.
+// An interpreter that cannot be used has none, and [Open] says why.
+func Packages(opts Options) ([]string, error) {
+	owners, err := opts.Libraries.Names()
+	if err != nil {
+		return nil, err
+	}
+	var chosen Interpreter
+	opts.Progress = nil // Open tells of the choice
+	if opts.setDefaults() == nil {
+		chosen = opts.choose()
+		chosen.describe()
+	}
+	owners = slices.DeleteFunc(owners, func(name string) bool { return chosen.Packages[name] != "" })
+	return slices.Concat(slices.Sorted(maps.Keys(chosen.Packages)), owners), nil
 }
 
 var notInName = regexp.MustCompile(`[^\w.]`)
@@ -167,6 +199,9 @@ func Install(ctx context.Context, opts Options, path string) (name string, err e
 		return "", err
 	}
 	name = fmt.Sprintf("%.20s-%.8s", notInName.ReplaceAllString(bundle.Version, ""), bundle.Digest)
+	if bundle.Packages != nil {
+		name = shippedData + "-" + name
+	}
 	return name, atomic.WriteFile(filepath.Join(opts.bundleDir(), name+".zip"), file)
 }
 

@@ -23,11 +23,15 @@ import (
 // the file's layout do. Changes to the guest's Python are noticed without it.
 const imageVersion = 4
 
-// Offsets in CPython's objects on wasm32. They are part of its stable ABI.
+// Offsets in CPython's objects, counted in pointers. They are part of its stable ABI.
 const (
-	offsetObjectType = 4
-	offsetTypeCall   = 64
+	offsetObjectType = 1
+	offsetTypeCall   = 16
 )
+
+// maxCountedImage is the most of a start image that counts toward the memory limit. All runs share the image, and one
+// that uses none of the preloaded libraries should lose nothing to them.
+const maxCountedImage = 32 << 20
 
 // An image is an interpreter that has started and imported its modules.
 //
@@ -55,6 +59,9 @@ func imageName(interpreter string, s *system) string {
 }
 
 func (img *image) id() string { return fmt.Sprintf("%d-%x", imageVersion, img.Digest) }
+
+// uncounted is how many of the image's bytes do not count toward the memory limit.
+func (img *image) uncounted() int64 { return max(int64(len(img.memory))-maxCountedImage, 0) }
 
 // loadImage returns nil if the file is absent or damaged.
 func loadImage(path string) *image {
@@ -101,6 +108,9 @@ var bootLimits = Limits{
 	Result: 1,
 }
 
+// bootTime is what the clock says meanwhile. A zip file can hold it, as it cannot hold 1970.
+var bootTime = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
 // errImageTaken stops a boot that has succeeded.
 var errImageTaken = errors.New("the start image was taken")
 
@@ -114,7 +124,7 @@ func (w *bootWorld) Now() (wall, monotonic int64, err error) {
 	if w.ready != nil {
 		return 0, 0, errImageTaken
 	}
-	return 0, 0, nil
+	return bootTime.UnixNano(), 0, nil
 }
 
 func (*bootWorld) Sleep(context.Context, *Meter, time.Duration) error { return nil }
@@ -156,8 +166,9 @@ func (s *Sandbox) buildImage(ctx context.Context, module *rewrite.Module) (*imag
 	img := &image{code: module.Code, memory: bytes.Clone(in.memory.current[:mem.Size()])}
 	img.Entry = ready.Entry
 	img.NoArguments = ready.NoArguments
-	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType)
-	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall)
+	_, pointerSize := in.pointer()
+	functionType, _ := mem.ReadUint32Le(img.Entry + offsetObjectType*pointerSize)
+	img.CallSlot, _ = mem.ReadUint32Le(functionType + offsetTypeCall*pointerSize)
 	sum := sha256.Sum256(fmt.Append(nil, sha256.Sum256(img.code), sha256.Sum256(img.memory), s.system.digest))
 	copy(img.Digest[:], sum[:])
 	return img, nil

@@ -37,6 +37,9 @@ type instance struct {
 	quota   memfs.Quota
 	random  rand.ChaCha8
 
+	// uncounted is how many bytes of its memory do not count toward the limit.
+	uncounted int64
+
 	calls   map[string]api.GoModuleFunction // wazero's WASI
 	mounts  []xsys.FS
 	devices *memfs.Fixed // /dev
@@ -109,8 +112,10 @@ func (s *Sandbox) instantiate(m machine, boot bool) (*instance, error) {
 func (in *instance) prepare(img *image) {
 	in.global(rewrite.StackFloor).Set(uint64(len(img.memory)))
 	in.global(rewrite.StackPointer).Set(uint64(len(img.memory) + stackSize))
-	const i32 = api.ValueTypeI32
-	in.entry = table.LookupFunction(in.wasm, 0, img.CallSlot, []api.ValueType{i32, i32, i32}, []api.ValueType{i32})
+	pointer, _ := in.pointer()
+	parameters, results := []api.ValueType{pointer, pointer, pointer}, []api.ValueType{pointer}
+	in.entry = table.LookupFunction(in.wasm, 0, img.CallSlot, parameters, results)
+	in.uncounted = img.uncounted()
 }
 
 // bind gives the instance its job.
@@ -120,7 +125,7 @@ func (in *instance) bind(ctx context.Context, job Job) {
 	in.random.Seed(job.Seed)
 	in.frames.MaxSize = job.Limits.Result + frameOverhead
 
-	in.memory.limit = job.Limits.Memory
+	in.memory.limit = job.Limits.Memory + in.uncounted
 	in.memory.full = func() { in.stop(job.Limits.memoryError()) }
 
 	in.quota.Limit = job.Limits.Files

@@ -13,7 +13,7 @@ type Limits struct {
 	Wall time.Duration // elapsed time
 
 	// Sizes, in bytes.
-	Memory int64 // the interpreter's memory, its start image included
+	Memory int64 // the interpreter's memory, with up to 32 MiB of its start image
 	Output int64 // what is kept of stdout, and of stderr
 	Files  int64 // /tmp and /thread
 	Result int64 // one message from the guest: a batch of calls, or the script's result

@@ -9,6 +9,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/drawbridge/drawbridge/sandbox/internal/region"
+	"github.com/drawbridge/drawbridge/sandbox/internal/rewrite"
 )
 
 // A machine is the interpreter's code on a memory. It serves one run after another, since filling its table takes
@@ -47,6 +48,14 @@ func (s *Sandbox) newMachine(image *region.Image) (machine, error) {
 
 func (m machine) global(name string) api.MutableGlobal {
 	return m.wasm.ExportedGlobal(name).(api.MutableGlobal)
+}
+
+// pointer returns the type and size of the interpreter's pointers. Its memory is within 4 GiB whichever they are.
+func (m machine) pointer() (api.ValueType, uint32) {
+	if m.global(rewrite.StackPointer).Type() == api.ValueTypeI64 {
+		return api.ValueTypeI64, 8
+	}
+	return api.ValueTypeI32, 4
 }
 
 func (m machine) release() {

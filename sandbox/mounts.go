@@ -133,7 +133,11 @@ func (in *instance) mount(s *system, devices map[string]io.Writer) wazero.FSConf
 	return config
 }
 
+// lookupZone gives a zone's file. The file "names" lists the zones.
 func lookupZone(name string) ([]byte, io.Writer, bool) {
+	if name == "names" {
+		return zones.Names, nil, true
+	}
 	content, ok := zones.File(name)
 	return content, nil, ok
 }

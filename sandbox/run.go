@@ -65,7 +65,7 @@ func (exited) Error() string { return "the script has ended" }
 // there is an error, which is a [*LimitError], a [*CrashError], [ErrVariables], the cause of ctx
 // or an error from the World or the Turn.
 func (s *Sandbox) Run(ctx context.Context, job Job) (Result, error) {
-	if int64(len(s.image.memory)+stackSize) > job.Limits.Memory {
+	if int64(len(s.image.memory)+stackSize)-s.image.uncounted() > job.Limits.Memory {
 		return Result{}, SizeLimit("memory", job.Limits.Memory,
 			"Python itself needs more than that; raise the limit")
 	}
@@ -163,7 +163,7 @@ func (in *instance) answer(calls []guest.Call) {
 
 func (in *instance) progress() Progress {
 	usage := Usage{
-		Memory: int64(len(in.memory.current)),
+		Memory: int64(len(in.memory.current)) - in.uncounted,
 		Output: in.stdout.size + in.stderr.size,
 		Files:  in.quota.Peak,
 	}

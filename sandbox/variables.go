@@ -141,7 +141,7 @@ func (in *instance) restore(turn *Turn, img *image) (err error) {
 	if header.Chunks != len(v.Chunks) || growth < 0 {
 		return ErrVariables
 	}
-	if header.Memory > in.job.Limits.Memory {
+	if header.Memory-in.uncounted > in.job.Limits.Memory {
 		return SizeLimit("memory", in.job.Limits.Memory,
 			"the thread's variables need more than that; raise the limit, or use another thread")
 	}

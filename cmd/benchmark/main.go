@@ -23,6 +23,7 @@ var files embed.FS
 
 var (
 	python = flag.String("python", "", "the `bundle` to measure, if not the interpreter in use")
+	data   = flag.String("data", "", "the data `bundle`, whose packages the native CPython must then have")
 	native = flag.String("native", "python3", "a native CPython of the same version")
 	only   = flag.String("only", "", "run only the benchmarks whose names match this `regexp`")
 )
@@ -61,6 +62,7 @@ var benchmarks = []struct {
 	{"parallel", (*bench).parallel},
 	{"json", (*bench).parsing},
 	{"cpu", (*bench).computing},
+	{"data", (*bench).dataWork},
 	{"cores", (*bench).cores},
 	{"process", (*bench).process},
 	{"replay", (*bench).replay},

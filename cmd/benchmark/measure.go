@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -15,6 +17,11 @@ func timed(work func()) side {
 		work()
 		return time.Since(began)
 	}
+}
+
+// nanoseconds reads a duration that a program has printed.
+func nanoseconds(printed string) time.Duration {
+	return time.Duration(must(strconv.Atoi(strings.TrimSpace(printed))))
 }
 
 func median(times []time.Duration) time.Duration {

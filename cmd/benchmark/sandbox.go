@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os/exec"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,20 +27,23 @@ func (w world) Call(context.Context, sandbox.Progress, []guest.Call) ([]guest.An
 }
 
 func inSandbox(s *sandbox.Sandbox, code string, w world) side {
+	return timed(func() { runIn(s, code, w) })
+}
+
+func runIn(s *sandbox.Sandbox, code string, w world) sandbox.Result {
 	limits := sandbox.Limits{
 		CPU:    time.Minute,
 		Wall:   time.Minute,
-		Memory: 512 << 20,
+		Memory: 1 << 30,
 		Output: 1 << 16,
 		Files:  1 << 20,
 		Result: 64 << 20,
 	}
-	return timed(func() {
-		result := must(s.Run(context.Background(), sandbox.Job{Code: code, Limits: limits, World: w}))
-		if result.Exit.How != guest.Returned {
-			panic(result.Exit.Traceback)
-		}
-	})
+	result := must(s.Run(context.Background(), sandbox.Job{Code: code, Limits: limits, World: w}))
+	if result.Exit.How != guest.Returned {
+		panic(result.Exit.Traceback)
+	}
+	return result
 }
 
 func (b *bench) start() {
@@ -173,8 +175,7 @@ func throughput(args []string) {
 func (b *bench) cores() {
 	on := func(cores string) side {
 		return func() time.Duration {
-			nanoseconds := output(exec.Command("taskset", "-c", cores, b.self, "throughput", "print(1)"))
-			return time.Duration(must(strconv.Atoi(nanoseconds)))
+			return nanoseconds(output(exec.Command("taskset", "-c", cores, b.self, "throughput", "print(1)")))
 		}
 	}
 	t := compare(5, on("0,1"), on("0"))

@@ -1,13 +1,20 @@
 #!/usr/bin/env bash
-# Prints the path of the tuned bundle, which it first builds unless the cache has one from this very recipe.
-set -euo pipefail
-recipe=$(cd "$(dirname "$0")" && pwd)
-cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/drawbridge-build
-bundle=$cache/python-$(cat "$recipe"/{fetch.sh,build.sh,pack.py} | sha256sum | cut -c1-12).zip
+# Usage: bundle.sh [data]
+#
+# Prints the path of the plain bundle or the data bundle. It first builds that, unless the cache has one from this very
+# recipe.
+source "$(dirname "$0")/common.sh"
+kind=${1:-plain}
+files=(sources.txt common.sh profile.sh libc.sh cpython.sh build.sh pack.py)
+case $kind in
+plain) minutes=ten ;;
+data) minutes=twenty && mapfile -t -O ${#files[@]} files < <(cd "$recipe" && find data -maxdepth 1 -type f | LC_ALL=C sort) ;;
+*) echo "usage: bundle.sh [data]" >&2 && exit 2 ;;
+esac
+
+bundle=$cache/python-$kind-$(digest "${files[@]}").zip
 if [[ ! -e $bundle ]]; then
-  echo "Building the interpreter; this takes about ten minutes." >&2
-  "$recipe/fetch.sh" "$cache/inputs" >&2
-  "$recipe/build.sh" "$cache/inputs" "$bundle" >&2
-  rm -rf "$cache/inputs/build"
+  echo "Building the $kind bundle; this takes about $minutes minutes." >&2
+  "$recipe/build.sh" "$kind" "$bundle" >&2
 fi
 echo "$bundle"

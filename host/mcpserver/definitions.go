@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -43,12 +44,19 @@ var readDocument = mcp.Tool{
 
 const onlyStandard = "the standard library only"
 
-// executePythonWith names the owner's packages.
+const dataWork = `
+A DataFrame as the result is a short table. A chart that you save or show comes back as an image.
+pd.read_csv(read_workspace_file("name", path)) opens a workspace's file; write_workspace_file("name", path, text_or_bytes) saves one.`
+
+// executePythonWith names the packages that scripts can import.
 func executePythonWith(packages []string) mcp.Tool {
 	definition := executePython
 	if packages != nil {
 		libraries := "the standard library and " + actions.Clip(strings.Join(packages, ", "), 1000)
 		definition.Description = strings.Replace(definition.Description, onlyStandard, libraries, 1)
+	}
+	if slices.Contains(packages, "matplotlib") {
+		definition.Description += dataWork
 	}
 	return definition
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -81,6 +82,11 @@ func resultOf(value any) (*mcp.CallToolResult, error) {
 	if result, isResult := value.(*mcp.CallToolResult); isResult {
 		return result, nil
 	}
+	var images []mcp.Content
+	report, isReport := value.(*host.Report)
+	if isReport {
+		value, images = separateImages(*report)
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -88,12 +94,21 @@ func resultOf(value any) (*mcp.CallToolResult, error) {
 		return nil, err
 	}
 	data := bytes.TrimSpace(text.Bytes())
-	report, isReport := value.(*host.Report)
 	return &mcp.CallToolResult{
 		IsError:           isReport && report.Status == host.Failed,
-		Content:           textContent(string(data)),
+		Content:           append(textContent(string(data)), images...),
 		StructuredContent: json.RawMessage(data),
 	}, nil
+}
+
+// separateImages moves the bytes of a report's images into blocks of their own, in the same order.
+func separateImages(report host.Report) (_ *host.Report, blocks []mcp.Content) {
+	report.Images = slices.Clone(report.Images)
+	for i, image := range report.Images {
+		blocks = append(blocks, &mcp.ImageContent{Data: image.PNG, MIMEType: "image/png"})
+		report.Images[i].PNG = nil
+	}
+	return &report, blocks
 }
 
 func textContent(text string) []mcp.Content { return []mcp.Content{&mcp.TextContent{Text: text}} }

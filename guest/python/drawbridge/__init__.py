@@ -15,6 +15,7 @@ from ._errors import (
     ToolNotFound,
     ToolTimeout,
 )
+from ._files import read_workspace_file, write_workspace_file
 from ._resources import list_resources, read_resource
 
 __all__ = [
@@ -31,5 +32,7 @@ __all__ = [
     "call_tools",
     "list_resources",
     "read_resource",
+    "read_workspace_file",
     "search_tools",
+    "write_workspace_file",
 ]

@@ -20,8 +20,10 @@ from . import (
     _advice,
     _ahead,
     _calls,
+    _charts,
     _compile,
     _concurrency,
+    _data,
     _ending,
     _failure,
     _retry,
@@ -71,6 +73,8 @@ def _execute() -> object:
 def _run() -> None:
     """Takes one script from the host, runs it and reports its end. The host calls this directly."""
     random.seed()
+    if _data.is_present:
+        _data.reseed()
     text, in_thread, amendments = _wire.receive()
     if amendments:
         _retry.load(amendments)
@@ -81,7 +85,7 @@ def _run() -> None:
     _source.text = _compile.tidy(text)
     try:
         try:
-            result = _values.encode_result(_execute())
+            result = _values.encode_result(_charts.shown(_execute()))
         finally:
             atexit._run_exitfuncs()
             if sys.stdout and not getattr(sys.stdout, "closed", True):
@@ -92,10 +96,16 @@ def _run() -> None:
     except BaseException as error:
         _failure.report(error)
     else:
-        _wire.finish("returned", result, outlook=_ending.summary() if _ahead.active else None)
+        outlook = _ending.summary() if _ahead.active else None
+        _wire.finish("returned", result, outlook=outlook, images=_charts.take())
     # Only a script of a thread gets here. Its result is freed first, so that it is not stored.
     result = b""
     _thread.end()
+
+
+def _available_timezones() -> set[str]:
+    with open("/zoneinfo/names") as names:
+        return set(names.read().split())
 
 
 def _rehearse() -> None:
@@ -116,8 +126,11 @@ def boot() -> None:
     for name in _PRELOAD:
         importlib.import_module(name)
     _concurrency.install()
-    _advice.install(packages)
+    _advice.install([*(_data.PACKAGES if _data.is_present else ()), *packages])
     zoneinfo.reset_tzpath(["/zoneinfo"])
+    vars(zoneinfo)["available_timezones"] = _available_timezones
+    if _data.is_present:
+        _data.preload()
     for name in preload:
         try:
             importlib.import_module(name)

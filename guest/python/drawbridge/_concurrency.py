@@ -1,4 +1,4 @@
-"""asyncio and ThreadPoolExecutor for an interpreter with no sockets and one thread."""
+"""asyncio and the pool executors for an interpreter with no sockets and one thread."""
 
 import asyncio
 import concurrent.futures
@@ -95,9 +95,29 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
         self._open = False
 
 
+class ProcessPoolExecutor(ThreadPoolExecutor):
+    def __init__(
+        self,
+        max_workers: int | None = None,
+        mp_context: object = None,
+        initializer: Callable[..., object] | None = None,
+        initargs: tuple[Any, ...] = (),
+        *,
+        max_tasks_per_child: int | None = None,
+    ) -> None:
+        super().__init__(max_workers, "", initializer, initargs)
+
+
+def _provide(module_name: str, *classes: type) -> None:
+    module = sys.modules[module_name] = ModuleType(module_name)
+    vars(module).update({kind.__name__: kind for kind in classes})
+    vars(concurrent.futures)[module_name.rpartition(".")[2]] = module
+
+
 def install() -> None:
     policy: Any = _Policy  # its stub declares child watchers, which WASI lacks
     asyncio.set_event_loop_policy(policy())
-    module = sys.modules["concurrent.futures.thread"] = ModuleType("concurrent.futures.thread")
-    for home in (module, concurrent.futures):
-        vars(home)["ThreadPoolExecutor"] = ThreadPoolExecutor
+    for kind, executor in {"Thread": ThreadPoolExecutor, "Process": ProcessPoolExecutor}.items():
+        broken = type(f"Broken{kind}Pool", (concurrent.futures.BrokenExecutor,), {})
+        _provide(f"concurrent.futures.{kind.lower()}", executor, broken)
+        vars(concurrent.futures)[executor.__name__] = executor

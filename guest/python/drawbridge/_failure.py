@@ -3,7 +3,7 @@
 import errno
 import traceback
 
-from . import _advice, _ahead, _ending, _references, _retry, _source, _thread, _wire
+from . import _advice, _ahead, _charts, _ending, _references, _retry, _source, _thread, _wire
 
 _MAX_MESSAGE = 4000
 _MAX_TRACEBACK = 12000
@@ -58,4 +58,5 @@ def report(error: BaseException) -> None:
         traceback=_cut("".join(details.format()), _MAX_TRACEBACK),
         line=line or 0,
         outlook=_ending.summary(error) if _ahead.active else None,
+        images=_charts.take(),
     )

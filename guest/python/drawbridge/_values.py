@@ -11,7 +11,7 @@ import uuid
 from binascii import a2b_base64, b2a_base64
 from typing import Any
 
-from . import _ahead, _ending, _patches, _placeholder, _references
+from . import _ahead, _ending, _patches, _placeholder, _references, _tables
 from ._errors import InvalidArguments
 from ._placeholder import Placeholder
 
@@ -27,6 +27,10 @@ def _convert(value: Any) -> Any:
     """The documented conversions for types that JSON lacks."""
     if type(value) is Placeholder:
         return value._token("W")
+    if _tables.is_missing(value):
+        return None
+    if (plain := _tables.plain(value)) is not NotImplemented:
+        return plain
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, decimal.Decimal | uuid.UUID | pathlib.PurePath):
@@ -35,7 +39,7 @@ def _convert(value: Any) -> Any:
         return value.value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    raise TypeError(type(value).__name__)
+    raise TypeError(_ADVICE.get(type(value), "pass a str, number, bool, None, list or dict"))
 
 
 _encode = json.JSONEncoder(
@@ -52,6 +56,8 @@ def _fault(value: Any, path: str, parents: tuple[int, ...]) -> str | None:
         return f"{path} contains itself"
     if len(parents) > 64:
         return f"{path[:60]}... is nested too deeply"
+    if isinstance(value, float) and math.isnan(value):
+        return f"{path} is the float nan, which JSON cannot hold; for a missing value, pass None"
     if isinstance(value, float) and not math.isfinite(value):
         return f"{path} is the float {value}, which JSON cannot hold"
     if isinstance(value, str) and any("\ud800" <= c <= "\udfff" for c in value):
@@ -68,8 +74,7 @@ def _fault(value: Any, path: str, parents: tuple[int, ...]) -> str | None:
     else:
         try:
             children = [(path, _convert(value))]
-        except TypeError:
-            advice = _ADVICE.get(type(value), "pass a str, number, bool, None, list or dict")
+        except TypeError as advice:
             return f"{path} has type {type(value).__name__}, which JSON cannot hold; {advice}"
     faults = (_fault(item, where, (*parents, id(value))) for where, item in children)
     return next(filter(None, faults), None)
@@ -137,6 +142,7 @@ def _loosen(value: Any) -> Any:
 def encode_result(value: object) -> bytes:
     if value is None or _ahead.active:
         return b"null"
+    value = _tables.shown(value)
     try:
         text = _encode(value)
     except (TypeError, ValueError):

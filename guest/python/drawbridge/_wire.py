@@ -110,6 +110,7 @@ def finish(
     traceback: str = "",
     line: int = 0,
     outlook: list[Any] | None = None,
+    images: list[list[Any]] | None = None,
 ) -> None:
     """The host stops the interpreter inside this write, unless a thread is to keep its state."""
-    _send([None, None, [how, result, message, traceback, line, outlook]])
+    _send([None, None, [how, result, message, traceback, line, outlook, images]])

@@ -132,7 +132,9 @@ func (s *Server) retire(ctx context.Context, old store.SignIn, oldGrant oauth.Gr
 	_ = s.OAuth.Revoke(ctx, oldGrant) // nobody has the tokens any more
 }
 
-func isAccountKnown(signIn store.SignIn) bool { return signIn.Account != actions.Digest([]byte(signIn.ID)) }
+func isAccountKnown(signIn store.SignIn) bool {
+	return signIn.Account != actions.Digest([]byte(signIn.ID))
+}
 
 func (s *Server) accountName(signIn store.SignIn, person oauth.Person) string {
 	name := strings.ReplaceAll(actions.Clip(person.Name, maxAccountName), "\x00", "\ufffd")

@@ -57,7 +57,7 @@ type Parts struct {
 	Limits      *evidence.Service
 	Upkeep      *upkeep.Service
 
-	// Packages names the owner's libraries that scripts can import.
+	// Packages names what scripts can import besides the standard library.
 	Packages []string
 }
 
@@ -70,7 +70,7 @@ func Open(ctx context.Context, cfg config.Config, opts Options) (*Parts, error) 
 	if err := settings.CheckFunctions(opts.Functions); err != nil {
 		return nil, err
 	}
-	packages, err := cfg.Libraries.Names()
+	packages, err := sandbox.Packages(sandbox.Options{Python: cfg.Python, Libraries: cfg.Libraries})
 	if err != nil {
 		return nil, actions.Errorf(config.ErrInvalid, "libraries.folders: %w", err)
 	}

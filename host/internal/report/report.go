@@ -32,6 +32,8 @@ type Report struct {
 	// Result is set once the run has completed.
 	Result json.RawMessage `json:"result,omitempty"`
 	Error  *store.Failure  `json:"error,omitempty"`
+	// Images are the charts that the script saved or showed. They are set once it has returned or raised.
+	Images []store.Image `json:"images,omitempty"`
 	// Action is the run's latest, in brief.
 	Action *actions.Preview `json:"action,omitempty"`
 	// Calls accounts for the calls made and the rows asked for, so that nobody repeats a write blindly.
@@ -70,6 +72,7 @@ func Of(s store.Snapshot, address string) *Report {
 		Stderr:       string(s.Stderr),
 		Result:       s.Result,
 		Error:        s.Failure,
+		Images:       s.Images,
 		Calls:        calls[omitted:],
 		CallsOmitted: omitted,
 		Usage:        s.Usage,

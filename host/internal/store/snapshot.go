@@ -25,6 +25,7 @@ type Calls struct {
 type Output struct {
 	Stdout, Stderr []byte
 	Result         json.RawMessage
+	Images         []Image
 	Usage          *Usage
 	Thread         *ThreadReport
 	Peaks          Peaks
@@ -32,29 +33,38 @@ type Output struct {
 	Calls []Calls
 }
 
+// An Image is a chart that a script has saved or shown.
+type Image struct {
+	// Name is that of the file that it was saved as, if any.
+	Name   string `json:"name,omitempty"`
+	Width  int    `json:"width"`
+	Height int    `json:"height"`
+	PNG    []byte `json:"png,omitempty"`
+}
+
 // output returns the zero Output for a run that has never stopped.
 func (t *tx) output(runID string) (o Output) {
 	t.query(`
 		SELECT stdout, stderr, result,
-			usage, calls, peaks, thread
+			usage, calls, peaks, thread, images
 		FROM outputs
 		WHERE run_id = $1`,
 		runID,
 	).scan(
 		&o.Stdout, &o.Stderr, (*[]byte)(&o.Result),
-		asJSON{&o.Usage}, asJSON{&o.Calls}, asJSON{&o.Peaks}, asJSON{&o.Thread},
+		asJSON{&o.Usage}, asJSON{&o.Calls}, asJSON{&o.Peaks}, asJSON{&o.Thread}, asJSON{&o.Images},
 	)
 	return o
 }
 
 func (t *tx) saveOutput(runID string, o Output) {
 	t.exec(`
-		INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks, thread)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		INSERT INTO outputs (run_id, stdout, stderr, result, usage, calls, peaks, thread, images)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		ON CONFLICT (run_id) DO UPDATE
-		SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7, thread = $8`,
+		SET stdout = $2, stderr = $3, result = $4, usage = $5, calls = $6, peaks = $7, thread = $8, images = $9`,
 		runID, o.Stdout, o.Stderr, []byte(o.Result),
-		asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks}, asJSON{o.Thread})
+		asJSON{o.Usage}, asJSON{o.Calls}, asJSON{o.Peaks}, asJSON{o.Thread}, asJSON{o.Images})
 }
 
 // A Snapshot is all that is known of a run at one moment.

@@ -14,9 +14,12 @@ type Manifest struct {
 	Format  int    `json:"format"`
 	Version string `json:"version"`
 	Flags   string `json:"flags"`
+	// Packages has the version of each package that scripts are told of, by the name that imports it.
+	Packages map[string]string `json:"packages"`
 }
 
-// A Bundle is a zip file. Format 1 has bundle.json, NOTICES, python.wasm, and the standard library under lib.
+// A Bundle is a zip file. Format 1 has bundle.json, NOTICES, python.wasm, and the standard library under lib. In
+// format 2, lib has packages too, and the interpreter may have 64-bit pointers.
 type Bundle struct {
 	*zip.ReadCloser
 	Manifest
@@ -52,7 +55,7 @@ func readManifest(archive fs.FS) (Manifest, error) {
 	if err := json.Unmarshal(data, &manifest); err != nil {
 		return Manifest{}, err
 	}
-	if manifest.Format != 1 {
+	if manifest.Format != 1 && manifest.Format != 2 {
 		return Manifest{}, fmt.Errorf("it has format %d, which needs another release of Drawbridge", manifest.Format)
 	}
 	return manifest, nil

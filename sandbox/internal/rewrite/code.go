@@ -4,6 +4,7 @@ import "slices"
 
 const (
 	typeI32   = 0x7f
+	typeI64   = 0x7e
 	typeEmpty = 0x40
 
 	// stackPointerGlobal is the index of the C stack pointer.
@@ -43,9 +44,13 @@ func charge(counter, scratch uint32) []byte {
 // stackGuard returns the code that follows a function's first move of the stack pointer:
 //
 //	if pointer < floor { trap }
-func stackGuard(floor uint32) []byte {
+func stackGuard(floor uint32, pointerType byte) []byte {
+	pointer := globalGet(stackPointerGlobal)
+	if pointerType == typeI64 {
+		pointer = append(pointer, opI32WrapI64)
+	}
 	return slices.Concat(
-		globalGet(stackPointerGlobal), globalGet(floor),
+		pointer, globalGet(floor),
 		[]byte{opI32LtU, opIf, typeEmpty, opUnreachable, opEnd},
 	)
 }

@@ -33,6 +33,7 @@ const (
 	opI32LeS       = 0x4c
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
+	opI32WrapI64   = 0xa7
 	opExtended     = 0xfc
 
 	firstLoadOrStore, lastLoadOrStore = 0x28, 0x3e

@@ -83,13 +83,13 @@ func (r *reader) each(item func(i uint32)) (count uint32) {
 	return count
 }
 
-// constant reads the expression "i32.const N; end".
+// constant reads the expression "i32.const N; end", or the same with i64.
 func (r *reader) constant() uint32 {
 	op := r.byte()
 	value := r.int64()
 	end := r.byte()
-	if op != opI32Const || end != opEnd {
-		r.failf("an initial value is not an i32 constant")
+	if op != opI32Const && op != opI64Const || end != opEnd {
+		r.failf("an initial value is not an integer constant")
 	}
 	return uint32(value)
 }

@@ -61,6 +61,8 @@ type rewriter struct {
 	yield    uint32
 	hasYield bool
 	globals  uint32 // how many the module had
+	// pointerType is that of the stack pointer. It is i64 in a program that was compiled for 64-bit memory, and lowered.
+	pointerType byte
 }
 
 // The rewriter adds three globals after the module's own.
@@ -165,7 +167,9 @@ func (w *rewriter) findYield(r *reader) {
 
 func (w *rewriter) readGlobals(r *reader) {
 	w.globals = r.each(func(i uint32) {
-		r.byte() // its type
+		if valueType := r.byte(); i == stackPointerGlobal {
+			w.pointerType = valueType
+		}
 		isMutable := r.byte() != 0
 		r.constant()
 		if isMutable != (i == stackPointerGlobal) {
@@ -191,7 +195,7 @@ func (w *rewriter) instrumentCode(r *reader) []byte {
 	ins := instrumenter{
 		countdown:  countdown(w.counterGlobal(), w.yield),
 		charge:     charge(w.counterGlobal(), w.scratchGlobal()),
-		stackGuard: stackGuard(w.floorGlobal()),
+		stackGuard: stackGuard(w.floorGlobal(), w.pointerType),
 		globals:    w.globals,
 	}
 	var functions []byte

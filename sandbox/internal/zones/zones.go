@@ -4,11 +4,17 @@ package zones
 
 import (
 	"bytes"
+	_ "embed"
 	"encoding/binary"
 	"slices"
 	"time"
 	_ "time/tzdata" // for systems with no database of their own
 )
+
+// Names has the name of each zone on a line, since Go cannot list them.
+//
+//go:embed names.txt
+var Names []byte
 
 // Transitions are listed from earliest up to horizon. Later times keep the last offset.
 var (

@@ -155,4 +155,7 @@ func Interpreters(w io.Writer, all []sandbox.Interpreter) {
 		}
 	}
 	fmt.Fprintf(w, "\nScripts run on %s, since %s.\n", display.Line(all[0].Name), all[0].InUse)
+	for _, name := range slices.Sorted(maps.Keys(all[0].Packages)) {
+		fmt.Fprintln(w, " ", display.Line(name+" "+all[0].Packages[name]))
+	}
 }

@@ -46,6 +46,10 @@ func Report(w io.Writer, r *host.Report, program string) {
 	}
 	fmt.Fprintln(w)
 	writeCalls(w, r)
+	for _, image := range r.Images {
+		name := cmp.Or(display.Line(image.Name), "a chart")
+		fmt.Fprintf(w, "  drew %s (%d × %d), which --json gives as a PNG\n", name, image.Width, image.Height)
+	}
 
 	if thread := r.Thread; thread != nil {
 		for _, file := range thread.Files {
