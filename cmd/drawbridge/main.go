@@ -68,6 +68,7 @@ func (a *app) root() *cobra.Command {
 		a.auditCommand(),
 		a.stateCommand(),
 		a.pythonCommand(),
+		a.librariesCommand(),
 		a.tokensCommand(),
 		a.secretsCommand(),
 		sampleServerCommand(),
