@@ -27,7 +27,8 @@ func checkNoURLs(lock Lock, all []contents) error {
 			wanted, _, _ := strings.Cut(requirement, ";")
 			_, isLocked := lock.Package(nameIn(wanted))
 			if isLocked && strings.Contains(wanted, "@") {
-				return fmt.Errorf("%s needs %s from a URL, and only packages of an index are taken", c.Name, nameIn(wanted))
+				return fmt.Errorf("%s needs %s from a URL, and only packages of an index are taken",
+					c.Name, nameIn(wanted))
 			}
 		}
 	}

@@ -28,7 +28,7 @@ var importLimits = sandbox.Limits{
 
 // tryImports imports each package in the sandbox. It returns an error that names all the packages which are refused,
 // and otherwise a warning for each module that fails.
-func tryImports(ctx context.Context, options sandbox.Options, lock Lock, all []contents) (warnings []string, err error) {
+func tryImports(ctx context.Context, options sandbox.Options, lock Lock, all []contents) ([]string, error) {
 	options.Progress("trying the packages in the sandbox")
 	box, err := sandbox.Open(ctx, options)
 	if err != nil {
@@ -36,6 +36,7 @@ func tryImports(ctx context.Context, options sandbox.Options, lock Lock, all []c
 	}
 	defer box.Close()
 
+	var warnings []string
 	var refusals []refusal
 	for _, c := range all {
 		t, err := try(ctx, box, c)

@@ -13,7 +13,7 @@ var (
 	strayModule = regexp.MustCompile(`(^|\.)(tests?|testing|conftest|docs?|examples?|benchmarks?|setup)(\.|$)`)
 )
 
-// moduleOf returns the dotted name of a file such as "yaml/__init__.py" or "yaml/_yaml.cpython-312-x86_64-linux-gnu.so".
+// moduleOf returns the dotted name of a file such as "yaml/__init__.py" or "yaml/_yaml.abi3.so".
 func moduleOf(file string) string {
 	dir, base := path.Split(file)
 	stem, _, _ := strings.Cut(base, ".")

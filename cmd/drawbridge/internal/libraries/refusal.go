@@ -16,6 +16,10 @@ const maxLostShare = 0.25
 // inDataBundle lists the compiled packages that the data bundle has built in.
 var inDataBundle = []string{"numpy", "pandas", "matplotlib"}
 
+const dataBundleAdvice = "The data bundle has numpy, pandas and matplotlib. " +
+	"In a release archive, run `drawbridge python use data`. " +
+	"In a checkout, run `drawbridge python install \"$(guest/recipe/bundle.sh data)\"`."
+
 // A trial is how a package fared in the sandbox.
 type trial struct {
 	contents
@@ -96,8 +100,7 @@ func refusalError(refusals []refusal) error {
 			lines = append(lines, r.String())
 		}
 		if slices.Contains(inDataBundle, r.Name) {
-			advice = "The data bundle has numpy, pandas and matplotlib. In a release archive, run `drawbridge python use data`. " +
-				"In a checkout, run `drawbridge python install \"$(guest/recipe/bundle.sh data)\"`."
+			advice = dataBundleAdvice
 		}
 	}
 	lines = append(lines, "Nothing was changed. "+advice)

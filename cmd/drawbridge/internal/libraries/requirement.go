@@ -10,12 +10,13 @@ const (
 	namePattern      = `[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?`
 	extrasPattern    = `\[ *` + namePattern + `(?: *, *` + namePattern + `)* *\]`
 	specifierPattern = `(?:===?|~=|!=|<=?|>=?) *v?\d[\w.*+!]*`
+	versionsPattern  = specifierPattern + `(?: *, *` + specifierPattern + `)*`
 )
 
 var (
 	// requirementForm leaves no room for an option, a path, a URL or a second line.
 	requirementForm = regexp.MustCompile(
-		`^ *` + namePattern + ` *(?:` + extrasPattern + `)? *(?:` + specifierPattern + `(?: *, *` + specifierPattern + `)*)? *$`)
+		`^ *` + namePattern + ` *(?:` + extrasPattern + `)? *(?:` + versionsPattern + `)? *$`)
 	// archiveName matches what pip and uv take for a file, although it has the form of a requirement.
 	archiveName = regexp.MustCompile(`(?i)\.(whl|zip|tar|tgz|tbz|txz|tlz|tar\.\w+)(\[.*\])?$`)
 	leadingName = regexp.MustCompile(`^` + namePattern)

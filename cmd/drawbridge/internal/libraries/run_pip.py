@@ -1,24 +1,30 @@
-"""Runs pip without letting it start other programs, but for the owner's keyring.
+"""Runs pip without letting it start any program except the owner's keyring.
 
 Despite --only-binary, pip builds a dependency that a wheel names by its URL. It does every build
 and every checkout in another process, so this stops them all.
 """
 
-import re
+from __future__ import annotations
+
 import runpy
+import shutil
+import subprocess
 import sys
+from typing import Any
 
-# The command is a list, except on Windows, where it is one string.
-KEYRING = re.compile(r'(?i)("[^"]*[/\\]|\S*[/\\])?keyring(\.exe)?"? (--mode=\w+ )?get ')
+KEYRING = shutil.which("keyring")
 
 
-def refuse_programs(event, arguments):
-    if event != "subprocess.Popen":
-        return
-    command = arguments[1]
-    if not isinstance(command, str):
-        command = '"{}" {}'.format(command[0], " ".join(map(str, command[1:])))
-    if not KEYRING.match(command):
+def is_keyring(command: str | list[str]) -> bool:
+    if KEYRING is None:
+        return False
+    if isinstance(command, str):  # as it is on Windows
+        return command.startswith(subprocess.list2cmdline([KEYRING]) + " ")
+    return command[0] == KEYRING
+
+
+def refuse_programs(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "subprocess.Popen" and not is_keyring(arguments[1]):
         raise PermissionError("Drawbridge does not let pip build a package or start a program")
 
 

@@ -3,7 +3,7 @@
 import importlib
 
 
-def try_imports(names):
+def try_imports(names: str) -> dict[str, str]:
     """Returns the error of each module that cannot be imported."""
     errors = {}
     for name in names.split():

@@ -60,7 +60,7 @@ func (u uv) resolve(ctx context.Context, python string) ([]Package, error) {
 	}
 	var chosen pylock
 	if err := toml.Unmarshal(data, &chosen); err != nil {
-		return nil, fmt.Errorf("reading what uv chose, which takes uv 0.7 or later: %w", err)
+		return nil, fmt.Errorf("reading what uv chose: %w", err)
 	}
 
 	var packages []Package
