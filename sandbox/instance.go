@@ -87,6 +87,7 @@ func (s *Sandbox) instantiate(m machine, boot bool) (*instance, error) {
 	// Descriptors 0 and 1 carry frames, so a script prints to /dev/stdout.
 	config := wazero.NewModuleConfig().
 		WithRandSource(&in.random).
+		WithWalltime(func() (int64, int32) { return in.fileTime() / 1e9, int32(in.fileTime() % 1e9) }, 1).
 		WithStdin(&in.stdin).
 		WithStdout(writerFunc(in.receive)).
 		WithStderr(stderr).

@@ -123,7 +123,7 @@ func (in *instance) mount(s *system, devices map[string]io.Writer) wazero.FSConf
 		config = config.(sysfs.FSConfig).WithSysFSMount(files, dir)
 		in.mounts = append(in.mounts, files)
 	}
-	mount("/tmp", memfs.New(&in.quota, func() int64 { return in.lastWall }))
+	mount("/tmp", memfs.New(&in.quota, in.fileTime))
 	mount("/dev", in.devices)
 	mount("/zoneinfo", &memfs.Fixed{Quota: &in.quota, Lookup: lookupZone})
 	mount(runtimeDir, s.runtime.Mount(&in.quota))
@@ -132,6 +132,9 @@ func (in *instance) mount(s *system, devices map[string]io.Writer) wazero.FSConf
 	mount("/thread", in.thread)
 	return config
 }
+
+// fileTime is the time that a file under /tmp gets. It reads no clock, so that a journal does not grow with each write.
+func (in *instance) fileTime() int64 { return max(in.lastWall, bootTime.UnixNano()) }
 
 // lookupZone gives a zone's file. The file "names" lists the zones.
 func lookupZone(name string) ([]byte, io.Writer, bool) {

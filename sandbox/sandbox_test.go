@@ -111,9 +111,23 @@ func TestEndings(t *testing.T) {
 	}
 }
 
+func TestWhatPackagesUseAtImport(t *testing.T) {
+	result := mustRun(t, `from concurrent.futures import *
+import pathlib, zipfile, zoneinfo
+pathlib.Path("a").touch()
+pathlib.Path("a").touch()
+zipfile.ZipFile("b.zip", "w").write("a")
+zones = {zoneinfo.ZoneInfo(name).key for name in zoneinfo.available_timezones()}
+list(ProcessPoolExecutor().map(abs, [-1])), len(zones) > 590, "Europe/Kyiv" in zones, zipfile.ZipInfo.from_file("a").date_time[0]`)
+	if got := string(result.Exit.Result); got != "[[1],true,true,2000]" {
+		t.Error(got)
+	}
+}
+
 func TestExceptionsSayWhatToDo(t *testing.T) {
 	for _, tt := range []struct{ code, want string }{
-		{"import pandas", "standard library (json, re, csv, datetime, sqlite3, asyncio and so on) and cannot install packages; use csv"},
+		{"import pydantic", "and cannot install packages; use dataclasses.\n"},
+		{"import bs4", "use html.parser or xml.etree.ElementTree. If it is a pure-Python package, the host's owner could run `drawbridge libraries add beautifulsoup4`"},
 		{"import requests", "use call_tool"},
 		{"input()", "EOFError: input() has nobody to ask"},
 		{"import sys; sys.exit(2)", "SystemExit: 2"},

@@ -194,6 +194,17 @@ print(list(openpyxl.load_workbook("/tmp/book.xlsx").active.values))
 	})
 }
 
+func TestALibraryUsesTheDataBundlesPackages(t *testing.T) {
+	s := newSite(t, fmt.Sprintf("python: %q\n", programs.DataBundle(t)))
+	if out, err := s.command("libraries", "add", "seaborn==0.13.2").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	run := s.command("run", "-")
+	run.Stdin = strings.NewReader(`import os, seaborn; print(os.path.exists("/packages/numpy")); seaborn.histplot([1, 2, 2])`)
+	out, _ := run.CombinedOutput()
+	contains(t, string(out), "False", "drew a chart")
+}
+
 func TestLibrariesWithoutAnInstaller(t *testing.T) {
 	cmd := newSite(t, "").command("libraries", "add", "openpyxl")
 	cmd.Env = append(os.Environ(), "PATH="+t.TempDir())

@@ -26,7 +26,7 @@ else
   native=$("$recipe/data/native.sh")
   "$recipe/libc.sh" wasm64
   "$recipe/data/libcxx.sh"
-  "$recipe/cpython.sh" wasm64 "$profile"
+  EXTRA_CFLAGS="-include $recipe/data/trampoline.h" "$recipe/cpython.sh" wasm64 "$profile"
   PATH=$(dirname "$native"):$PATH "$recipe/data/packages.sh"
   "$recipe/data/link.sh"
 fi

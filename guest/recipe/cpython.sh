@@ -50,8 +50,9 @@ _sqlite3 $(cd Modules && echo _sqlite/*.c) -I../sqlite -DPY_SQLITE_HAVE_SERIALIZ
 MODULES
 
 make Makefile
+# CPython's flags let pointers wrap around, which would keep a field's offset out of the instruction that loads it.
 make -j"$jobs" libpython3.13.a Programs/python.o Modules/{expat/libexpat,_decimal/libmpdec/libmpdec,_hacl/libHacl_Hash_SHA2}.a \
-  CFLAGS_NODIST="-fprofile-instr-use=$profile"
+  CFLAGS_NODIST="-fprofile-instr-use=$profile -fno-wrapv-pointer"
 make -o python.wasm pybuilddir.txt
 [[ $1 == wasm32 ]] || exit 0 # data/link.sh links the other
 

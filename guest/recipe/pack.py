@@ -101,7 +101,9 @@ def _notices(has_packages: bool) -> str:
 
 
 def _manifest(version: str, has_packages: bool) -> dict[str, object]:
-    flags = re.findall(r"^OPT=\s*(?:-DNDEBUG )*(.*)", Path("python/Makefile").read_text(), re.MULTILINE)
+    flags = re.findall(
+        r"^OPT=\s*(?:-DNDEBUG )*(.*)", Path("python/Makefile").read_text(), re.MULTILINE
+    )
     manifest = {
         "format": 1,
         "version": version,

@@ -152,6 +152,17 @@ print(np.linalg.eigvalsh(np.cov(known.weight, known.customer)).round(6))
 print(np.abs(np.fft.rfft(np.sin(np.arange(16)))).round(6), np.histogram(known.weight, 5))
 print(np.unique(known.customer % 5, return_counts=True), np.longdouble(1) / 4)
 
+# %% arrays in files
+np.save("a.npy", np.arange(3))
+np.savez_compressed("b.npz", cents=orders.cents)
+print(np.load("a.npy"), np.load("b.npz")["cents"].sum())
+
+# %% methods that are declared with too few parameters
+print(np.float64(2).__copy__())
+figure, axes = plt.subplots(2, layout="constrained")
+figure.canvas.draw()
+print(axes[0].get_position().bounds[2].round(2))
+
 # %% errors that C++ throws
 axes = plt.figure().gca()
 for fails in (
@@ -165,3 +176,7 @@ for fails in (
     except (RuntimeError, ValueError) as error:
         print(type(error).__name__, str(error)[:30])
 print(axes.contour(np.eye(4)).levels)
+try:
+    np.concatenate([np.ones((1, 2)), np.ones((3, 2))], axis=1)
+except ValueError as error:
+    print(error)

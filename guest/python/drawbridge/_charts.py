@@ -33,7 +33,9 @@ _charts: list[_Chart] = []
 
 def _fits(png: bytes) -> bool:
     is_png = png.startswith(b"\x89PNG") and len(png) > 24
-    return is_png and len(png) <= _MAX_BYTES and max(struct.unpack(">II", png[16:24])) <= _MAX_PIXELS
+    return (
+        is_png and len(png) <= _MAX_BYTES and max(struct.unpack(">II", png[16:24])) <= _MAX_PIXELS
+    )
 
 
 def _render(figure: Any) -> bytes:

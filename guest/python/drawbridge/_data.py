@@ -24,7 +24,7 @@ class _IdleTimer(threading.Timer):
 
 
 def _import_pandas() -> Any:
-    """It imports two modules that WASI lacks, and needs neither. Nothing else gets the stand-ins."""
+    """It imports two modules that WASI lacks, and needs neither. It alone gets the stand-ins."""
     stand_ins = {name: ModuleType(name) for name in ("ctypes", "mmap")}
     vars(stand_ins["mmap"])["mmap"] = type("mmap", (), {})
     sys.modules.update(stand_ins)
@@ -68,6 +68,8 @@ def _rehearse(pandas: Any, pyplot: Any) -> None:
 def preload() -> None:
     for name in ("numpy", "numpy.random", "numpy.fft", "numpy.ma", "numpy.polynomial"):
         importlib.import_module(name)
+    # np.save and np.load then use a file's methods, and not a copy of its descriptor.
+    vars(sys.modules["numpy.lib._format_impl"])["isfileobj"] = lambda file: False
     pandas = _import_pandas()
     pyplot = _import_pyplot()
     for name in PACKAGES:

@@ -43,7 +43,7 @@ def _keys(labels: Any) -> list[Any]:
 
 
 def _only_numbers_rows(index: Any) -> bool:
-    return index.names == [None] and _pandas.api.types.is_integer_dtype(index)
+    return bool(index.names == [None] and _pandas.api.types.is_integer_dtype(index))
 
 
 def _scalar(value: Any) -> Any:
@@ -72,7 +72,7 @@ def _records(table: Any) -> list[dict[Any, Any]]:
 
 
 def plain(value: Any) -> Any:
-    """Returns NotImplemented for a value of neither package. The result's parts may not be plain."""
+    """Converts the outside of a value, or returns NotImplemented if it is of neither package."""
     if _pandas is None:
         return NotImplemented
     if value is _numpy.ma.masked:

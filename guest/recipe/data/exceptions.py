@@ -33,8 +33,9 @@ _ADDRESS, _LOAD, _STORE = b"\x42\x10", b"\x29\3\0", b"\x37\3\0"
 
 # A run of instructions that have nothing to do with calls, blocks or exceptions.
 _ORDINARY = re.compile(
-    rb"""(?: [\x00\x01\x05\x0f\x1a\x1b\x45-\xc4] | [\x0c\x0d\x20-\x24\x3f-\x42] LEB | [\x28-\x3e] LEB LEB
-        | \x43.{4} | \x44.{8} | \xfc[\x00-\x07] | \xfc\x0a.. | \xfc\x0b. )*+""".replace(
+    rb"""(?: [\x00\x01\x05\x0f\x1a\x1b\x45-\xc4] | [\x0c\x0d\x20-\x24\x3f-\x42] LEB
+        | [\x28-\x3e] LEB LEB | \x43.{4} | \x44.{8}
+        | \xfc[\x00-\x07] | \xfc\x0a.. | \xfc\x0b. )*+""".replace(
         b"LEB", rb"[\x80-\xff]*[\x00-\x7f]"
     ),
     re.VERBOSE | re.DOTALL,
@@ -56,12 +57,6 @@ class Instruction:
     index: int = 0  # of the function that is called, or the tag that is thrown
     block_type: bytes = b""
     handlers: tuple[Handler, ...] = ()
-
-
-@dataclass
-class Signature:
-    parameters: bytes
-    results: bytes
 
 
 def _op(opcode: int, operand: int | None = None) -> bytes:
@@ -101,7 +96,7 @@ def _read_instruction(code: wasm.Reader) -> Instruction:
 
 
 class Function:
-    def __init__(self, body: bytes, signature: Signature, has_throwing_pointers: bool) -> None:
+    def __init__(self, body: bytes, signature: wasm.Signature, has_throwing_pointers: bool) -> None:
         reader = wasm.Reader(body)
         self.locals = [(reader.number(), reader.take(1)) for _ in reader.items()]
         self.code = body[reader.at :]
@@ -180,9 +175,8 @@ class Function:
         return wasm.listed(groups) + b"".join(self._lowered_code(throwing))
 
 
-def _read_signature(types: wasm.Reader) -> Signature:
-    types.byte()  # says that it is a function's
-    return Signature(types.sized().replace(_EXNREF, _I64), types.sized().replace(_EXNREF, _I64))
+def _lowered_signature(signature: wasm.Signature) -> wasm.Signature:
+    return wasm.Signature(*(kinds.replace(_EXNREF, _I64) for kinds in signature))
 
 
 def _read_names(sections: list[tuple[int, wasm.Reader]]) -> dict[int, str]:
@@ -210,7 +204,7 @@ def lower(module: bytes, listed: set[str]) -> bytes:
     names = _read_names(sections)
     by_kind = dict(sections)
     types, declared, code = by_kind[wasm.TYPE], by_kind[wasm.FUNCTION], by_kind[wasm.CODE]
-    signatures = [_read_signature(types) for _ in types.items()]
+    signatures = [_lowered_signature(wasm.read_signature(types)) for _ in types.items()]
 
     functions = {}
     imports = by_kind[wasm.IMPORT].number()  # each is a function

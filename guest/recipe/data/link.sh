@@ -20,7 +20,9 @@ mapfile -t wrapped < <("$llvm/llvm-nm" --defined-only --just-symbol-name main.o 
   python/Modules/{expat/libexpat,_decimal/libmpdec/libmpdec,_hacl/libHacl_Hash_SHA2}.a \
   -lc++ -lc++abi -lunwind -lsetjmp -lc-printscan-long-double -ldl -lwasi-emulated-{signal,getpid,mman,process-clocks,pthread}
 
+python3 -B "$recipe/data/parameters.py" linked.wasm
+
 # A longjmp may pass through these libraries' calls by pointer.
 "$llvm/llvm-nm" --defined-only --just-symbol-name lib/lib{freetype2,qhull_r}.a >unwinding.txt
-python3 "$recipe/data/exceptions.py" linked.wasm unwinding.txt
+python3 -B "$recipe/data/exceptions.py" linked.wasm unwinding.txt
 wasm-opt linked.wasm --all-features --memory64-lowering --table64-lowering --strip-debug -o python.wasm

@@ -12,6 +12,8 @@ static struct _inittab modules[] = {
     {NULL, NULL},
 };
 
+unsigned char drawbridge_parameter_counts[1 << 15] = "<parameter counts>"; // see trampoline.h
+
 static void check(PyStatus status) {
   if (PyStatus_Exception(status)) {
     Py_ExitStatusException(status);

@@ -68,7 +68,11 @@ describe() {
   printf 'Name: %s\nDescription:\nVersion: %s\nCflags: -I%s\n' "$1" "$2" "$WORK/$3" >"lib/$1.pc"
 }
 
-numpy() { with_meson numpy -Dblas=none -Dlapack=none -Dallow-noblas=true -Ddisable-{optimization,highway,threading,svml,intel-sort}=true; }
+numpy() {
+  # This message formats two longs as ints, which gives the right numbers only where every argument takes 64 bits.
+  sed -i '/"size %d and the array at index %d has size %d"/s/size %d/size %zd/g' sources/numpy/numpy/_core/src/multiarray/multiarraymodule.c
+  with_meson numpy -Dblas=none -Dlapack=none -Dallow-noblas=true -Ddisable-{optimization,highway,threading,svml,intel-sort}=true
+}
 
 pandas() { with_meson pandas; }
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 HEADER = b"\0asm\1\0\0\0"
-CUSTOM, TYPE, IMPORT, FUNCTION, CODE, TAG = 0, 1, 2, 3, 10, 13
+CUSTOM, TYPE, IMPORT, FUNCTION, ELEMENT, CODE, TAG = 0, 1, 2, 3, 9, 10, 13
 
 
 class Reader:
@@ -48,6 +49,18 @@ class Reader:
         """Reads sections or subsections, to the end."""
         while self.has_more():
             yield self.byte(), Reader(self.sized())
+
+
+class Signature(NamedTuple):
+    """A function's type, with a byte for the type of each value."""
+
+    parameters: bytes
+    results: bytes
+
+
+def read_signature(types: Reader) -> Signature:
+    types.byte()  # says that it is a function's
+    return Signature(types.sized(), types.sized())
 
 
 def sections(module: bytes) -> list[tuple[int, Reader]]:

@@ -40,7 +40,7 @@ type Project struct {
 // A Change is what a command has done.
 type Change struct {
 	Before, After Lock
-	// Warnings name the modules that were installed although they cannot be imported.
+	// Warnings name the modules that cannot be imported, and the packages that the interpreter has in another version.
 	Warnings     []string
 	EditedConfig bool
 }
@@ -127,14 +127,19 @@ func (p Project) change(ctx context.Context, plan func(w *workspace, before Lock
 	if err != nil {
 		return Change{}, err
 	}
-	unpacked, err := w.build(ctx, after)
+	needed, warnings, err := p.withoutBundled(after)
 	if err != nil {
 		return Change{}, err
 	}
-	warnings, err := tryImports(ctx, p.sandboxWith(w.folder()), after, unpacked)
+	unpacked, err := w.build(ctx, needed)
 	if err != nil {
 		return Change{}, err
 	}
+	failedImports, err := tryImports(ctx, p.sandboxWith(w.folder()), after, unpacked)
+	if err != nil {
+		return Change{}, err
+	}
+	warnings = append(warnings, failedImports...)
 	if err := commit.apply(w, after); err != nil {
 		return Change{}, err
 	}
