@@ -200,3 +200,8 @@ func TestAChartReachesAnMCPClient(t *testing.T) {
 	red, green, _, _ := chart.At(320, 240).RGBA()
 	equal(t, []uint32{red, green}, []uint32{0xffff, 0})
 }
+
+func TestAMissingPackageHasAdviceForEachInterpreter(t *testing.T) {
+	contains(t, start(t, "").run("import pandas", host.Failed).Error.Message, "use csv", "`drawbridge python use data`")
+	contains(t, startData(t, "").run("import polars", host.Failed).Error.Message, "use pandas.")
+}

@@ -126,7 +126,7 @@ list(ProcessPoolExecutor().map(abs, [-1])), len(zones) > 590, "Europe/Kyiv" in z
 
 func TestExceptionsSayWhatToDo(t *testing.T) {
 	for _, tt := range []struct{ code, want string }{
-		{"import pydantic", "and cannot install packages; use dataclasses.\n"},
+		{"import pydantic", "and cannot install packages; use dataclasses."},
 		{"import bs4", "use html.parser or xml.etree.ElementTree. If it is a pure-Python package, the host's owner could run `drawbridge libraries add beautifulsoup4`"},
 		{"import requests", "use call_tool"},
 		{"input()", "EOFError: input() has nobody to ask"},
