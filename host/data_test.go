@@ -114,11 +114,11 @@ print(np.random.randint(2**40))`
 func TestLimitsStopARunawayInsideNumpy(t *testing.T) {
 	f := startData(t, "limits: {cpu: 1s, memory: 128MiB}")
 	for code, limit := range map[string]string{
-		`np.broadcast_to(1.0, 10**13).sum()`:        "cpu",
+		`np.broadcast_to(1.0, 10**13).sum()`:      "cpu",
 		`np.linalg.svd(np.random.rand(800, 800))`: "cpu",
-		`np.ones(20_000_000)`:                       "memory",
-		`np.empty(2**32 + 8, "u1")`:                 "memory",
-		`np.empty(2**48 + 8, "u1")`:                 "memory",
+		`np.ones(20_000_000)`:                     "memory",
+		`np.empty(2**32 + 8, "u1")`:               "memory",
+		`np.empty(2**48 + 8, "u1")`:               "memory",
 	} {
 		equal(t, f.run(dataImports+code, host.Failed).Error.Limit, limit)
 	}
