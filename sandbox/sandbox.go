@@ -183,7 +183,7 @@ func (s *Sandbox) identify(ctx context.Context, chosen Interpreter, opts Options
 
 // build rewrites and compiles an interpreter, and takes its start image.
 func (s *Sandbox) build(ctx context.Context, wasm []byte, progress func(string)) error {
-	progress("compiling Python to machine code; this takes a few seconds, once")
+	progress("compiling Python to machine code; this happens once, and may take a minute")
 	module, err := rewrite.Rewrite(wasm)
 	if err != nil {
 		return err

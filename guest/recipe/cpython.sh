@@ -37,6 +37,8 @@ libraries() {
 cd python
 # A clock's id is a pointer in wasi-libc, and an int in CPython. Each of them fits.
 sed -i '/Py_BUILD_ASSERT(sizeof(clk_id) == sizeof(\*p))/d' Modules/timemodule.c
+# This header repeats two macros of another, which would undo data/trampoline.h.
+sed -i '/^#define _PyCFunction.*_TrampolineCall(/,+1d' Include/internal/pycore_object.h
 CONFIG_SITE=Tools/wasm/config.site-wasm32-wasi ./configure --host="$1-unknown-wasi" --build="$(./config.guess)" \
   --with-build-python=python3.13 --prefix=/python --with-pymalloc --without-mimalloc --with-pkg-config=no \
   --disable-test-modules --disable-ipv6 --without-ensurepip CC="$cc" AR="$llvm/llvm-ar" OPT="-DNDEBUG $optimise"

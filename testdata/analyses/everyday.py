@@ -55,8 +55,8 @@ rates["at"] = rates["at"].astype(orders["at"].dtype)
 print(pd.merge_asof(orders.sort_values("at"), rates, on="at").groupby("rate").size())
 
 # %% pivot
-month = orders["at"].dt.month_name()
-print(orders.pivot_table("cents", index=month, columns="region", aggfunc="sum", margins=True))
+orders["month"] = orders["at"].dt.month_name()
+print(orders.pivot_table("cents", index="month", columns="region", aggfunc="sum", margins=True))
 print(pd.crosstab(orders.region, orders.weight > 10, normalize="index").round(4))
 
 # %% melt and stack
