@@ -74,6 +74,7 @@ func TestValuesOfNumpyAndPandas(t *testing.T) {
 		`[pd.Timedelta("90min"), pd.Period("2026Q1"), pd.Categorical(["a", None])]`:      `["P0DT1H30M0S","2026Q1",["a",null]]`,
 		`pd.DataFrame({"n": [2**60, 2], "x": [0.5, None], "s": ["a", None]})[::-1]`:      `[{"n":2,"x":null,"s":null},{"n":1152921504606846976,"x":0.5,"s":"a"}]`,
 		`pd.DataFrame({"k": [7, 7], "n": [1, 2]}).groupby("k").sum()`:                    `[{"k":7,"n":3}]`,
+		`pd.DataFrame({"k": [7], "n": [1]}).groupby("k").agg(["sum"]), np.dtype("f4")`:   `[[{"k":7,"n, sum":1}],"float32"]`,
 		`pd.Series([1, None], dtype="Int64"), pd.Series({"a": 1}), pd.Index([3])`:        `[[1,null],{"a":1},[3]]`,
 	} {
 		report := f.run(dataImports+`v = `+value+"\n"+`[echo({"v": v})["v"], v]`, host.Completed)
@@ -87,6 +88,11 @@ func TestValuesOfNumpyAndPandas(t *testing.T) {
 	} {
 		contains(t, f.run(dataImports+`echo({"v": `+value+`})`, host.Failed).Error.Message, "InvalidArguments", want)
 	}
+
+	const gappy = dataImports + `table = pd.DataFrame({"v": [None, 1.5]})` + "\n"
+	equal(t, string(f.run(gappy+`table.to_dict("records")`, host.Completed).Result), `[{"v":null},{"v":1.5}]`)
+	equal(t, string(f.run(gappy+`[echo(row) for _, row in table.iterrows()]`, host.Completed).Result), `[{"v":null},{"v":1.5}]`)
+	equal(t, string(f.run(gappy+`table.v[0]`, host.Completed).Result), `"nan"`)
 
 	var table string
 	f.check(json.Unmarshal(f.run(dataImports+`pd.DataFrame({"n": range(100_000)})`, host.Completed).Result, &table))
@@ -161,6 +167,10 @@ func TestWhichChartsComeBack(t *testing.T) {
 		`plt.plot([1, 2]); plt.figure().gca().bar("a", 1); plt.show()`:                   "[][]",
 		`plt.plot([1, 2]); plt.savefig("a.pdf"); plt.show()`:                             "[a.pdf]",
 		`for y in 1, 2: plt.clf(); plt.bar("a", y); plt.savefig(f"{y}.png")`:             "[1.png][2.png]",
+		`pd.DataFrame({"a": [1], "b": [2]}).hist()`:                                      "[]",
+		`plt.bar(["a", "b"], [1, 2])`:                                                    "[]",
+		`plt.subplots(1, 2)`:                                                             "[]",
+		`plt.plot([1, 2]); plt.title("Sales")`:                                           "[]",
 		`pd.Series([1, 3]).plot()`:                                                       "[]",
 		`plt.imshow(np.random.rand(600, 600)); plt.savefig("a.png", dpi=400)`:            "[a.png]",
 		`for y in range(7): plt.figure(figsize=(1, 1)).text(0, 0, y).figure.show()`:      "[][][][][][]",

@@ -46,7 +46,7 @@ const onlyStandard = "the standard library only"
 
 const dataWork = `
 A DataFrame as the result is a short table. A chart that you save or show comes back as an image.
-pd.read_csv(read_workspace_file("name", path)) opens a workspace's file; write_workspace_file("name", path, text_or_bytes) saves one.`
+pd.read_csv(read_workspace_file("name", path)) opens a workspace's file; write_workspace_file("name", path, text_or_bytes) saves one, with version=file.version to replace one that you read.`
 
 // executePythonWith names the packages that scripts can import.
 func executePythonWith(packages []string) mcp.Tool {

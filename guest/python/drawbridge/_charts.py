@@ -97,11 +97,29 @@ def install(pyplot: Any) -> None:
     pyplot.show = _show_all
 
 
+def _figures_of(value: Any, depth: int = 2) -> list[Any]:
+    """Returns the figure of each item, or nothing unless all are what plotting functions return."""
+    if isinstance(value, sys.modules["matplotlib.artist"].Artist):
+        return [figure] if (figure := value.get_figure(root=True)) else []
+    if isinstance(value, sys.modules["numpy"].ndarray):
+        value = value.flat
+    elif not isinstance(value, list | tuple):
+        return []
+    figures = []
+    for item in value:
+        of_item = _figures_of(item, depth - 1) if depth else []
+        if not of_item:
+            return []
+        figures += of_item
+    return figures
+
+
 def shown(result: Any) -> Any:
-    """Keeps a script's result if that is a figure or its axes, and returns None in its place."""
-    if _pyplot is None or not isinstance(result, _pyplot.Figure | _pyplot.Axes):
+    """Keeps a script's result if that is a figure or parts of one, and then returns None."""
+    if _pyplot is None or not (figures := _figures_of(result)):
         return result
-    _keep(result.get_figure(root=True))
+    for figure in dict.fromkeys(figures):
+        _keep(figure)
     return None
 
 

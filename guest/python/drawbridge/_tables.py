@@ -21,6 +21,17 @@ def is_missing(value: object) -> bool:
     return _pandas is not None and (value is _pandas.NaT or value is _pandas.NA)
 
 
+def is_missing_cell(value: object) -> bool:
+    """Reports whether a value is a NaN that a table may have given, as to_dict does."""
+    return _pandas is not None and isinstance(value, float) and math.isnan(value)
+
+
+def as_arguments(value: Any) -> Any:
+    """Returns a table's row as a dict, and any other value as it is."""
+    is_row = _pandas is not None and isinstance(value, _pandas.Series)
+    return plain(value) if is_row else value
+
+
 def _cell(value: Any) -> Any:
     """Within a table or an array, NaN is a missing value too."""
     if isinstance(value, _numpy.generic | _numpy.ndarray):
@@ -32,6 +43,8 @@ def _key(label: Any) -> Any:
     label = _cell(label)
     if isinstance(label, datetime.date):
         return label.isoformat()
+    if isinstance(label, tuple):  # of several levels, of which the last may be blank
+        return ", ".join(str(_key(level)) for level in label if str(level))
     return label if isinstance(label, str | int | float) else str(label)
 
 
@@ -89,6 +102,8 @@ def plain(value: Any) -> Any:
         return dict(zip(_keys(value.index), _column(value), strict=True))
     if isinstance(value, _pandas.Series | _pandas.Index | _pandas.api.extensions.ExtensionArray):
         return _column(value)
+    if isinstance(value, _numpy.dtype | _pandas.api.extensions.ExtensionDtype):
+        return str(value)
     if isinstance(value, _pandas.Period | _pandas.Interval):
         return str(value)
     if isinstance(value, _pandas.Timedelta):

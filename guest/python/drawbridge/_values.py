@@ -86,6 +86,10 @@ def encode_arguments(arguments: object) -> bytes:
         return b"{}"
     if type(arguments) is Placeholder:
         raise _references.Unplannable(_ending.COMPUTES)
+    try:
+        arguments = _tables.as_arguments(arguments)
+    except TypeError as advice:
+        raise InvalidArguments(f"arguments is a Series, but {advice}") from None
     if not isinstance(arguments, dict):
         raise InvalidArguments(
             f"arguments must be a dict, not {type(arguments).__name__}: "
@@ -116,6 +120,10 @@ def decode_value(data: bytes, binary: list[int] | None, full: bool) -> Any:
     return value
 
 
+def _loosen_item(value: Any) -> Any:
+    return None if _tables.is_missing_cell(value) else _loosen(value)
+
+
 def _loosen(value: Any) -> Any:
     """Makes any value fit JSON. A script's result is only read, never sent to a tool."""
     if isinstance(value, float) and not math.isfinite(value):
@@ -123,14 +131,14 @@ def _loosen(value: Any) -> Any:
     if isinstance(value, _SCALARS):
         return value
     if isinstance(value, dict):
-        return {k if isinstance(k, str) else str(k): _loosen(v) for k, v in value.items()}
+        return {k if isinstance(k, str) else str(k): _loosen_item(v) for k, v in value.items()}
     if isinstance(value, set | frozenset):
         try:
             value = sorted(value)
         except TypeError:
             value = list(value)
     if isinstance(value, list | tuple | range | type({}.keys()) | type({}.values())):
-        return [_loosen(item) for item in value]
+        return [_loosen_item(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return b2a_base64(value, newline=False).decode()
     try:
