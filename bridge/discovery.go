@@ -3,14 +3,11 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/internal/schema"
-	"github.com/drawbridge/drawbridge/bridge/internal/search"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
@@ -22,18 +19,10 @@ const (
 
 const (
 	defaultResults = 5
-	// maxResults is also how far down each ranking counts when two are merged.
-	maxResults = 50
-	// embeddingPatience is how long searches wait for a new embedding index.
-	embeddingPatience = 5 * time.Second
+	maxResults     = 50
+	// maxNearest is how many names are given when nothing fits.
+	maxNearest = 3
 )
-
-// searchRounds are the waits of a search, which goes on to the next only while it has found nothing.
-var searchRounds = []catalog.Patience{
-	forSearch,
-	{Stale: time.Second, Cold: 5 * time.Second},
-	{Cold: 15 * time.Second},
-}
 
 // A Summary is a tool, a document or a skill in a few words.
 type Summary struct {
@@ -51,8 +40,10 @@ type Summary struct {
 
 // Results are what was found. Their warnings say why something may be missing.
 type Results struct {
-	Results  []Summary `json:"results"`
-	Warnings []string  `json:"warnings,omitempty"`
+	Results []Summary `json:"results"`
+	// Note is set when a search has found nothing, and says what to do.
+	Note     string   `json:"note,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Tools lists what the caller may use, by source and then name. It asks each source, and falls back on its last list.
@@ -80,50 +71,33 @@ func (b *Bridge) Search(ctx context.Context, caller tool.Caller, query string, l
 	limit = min(cmp.Or(limit, defaultResults), maxResults)
 
 	s := b.setup.Load()
-	all, v, ranked := b.rankByWords(ctx, s, caller, query, limit)
+	all, r := b.rankPatiently(ctx, s, caller, query, limit)
 	results := Results{Results: []Summary{}, Warnings: b.warnings(ctx, caller, all)}
-
-	if s.semantic != nil {
-		byMeaning, err := s.semantic.Rank(ctx, &v.vectors, b.Redact(query), maxResults, embeddingPatience)
-		if err != nil {
-			warning := b.Redact("these results match by words alone, because " + err.Error())
-			results.Warnings = append(results.Warnings, warning)
-		} else {
-			ranked = search.Fuse(limit, v.index.Rank(query, maxResults), byMeaning)
-		}
+	if r.noMeaning != nil {
+		warning := b.Redact("these results match by words alone, because " + r.noMeaning.Error())
+		results.Warnings = append(results.Warnings, warning)
 	}
-
-	ranked = v.namedFirst(query, ranked)
-	for _, i := range ranked[:min(len(ranked), limit)] {
-		results.Results = append(results.Results, b.summary(s, caller, v.items[i]))
+	for _, i := range r.items {
+		results.Results = append(results.Results, b.summary(s, caller, r.view.items[i]))
+	}
+	if !r.fits {
+		results.Note = nothingFits(results.Results)
+		results.Results = []Summary{}
 	}
 	return results, nil
 }
 
-// rankByWords returns the indexes of the items that match a query, with the survey and the view that they are from.
-func (b *Bridge) rankByWords(
-	ctx context.Context, s *setup, caller tool.Caller, query string, limit int,
-) (all survey, v *view, ranked []int) {
-	since := time.Now().Add(-maxAge)
-	for _, patience := range searchRounds {
-		all = s.survey(ctx, caller, since, patience)
-		v = b.viewOf(s, caller, all)
-		ranked = v.index.Rank(query, limit)
-		if len(ranked) > 0 {
-			break
-		}
+// nothingFits names the nearest results, so that an agent can still look at one that was judged wrongly.
+func nothingFits(nearest []Summary) string {
+	note := "Nothing fits this query. Try other words, or tell the user that you found no tool for it."
+	var ids []string
+	for _, summary := range nearest[:min(len(nearest), maxNearest)] {
+		ids = append(ids, summary.ID)
 	}
-	return all, v, ranked
-}
-
-// namedFirst puts the tools whose name is the query at the front, since whoever gives a tool's name means that tool.
-func (v *view) namedFirst(query string, ranked []int) []int {
-	named := v.named[strings.TrimSpace(query)]
-	if named == nil {
-		return ranked
+	if ids != nil {
+		note += " Nearest, but probably not it: " + strings.Join(ids, ", ")
 	}
-	others := slices.DeleteFunc(ranked, func(i int) bool { return slices.Contains(named, i) })
-	return slices.Concat(named, others)
+	return note
 }
 
 // oneLine keeps the first paragraph of a text, on one line.
@@ -134,7 +108,7 @@ func (b *Bridge) oneLine(text string, limit int) string {
 }
 
 func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
-	const maxSummary, maxSignature = 160, 300
+	const maxSummary = 160
 	switch {
 	case it.skill != nil:
 		return Summary{
@@ -146,7 +120,7 @@ func (b *Bridge) summary(s *setup, caller tool.Caller, it item) Summary {
 		return Summary{
 			ID:            it.entry.Name,
 			Tool:          it.entry.Name,
-			Signature:     b.oneLine(schema.Signature(it.entry.Parameters()), maxSignature),
+			Signature:     b.oneLine(it.entry.Signature(), schema.MaxSignature),
 			NeedsApproval: s.needsApproval(caller, it.entry),
 			Summary:       b.oneLine(it.entry.Definition.Description, maxSummary),
 		}

@@ -70,8 +70,8 @@ type DefinitionChange struct {
 }
 
 // Inspect connects to the caller's sources, and reports on every tool, hidden ones too.
-// It also completes the embedding index, if there is one.
-func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller) (Inspection, error) {
+// It waits up to indexWait for the index by meaning, if there is one.
+func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller, indexWait time.Duration) (Inspection, error) {
 	s := b.setup.Load()
 	all := s.survey(ctx, caller, time.Now(), forOwner)
 	inspection := Inspection{Servers: []SourceReport{}, Warnings: slices.Clone(s.Knowledge.Warnings)}
@@ -86,8 +86,8 @@ func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller) (Inspection, e
 
 	if s.semantic != nil {
 		vectors := &b.viewOf(s, caller, all).vectors
-		if _, err := s.semantic.Rank(ctx, vectors, "check", 1, time.Hour); err != nil {
-			warning := b.Redact("search will match by words alone, because " + err.Error())
+		if err := s.semantic.Check(ctx, vectors, indexWait); err != nil {
+			warning := b.Redact("search matches by words alone, because " + err.Error())
 			inspection.Warnings = append(inspection.Warnings, warning)
 		}
 	}

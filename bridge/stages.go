@@ -13,7 +13,6 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/internal/redact"
-	"github.com/drawbridge/drawbridge/bridge/internal/schema"
 	"github.com/drawbridge/drawbridge/bridge/policy"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
@@ -173,7 +172,7 @@ func checkSchema(p *passage) *tool.Error {
 		return nil
 	}
 	return refusal(tool.InvalidArguments, "%s: %s. It takes %s",
-		p.Tool, cut(faults, maxText/2), schema.Signature(p.entry.Parameters()))
+		p.Tool, cut(faults, maxText/2), p.entry.Signature())
 }
 
 // applyPolicy comes after validation, so that the policy reads only arguments that have one meaning.

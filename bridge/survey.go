@@ -125,7 +125,15 @@ func (b *Bridge) warnings(ctx context.Context, caller tool.Caller, all survey) (
 	return warnings
 }
 
-// Warm starts connecting to a caller's sources, and does not wait.
+// Warm starts to connect to a caller's sources and to index them by meaning, and does not wait.
 func (b *Bridge) Warm(ctx context.Context, caller tool.Caller) {
-	b.setup.Load().survey(ctx, caller, time.Now().Add(-maxAge), catalog.Patience{})
+	s := b.setup.Load()
+	since := time.Now().Add(-maxAge)
+	s.survey(ctx, caller, since, catalog.Patience{})
+	if s.semantic != nil {
+		s.semantic.Go(func(ctx context.Context) {
+			all := s.survey(ctx, caller, since, forOwner)
+			s.semantic.Start(&b.viewOf(s, caller, all).vectors)
+		})
+	}
 }

@@ -175,11 +175,11 @@ func TestEmbeddingsAreFusedCachedAndOptional(t *testing.T) {
 	yaml := fmt.Sprintf("embeddings: {allow_addresses: *lo, url: %q, model: tiny, headers: {Authorization: Bearer k}}", url)
 	f.restart(yaml)
 	equal(t, f.found("ping a colleague"), []string{"mcp:m:send"})
-	equal(t, texts.Load(), 8+1)
+	indexedAndAsked := texts.Load()
 
 	f.restart(yaml)
 	equal(t, f.found("echo the outage"), []string{"mcp:m:create", "mcp:m:echo"})
-	equal(t, texts.Load(), 8+2)
+	equal(t, texts.Load(), indexedAndAsked+1)
 
 	down.Store(true)
 	results, err := f.Search(t.Context(), "echo the outage", 0)

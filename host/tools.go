@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
@@ -36,7 +37,7 @@ func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explan
 
 // Inspect connects to the session's sources, and says how each tool is treated and why.
 func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
-	return s.parts.Discovery.Inspect(ctx, s.actor)
+	return s.parts.Discovery.Inspect(ctx, s.actor, time.Hour)
 }
 
 // Accept pins a tool's changed definition, so that it needs no review again. digest is the one that [Session.Inspect]

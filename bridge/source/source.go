@@ -1,4 +1,4 @@
-// Package source makes the sources of tools that a bridge mounts, and its client for embeddings.
+// Package source makes the sources of tools that a bridge mounts, and its embedders.
 //
 // No constructor connects to anything: a source does so when the bridge first uses it. All that the constructors
 // return is safe for concurrent use.
@@ -72,4 +72,16 @@ func Closed(why error) tool.Source { return declared.Closed{Why: why} }
 // usually ends in /v1/embeddings.
 func Embeddings(client *web.Client, url, model string) bridge.Embedder {
 	return embeddings.Endpoint{URL: url, Model: model, Client: client}
+}
+
+// The model that is recommended for [LocalEmbeddings], and how many bytes it takes to download.
+const (
+	RecommendedModel     = embeddings.Recommended
+	RecommendedModelSize = embeddings.RecommendedSize
+)
+
+// LocalEmbeddings runs a sentence model in this process. If there is no such folder, it fetches the model of that
+// name from Hugging Face, when that is first needed.
+func LocalEmbeddings(name, folder string, progress func(step string)) bridge.Embedder {
+	return embeddings.NewLocal(name, folder, progress)
 }

@@ -33,18 +33,24 @@ func (b *bench) connect(cmd *exec.Cmd) client {
 	return client{bench: b, ClientSession: session, cmd: cmd}
 }
 
-// configure writes a config with a new state, and the server "s".
-func (b *bench) configure(yaml string) (path string) {
+// writeConfig writes a config with a new state.
+func (b *bench) writeConfig(yaml string) (path string) {
 	path = filepath.Join(must(os.MkdirTemp(b.dir, "site")), "drawbridge.yaml")
-	servers := fmt.Sprintf("servers: {s: {command: %q, args: [server], trust_annotations: true}}\n", b.self)
-	check(os.WriteFile(path, []byte(servers+yaml), 0o600))
+	check(os.WriteFile(path, []byte(yaml), 0o600))
 	return path
 }
 
-// host starts `drawbridge serve`, with every default that yaml does not change.
-func (b *bench) host(yaml string) client {
-	return b.connect(exec.Command(b.program, "serve", "--config", b.configure(yaml)))
+// configure writes a config that also has the server "s".
+func (b *bench) configure(yaml string) (path string) {
+	return b.writeConfig(fmt.Sprintf("servers: {s: {command: %q, args: [server], trust_annotations: true}}\n", b.self) + yaml)
 }
+
+func (b *bench) serve(config string) client {
+	return b.connect(exec.Command(b.program, "serve", "--config", config))
+}
+
+// host starts `drawbridge serve`, with every default that yaml does not change.
+func (b *bench) host(yaml string) client { return b.serve(b.configure(yaml)) }
 
 func (c client) close() { check(c.Close()) }
 

@@ -25,6 +25,7 @@ var (
 	python = flag.String("python", "", "the `bundle` to measure, if not the interpreter in use")
 	data   = flag.String("data", "", "the data `bundle`, whose packages the native CPython must then have")
 	native = flag.String("native", "python3", "a native CPython of the same version")
+	tools  = flag.String("tools", "", "a JSON `file` with the tools of each MCP server, to search among")
 	only   = flag.String("only", "", "run only the benchmarks whose names match this `regexp`")
 )
 
@@ -63,6 +64,7 @@ var benchmarks = []struct {
 	{"json", (*bench).parsing},
 	{"cpu", (*bench).computing},
 	{"data", (*bench).dataWork},
+	{"search", (*bench).search},
 	{"cores", (*bench).cores},
 	{"process", (*bench).process},
 	{"replay", (*bench).replay},

@@ -12,9 +12,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/drawbridge/drawbridge/bridge/source"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
 )
@@ -24,6 +26,12 @@ const configHeader = `# Every tool needs approval until you say otherwise. Under
 #   tools: {NAME: {class: read_only}}     does so for one tool.
 # "drawbridge check" shows how each tool is treated.
 state: .drawbridge
+
+# Search by meaning. The model is downloaded once from Hugging Face, and runs on this machine.
+# Without this key, search is by words alone.
+embeddings:
+  model: ` + source.RecommendedModel + `
+
 `
 
 const exampleServers = `servers:
@@ -70,6 +78,7 @@ func (a *app) initialize(ctx context.Context, from string) error {
 	secrets := slices.Sorted(maps.Keys(imported.Secrets))
 	report := map[string]any{
 		"config":  a.configFile(),
+		"model":   source.RecommendedModel,
 		"servers": len(imported.Servers),
 		"notes":   nonNil(imported.Notes),
 		"secrets": nonNil(secrets),
@@ -81,6 +90,9 @@ func (a *app) initialize(ctx context.Context, from string) error {
 		if len(secrets) > 0 {
 			fmt.Fprintf(w, "Put in the secret store: %s.\n", strings.Join(secrets, ", "))
 		}
+		fmt.Fprintf(w, "Search will download the model %s (%s) from Hugging Face, once. "+
+			"To search by words alone, remove the config's embeddings.\n",
+			source.RecommendedModel, humanize.Bytes(source.RecommendedModelSize))
 		fmt.Fprintf(w, "Wrote %s. %s: %s check\n", display.Line(a.configFile()), next, a.invocation())
 	})
 }

@@ -89,6 +89,10 @@ func (a *app) printTools(tools bridge.Results, err error) error {
 		for _, warning := range tools.Warnings {
 			fmt.Fprintln(os.Stderr, "warning:", render.Output(warning))
 		}
+		if tools.Note != "" {
+			fmt.Fprintln(w, render.Output(tools.Note))
+			return
+		}
 		render.Tools(w, tools.Results)
 	})
 }

@@ -15,9 +15,11 @@ type Resolved struct {
 	CLI        map[string]CLISource
 	Workspaces map[string]Workspace
 	Embeddings *Embeddings
-	OIDCAccess Access
-	OIDCSecret string
-	Notify     map[string]Recipient
+	// ModelFolder is the embeddings' model, read as a path.
+	ModelFolder string
+	OIDCAccess  Access
+	OIDCSecret  string
+	Notify      map[string]Recipient
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
@@ -53,10 +55,11 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 	r.privateFiles = append(r.privateFiles, c.vaultKeyFile())
 	if embeddings := c.Embeddings; embeddings != nil {
 		r.entry("embeddings", func(e *expansion) {
-			resolved.Embeddings = &Embeddings{
-				URL:    e.expandURL("url", embeddings.URL),
-				Model:  e.expand("model", embeddings.Model),
-				Access: e.expandAccess(embeddings.Access),
+			resolved.Embeddings = &Embeddings{Model: e.expand("model", embeddings.Model)}
+			resolved.ModelFolder = c.path(resolved.Embeddings.Model)
+			if embeddings.URL != "" {
+				resolved.Embeddings.URL = e.expandURL("url", embeddings.URL)
+				resolved.Embeddings.Access = e.expandAccess(embeddings.Access)
 			}
 		})
 	}

@@ -114,9 +114,11 @@ type Workspace struct {
 	tool.Rules `yaml:",inline"`
 }
 
-// Embeddings is an OpenAI-compatible endpoint, for search by meaning.
+// Embeddings names the model for search by meaning.
 type Embeddings struct {
-	URL    string `yaml:"url"`
+	// URL is that of an OpenAI-compatible endpoint. Without it, the model runs in the host.
+	URL string `yaml:"url,omitempty"`
+	// Model is the endpoint's name for it, or else a folder or a name on Hugging Face.
 	Model  string `yaml:"model"`
 	Access `yaml:",inline"`
 }

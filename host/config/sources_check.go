@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"path"
+	"reflect"
 	"strings"
 	"unicode"
 
@@ -166,8 +167,10 @@ func (c Config) checkEmbeddings() error {
 	switch {
 	case c.Embeddings == nil:
 		return nil
-	case c.Embeddings.URL == "" || c.Embeddings.Model == "":
-		return c.origin.errorf("embeddings", "url and model are required")
+	case c.Embeddings.Model == "":
+		return c.origin.errorf("embeddings", "model is required")
+	case c.Embeddings.URL == "" && !reflect.ValueOf(c.Embeddings.Access).IsZero():
+		return c.origin.errorf("embeddings", "a model with no url runs in the host, and takes no other key")
 	}
 	return c.checkAccess("embeddings", c.Embeddings.Access)
 }

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"errors"
+	"time"
 
 	"github.com/drawbridge/drawbridge/bridge"
 )
@@ -21,7 +22,7 @@ type server struct {
 }
 
 func (v *visit) servers() error {
-	inspection, err := v.host.Discovery.Inspect(v.ctx, v.actor)
+	inspection, err := v.host.Discovery.Inspect(v.ctx, v.actor, time.Second)
 	isConfigFault := err != nil && errors.Is(err, v.host.Settings.Current().Unusable)
 	switch {
 	case isConfigFault && v.actor.SeesWholeHost():

@@ -16,6 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drawbridge/drawbridge/bridge"
 	"github.com/drawbridge/drawbridge/bridge/web"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
@@ -25,8 +26,10 @@ import (
 
 // These benchmarks measure discovery on public data, which is not part of the project.
 var (
-	toolE   = flag.String("toole", "", "a folder with ToolE's tools.json (name to description) and queries.csv (query, tool)")
-	liveMCP = flag.String("livemcpbench", "", "a folder with LiveMCPBench's tools.json (server to MCP tool definitions)")
+	toolE    = flag.String("toole", "", "a folder with ToolE's tools.json (name to description) and queries.csv (query, tool)")
+	liveMCP  = flag.String("livemcpbench", "", "a folder with LiveMCPBench's tools.json (server to MCP tool definitions)")
+	model    = flag.String("model", "", "a model to search by meaning with")
+	endpoint = flag.String("endpoint", "", "the URL of an endpoint on loopback that serves that model")
 )
 
 func check(t testing.TB, err error) {
@@ -51,13 +54,22 @@ func open(t testing.TB, servers map[string][]string) *host.Session {
 	for name, definitions := range servers {
 		cfg.Servers[name] = config.Server{URL: mock.With(definitions...).Listen(t), Access: config.Access{AllowAddresses: []web.Allowance{web.Loopback}}}
 	}
+	if *model != "" {
+		cfg.Embeddings = &config.Embeddings{Model: *model, URL: *endpoint}
+	}
+	if *endpoint != "" {
+		cfg.Embeddings.AllowAddresses = []web.Allowance{web.Loopback}
+	}
 	h, err := host.Open(t.Context(), cfg, host.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, h.Close()) })
 	session, err := h.As("")
 	check(t, err)
-	_, err = session.Tools(t.Context())
+	inspection, err := session.Inspect(t.Context()) // which completes the index
 	check(t, err)
+	if len(inspection.Warnings) > 0 {
+		t.Fatal(inspection.Warnings)
+	}
 	return session
 }
 
@@ -79,8 +91,10 @@ func size(t testing.TB, value any) float64 {
 	return float64(len(text))
 }
 
-func queries(b *testing.B) [][]string {
-	rows, err := csv.NewReader(strings.NewReader(string(data(b, toolE, "queries.csv")))).ReadAll()
+func queries(b *testing.B) [][]string { return readRows(b, toolE, "queries.csv") }
+
+func readRows(b *testing.B, dir *string, name string) [][]string {
+	rows, err := csv.NewReader(strings.NewReader(string(data(b, dir, name)))).ReadAll()
 	check(b, err)
 	return rows[1:]
 }
@@ -94,10 +108,13 @@ func BenchmarkToolE(b *testing.B) {
 		definitions = append(definitions, string(text))
 	}
 	session, rows := open(b, map[string][]string{"toole": definitions}), queries(b)
-	var gain, hits [2]float64 // of the even rows, and the odd
+	var gain, hits, refused [2]float64 // of the even rows, and the odd
 	for i, row := range rows {
 		found, err := session.Search(b.Context(), row[0], 5)
 		check(b, err)
+		if found.Note != "" {
+			refused[i%2]++
+		}
 		for rank, hit := range found.Results {
 			if hit.Tool == "mcp:toole:"+row[1] {
 				gain[i%2], hits[i%2] = gain[i%2]+1/math.Log2(float64(rank+2)), hits[i%2]+1
@@ -105,10 +122,46 @@ func BenchmarkToolE(b *testing.B) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric((gain[0]+gain[1])/float64(len(rows)), "nDCG@5")
-	b.ReportMetric((hits[0]+hits[1])/float64(len(rows)), "hit@5")
-	b.ReportMetric(gain[1]/float64(len(rows)/2), "odd-nDCG@5")
-	b.ReportMetric(hits[1]/float64(len(rows)/2), "odd-hit@5")
+	for i, half := range []string{"even-", "odd-"} {
+		b.ReportMetric(gain[i]/float64(len(rows)/2), half+"nDCG@5")
+		b.ReportMetric(hits[i]/float64(len(rows)/2), half+"hit@5")
+		b.ReportMetric(refused[i]/float64(len(rows)/2), half+"nothing-fits")
+	}
+}
+
+// BenchmarkAgentQueries counts, among LiveMCPBench's tools, the queries that find a right tool or are told that
+// nothing fits.
+func BenchmarkAgentQueries(b *testing.B) {
+	servers, _ := liveServers(b)
+	session := open(b, servers)
+	for _, set := range []string{"tuning", "held-out"} {
+		b.Run(set, func(b *testing.B) {
+			counts := map[string]float64{}
+			for _, row := range readRows(b, new("../../testdata/search"), set+".csv") {
+				found, err := session.Search(b.Context(), row[0], 5)
+				check(b, err)
+				kind := "fitting"
+				if row[1] == "" {
+					kind = "unfitting"
+				}
+				counts[kind]++
+				if found.Note != "" {
+					counts[kind+"-told-nothing-fits"]++
+				}
+				isRight := func(hit bridge.Summary) bool {
+					label := strings.Replace(strings.TrimPrefix(hit.Tool, "mcp:"), ":", "/", 1)
+					return slices.Contains(strings.Split(row[1], "|"), label)
+				}
+				if slices.ContainsFunc(found.Results, isRight) {
+					counts["in-top-five"]++
+				}
+			}
+			b.ReportMetric(0, "ns/op")
+			for unit, count := range counts {
+				b.ReportMetric(count, unit)
+			}
+		})
+	}
 }
 
 func liveServers(b *testing.B) (servers map[string][]string, all []json.RawMessage) {

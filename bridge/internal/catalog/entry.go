@@ -31,9 +31,10 @@ type Entry struct {
 	// Digest covers the definition, the destination and where the effect key goes.
 	Digest string
 
-	// Schema and Parameters are worked out on first use.
+	// Schema, Parameters and Signature are worked out on first use.
 	Schema     func() (*schema.Schema, error)
 	Parameters func() []schema.Parameter
+	Signature  func() string
 }
 
 // AwaitsAcceptance reports whether the tool is offered, but is gated until its owner accepts a new definition.
@@ -72,6 +73,7 @@ func (m entryMaker) entry(def tool.Definition) *Entry {
 		isEffectKey := func(p schema.Parameter) bool { return p.Name == e.Rule.Key().Argument }
 		return slices.DeleteFunc(schema.Parameters(def.InputSchema), isEffectKey)
 	})
+	e.Signature = sync.OnceValue(func() string { return schema.Signature(def.InputSchema, e.Rule.Key().Argument) })
 	return e
 }
 

@@ -234,8 +234,8 @@ components:
 			contains(t, got, want)
 		}
 	}
-	equal(t, schema.Signature(schema.Parameters(definition.InputSchema)),
-		`(body: dict, limit?: int, kind?: "a"|"b", loop?: Any, X-Trace?: str)`)
+	equal(t, schema.Signature(definition.InputSchema, ""),
+		`(body: {name: str, id?: int, password?: str, kind?: "a"|"b", size?: int, children?: [Any]}, limit?: int, kind?: "a"|"b", loop?: Any, X-Trace?: str)`)
 	equal(t, schema.Shape(definition.OutputSchema),
 		`{"id": int, "name": str, "kind"?: str, "size"?: int, "children"?: [Any]}`)
 }

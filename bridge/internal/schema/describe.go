@@ -12,10 +12,8 @@ import (
 // A Parameter is a top-level property of an input schema.
 type Parameter struct {
 	Name, Description string
-	// Type is Python's name for it, or its few choices.
-	Type     string
-	Required bool
-	Choices  []string
+	Required          bool
+	Choices           []string
 }
 
 var pythonTypes = map[string]string{
@@ -27,12 +25,8 @@ var pythonTypes = map[string]string{
 	"object":  "dict",
 }
 
-const (
-	// maxChoices is how many of an enum's values are read.
-	maxChoices = 100
-	// maxChoicesText is how many bytes those may take in a signature.
-	maxChoicesText = 60
-)
+// maxChoices is how many of an enum's values are read.
+const maxChoices = 100
 
 // pythonType is Python's name for the node's type.
 func (n node) pythonType() string { return cmp.Or(pythonTypes[n.kind()], "Any") }
@@ -42,7 +36,13 @@ func Parameters(text []byte) (parameters []Parameter) {
 	r := &reader{root: text}
 	root := r.read(text)
 	for name, schema := range root.eachProperty {
-		parameters = append(parameters, r.read(schema).parameter(name, slices.Contains(root.Required, name)))
+		n := r.read(schema)
+		parameters = append(parameters, Parameter{
+			Name:        name,
+			Description: n.Description,
+			Required:    slices.Contains(root.Required, name),
+			Choices:     n.choices(),
+		})
 		if r.spent() {
 			break
 		}
@@ -50,28 +50,12 @@ func Parameters(text []byte) (parameters []Parameter) {
 	return parameters
 }
 
-func (n node) parameter(name string, required bool) Parameter {
-	p := Parameter{Name: name, Description: n.Description, Type: n.pythonType(), Required: required}
+// choices returns the values of an enum, as Python.
+func (n node) choices() (choices []string) {
 	for _, choice := range n.Enum[:min(len(n.Enum), maxChoices)] {
-		p.Choices = append(p.Choices, Python(choice))
+		choices = append(choices, Python(choice))
 	}
-	if choices := strings.Join(p.Choices, "|"); choices != "" && len(choices) <= maxChoicesText {
-		p.Type = choices
-	}
-	return p
-}
-
-// Signature reads like "(path: str, head?: int)". Required parameters come first, so that a cut keeps them.
-func Signature(parameters []Parameter) string {
-	var required, optional []string
-	for _, p := range parameters {
-		if p.Required {
-			required = append(required, p.Name+": "+p.Type)
-		} else {
-			optional = append(optional, p.Name+"?: "+p.Type)
-		}
-	}
-	return "(" + strings.Join(append(required, optional...), ", ") + ")"
+	return choices
 }
 
 // Shape describes the values that a schema admits, as in `{"id": int, "tags"?: [str]}`.

@@ -68,16 +68,38 @@ func TestExamplesPassTheirSchemas(t *testing.T) {
 	if faults := s.Faults(Example([]byte(schema), ""), nil); err != nil || faults != "" {
 		t.Error(err, faults)
 	}
-	const signature = `(path: str, items: list, mode: "fast"|"slow", when: str, code: str, maybe: float, pair: list, key: str, optional?: int)`
-	if got := Signature(Parameters([]byte(schema))); got != signature {
+	const signature = `(path: str, items: [{n: int}], mode: "fast"|"slow", when: str, code: str, maybe: float, pair: list, key: str, optional?: int)`
+	if got := Signature([]byte(schema), ""); got != signature {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestASignatureOpensAsManyObjectsAsFit(t *testing.T) {
+	var many []string
+	for i := range 40 {
+		many = append(many, fmt.Sprintf(`"setting_%d":{"type":"integer"}`, i))
+	}
+	large := `{"required":["setting_7"],"properties":{` + strings.Join(many, ",") + `}}`
+	const entities = `{"items":{"required":["name"],"properties":{"tags":{"items":{"type":"string"}},"name":{"type":"string"}}}}`
+	for properties, want := range map[string]string{
+		`"a":` + entities:                            `(a: [{name: str, tags?: [str]}])`,
+		`"b":` + large + `,"a":` + entities:          `(a: [{name: str, tags?: [str]}], b?: dict)`,
+		`"a":` + large:                               `(a: {setting_7: int, …})`,
+		`"a":{"$ref":"#"}`:                           `(a: {a: {a: {a: dict}}})`,
+		`"a":{"items":{"enum":[1,2]}},"key":{}`:      `(a: [1|2])`,
+		`"a":{"type":"object"},"b":{"type":"array"}`: `(a: dict, b?: list)`,
+		`"a":{"items":{"$ref":"#/properties/a"}}`:    `(a: [[[[[[list]]]]]])`,
+	} {
+		if got := Signature([]byte(`{"required":["a"],"properties":{`+properties+`}}`), "key"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
 func TestComposedSchemasAreDescribedWhole(t *testing.T) {
 	const schema = `{"required":["id","p"],"properties":{"id":{"type":"integer"}},
 		"allOf":[{"properties":{"p":{"type":"number","exclusiveMinimum":0,"exclusiveMaximum":1}}}],"oneOf":[{"properties":{"id":{},"mode":{"type":"string"}}}]}`
-	if got := Signature(Parameters([]byte(schema))) + Python(Example([]byte(schema), "")); got != `(id: int, p: float, mode?: str){"id": 1, "p": 0.5}` {
+	if got := Signature([]byte(schema), "") + Python(Example([]byte(schema), "")); got != `(id: int, p: float, mode?: str){"id": 1, "p": 0.5}` {
 		t.Errorf("got %s", got)
 	}
 }
@@ -89,7 +111,7 @@ func TestASmallSchemaCannotTakeMuchMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	for _, schema := range []string{`{"required":["a"],"properties":{"a":{"minItems":200,"items":` + pattern + `}}}`, deep} {
 		_, _ = Compile([]byte(schema))
-		_, _ = Example([]byte(schema), ""), Parameters([]byte(schema))
+		_, _, _ = Example([]byte(schema), ""), Parameters([]byte(schema)), Signature([]byte(schema), "")
 	}
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 200<<20 {
 		t.Errorf("%d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)

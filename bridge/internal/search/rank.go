@@ -6,9 +6,6 @@ import (
 	"sync"
 )
 
-// fusionRank is the usual constant of reciprocal rank fusion.
-const fusionRank = 60
-
 // A tally is a document's score, and the part of it that the latest concept gave.
 type tally struct {
 	total, part float32
@@ -33,6 +30,13 @@ var tallies = sync.Pool{New: func() any { return new([]tally) }}
 
 // Rank returns the best documents that match, best first. Its work grows with the matches, not with the index.
 func (x *Index) Rank(query string, limit int) []int {
+	best := leaders{limit: limit}
+	x.match(x.concepts(query), best.offer)
+	return best.documents
+}
+
+// match gives the score of each document that has any of the concepts.
+func (x *Index) match(concepts []concept, visit func(document int, score float32)) {
 	scores := tallies.Get().(*[]tally)
 	defer tallies.Put(scores)
 	if len(*scores) < x.size {
@@ -40,7 +44,7 @@ func (x *Index) Rank(query string, limit int) []int {
 	}
 
 	var matched []int32
-	for n, c := range x.concepts(query) {
+	for n, c := range concepts {
 		for _, term := range slices.Sorted(maps.Keys(c)) {
 			weight := c[term]
 			for _, p := range x.postings[term] {
@@ -53,12 +57,10 @@ func (x *Index) Rank(query string, limit int) []int {
 		}
 	}
 
-	best := leaders{limit: limit}
 	for _, document := range matched {
-		best.offer(int(document), (*scores)[document].total)
+		visit(int(document), (*scores)[document].total)
 		(*scores)[document] = tally{}
 	}
-	return best.documents
 }
 
 // leaders keeps the highest scores in order. Of two that are equal, the earlier document wins.
@@ -83,19 +85,4 @@ func (l *leaders) offer(document int, score float32) {
 // beats reports whether a document with a score comes before the leader at index i.
 func (l *leaders) beats(i, document int, score float32) bool {
 	return score > l.scores[i] || score == l.scores[i] && document < l.documents[i]
-}
-
-// Fuse merges rankings by reciprocal rank, which needs no common scale.
-func Fuse(limit int, rankings ...[]int) []int {
-	scores := map[int]float32{}
-	for _, ranking := range rankings {
-		for rank, document := range ranking {
-			scores[document] += 1 / float32(fusionRank+rank+1)
-		}
-	}
-	best := leaders{limit: limit}
-	for document, score := range scores {
-		best.offer(document, score)
-	}
-	return best.documents
 }

@@ -2,13 +2,7 @@ package search
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"math"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,22 +10,29 @@ import (
 )
 
 const (
-	// vectorKind names the stored form of a vector: little-endian float32, scaled to a length of 1.
-	vectorKind = "vector/1"
-	batchSize  = 32
-	// maxEmbed is how many bytes of a document are embedded.
-	maxEmbed     = 2000
-	batchTimeout = time.Minute
+	batchTimeout = 5 * time.Minute
 	queryTimeout = 5 * time.Second
-	// backoff is how long an endpoint that has failed is left alone.
+	// patience is how long searches wait for new vectors, in all. Those that are stored take less.
+	patience = 2 * time.Second
+	// backoff is how long an embedder that has failed is left alone.
 	backoff = 10 * time.Second
 )
 
+var errNotReady = errors.New("the index by meaning is not ready yet")
+
 // An Embedder turns texts into vectors.
 type Embedder interface {
+	// Prepare does whatever must come before Embed, such as fetching a model. It is quick once it has succeeded, and
+	// two calls of it never overlap.
+	Prepare(ctx context.Context) (Space, error)
 	Embed(ctx context.Context, texts []string) ([][]float32, error)
-	// Space names the vectors that can be compared with each other.
-	Space() string
+}
+
+// A Space is a set of vectors that can be compared with each other.
+type Space struct {
+	Name string
+	// Floor is nil unless the model has been measured.
+	Floor *Floor
 }
 
 // A Semantic ranks documents by their embeddings. It is safe for concurrent use.
@@ -41,7 +42,7 @@ type Semantic struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	work     sync.WaitGroup
-	// turn is held by the one build that is asking the endpoint, so that no text is paid for twice.
+	// turn is held by the one build that is using the embedder, so that no text is paid for twice.
 	turn sync.Mutex
 
 	mu       sync.Mutex
@@ -67,18 +68,20 @@ func (s *Semantic) Stop() {
 // Vectors are those of one list of documents. Only Documents is set at first.
 type Vectors struct {
 	Documents []Document
-	build     *build // guarded by the Semantic's lock
+	// These are guarded by the Semantic's lock.
+	build        *build
+	firstStarted time.Time
 }
 
 // A build is one attempt to get the vectors of some documents. Its result is guarded by the Semantic's lock.
 type build struct {
-	started time.Time
 	done    chan struct{}
+	space   Space
 	vectors [][]float32
 	err     error
 }
 
-// embed returns vectors of length 1. For a while after the endpoint has failed, it repeats that error.
+// embed returns vectors of length 1. For a while after the embedder has failed, it repeats that error.
 func (s *Semantic) embed(ctx context.Context, timeout time.Duration, texts []string) ([][]float32, error) {
 	if err := s.recentFailure(); err != nil {
 		return nil, err
@@ -87,11 +90,12 @@ func (s *Semantic) embed(ctx context.Context, timeout time.Duration, texts []str
 	defer cancel()
 	vectors, err := s.embedder.Embed(limited, texts)
 	if err != nil {
-		if ctx.Err() == nil { // a caller that gives up is no fault of the endpoint's
-			s.noteFailure(err)
+		if ctx.Err() == nil { // a caller that gives up is no fault of the embedder's
+			s.noteOutcome(err)
 		}
 		return nil, err
 	}
+	s.noteOutcome(nil)
 	for _, vector := range vectors {
 		normalize(vector)
 	}
@@ -107,46 +111,67 @@ func (s *Semantic) recentFailure() error {
 	return nil
 }
 
-func (s *Semantic) noteFailure(err error) {
+// noteOutcome keeps the embedder's latest error, which is nil after a success.
+func (s *Semantic) noteOutcome(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failure = err
 	s.failedAt = time.Now()
 }
 
-func normalize(vector []float32) {
-	length := float32(math.Sqrt(float64(dot(vector, vector))))
-	for i := range vector {
-		vector[i] /= max(length, math.SmallestNonzeroFloat32)
+func (s *Semantic) prepare() (Space, error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if err := s.recentFailure(); err != nil {
+		return Space{}, err
 	}
+	space, err := s.embedder.Prepare(s.ctx)
+	s.noteOutcome(err)
+	return space, err
 }
 
-func dot(a, b []float32) (sum float32) {
-	for i, x := range a {
-		sum += x * b[i]
-	}
-	return sum
-}
-
-// buildOf returns the build that has succeeded or is under way, or starts one.
-func (s *Semantic) buildOf(v *Vectors) *build {
+// Go runs a function in the background. [Semantic.Stop] cancels its context and waits for it.
+func (s *Semantic) Go(work func(ctx context.Context)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if v.build != nil && v.build.err == nil {
-		return v.build
+	if s.ctx.Err() == nil {
+		s.work.Go(func() { work(s.ctx) })
 	}
+}
 
-	b := &build{started: time.Now(), done: make(chan struct{})}
-	v.build = b
-	if err := s.ctx.Err(); err != nil {
-		b.err = err
+// Start begins to build vectors, unless they are built or under way.
+func (s *Semantic) Start(v *Vectors) { s.buildOf(v) }
+
+// buildOf returns the build that has succeeded or is under way, or starts one. It also says until when a search may
+// wait for it.
+func (s *Semantic) buildOf(v *Vectors) (_ *build, deadline time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v.build == nil {
+		v.firstStarted = time.Now()
+	}
+	if v.build == nil || v.build.err != nil {
+		v.build = s.startBuild(v.Documents)
+	}
+	return v.build, v.firstStarted.Add(patience)
+}
+
+// startBuild is called with the lock held.
+func (s *Semantic) startBuild(documents []Document) *build {
+	b := &build{done: make(chan struct{}), err: s.ctx.Err()}
+	if b.err != nil {
 		close(b.done)
 		return b
 	}
 	s.work.Go(func() {
-		vectors, err := s.vectorsOf(v.Documents)
+		var vectors [][]float32
+		space, err := s.prepare()
+		if err == nil {
+			vectors, err = s.vectorsOf(space, documents)
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		b.space = space
 		b.vectors = vectors
 		b.err = err
 		close(b.done)
@@ -154,93 +179,10 @@ func (s *Semantic) buildOf(v *Vectors) *build {
 	return b
 }
 
-// vectorsOf returns the stored vectors of documents, and asks for those that are missing. It stores each batch as it
-// comes, so a process that ends early has not wasted its work.
-func (s *Semantic) vectorsOf(documents []Document) ([][]float32, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	texts := make([]string, len(documents))
-	keys := make([]string, len(documents))
-	for i, d := range documents {
-		texts[i] = d.embeddedText()
-		keys[i] = fmt.Sprintf("%x", sha256.Sum256([]byte(s.embedder.Space()+"\n"+texts[i])))
-	}
-	vectors, missing, err := s.recall(keys)
-	if err != nil {
-		return nil, err
-	}
-
-	for batch := range slices.Chunk(missing, batchSize) {
-		var asked []string
-		for _, i := range batch {
-			asked = append(asked, texts[i])
-		}
-		answers, err := s.embed(s.ctx, batchTimeout, asked)
-		if err != nil {
-			return nil, err
-		}
-		fresh := map[string][]byte{}
-		for n, i := range batch {
-			vectors[i] = answers[n]
-			fresh[keys[i]], _ = binary.Append(nil, binary.LittleEndian, answers[n]) // a slice of floats cannot fail
-		}
-		_ = s.memory.Keep(s.ctx, vectorKind, fresh) // it is only a cache
-	}
-	return vectors, nil
-}
-
-func (d Document) embeddedText() string {
-	text := strings.Join([]string{d.Source, d.Name, d.Examples, d.Description, d.Details}, "\n")
-	return strings.ToValidUTF8(text[:min(len(text), maxEmbed)], "")
-}
-
-// recall returns the stored vector for each key, and the indexes of the keys that have none.
-func (s *Semantic) recall(keys []string) (vectors [][]float32, missing []int, _ error) {
-	stored, err := s.memory.Recall(s.ctx, vectorKind, keys...)
-	if err != nil {
-		return nil, nil, err
-	}
-	vectors = make([][]float32, len(keys))
-	for i, key := range keys {
-		vectors[i] = make([]float32, len(stored[key])/4)
-		_, err := binary.Decode(stored[key], binary.LittleEndian, vectors[i])
-		if err != nil || len(vectors[i]) == 0 {
-			missing = append(missing, i)
-		}
-	}
-	return vectors, missing, nil
-}
-
-// Rank returns the documents nearest to a query. It waits for their vectors until those have taken the given time.
-func (s *Semantic) Rank(
-	ctx context.Context, v *Vectors, query string, limit int, patience time.Duration,
-) ([]int, error) {
-	b := s.buildOf(v)
-	asked, err := s.embed(ctx, queryTimeout, []string{query})
-	if err != nil {
-		return nil, err
-	}
-	vectors, err := s.await(ctx, b, patience)
-	if err != nil {
-		return nil, err
-	}
-
-	best := leaders{limit: limit}
-	for i, vector := range vectors {
-		if len(vector) != len(asked[0]) {
-			return nil, errors.New(
-				"the embeddings endpoint has changed the size of its vectors under the same model's name")
-		}
-		if score := dot(vector, asked[0]); score > 0 {
-			best.offer(i, score)
-		}
-	}
-	return best.documents, nil
-}
-
-// await returns a build's vectors, if it ends within patience of its start.
-func (s *Semantic) await(ctx context.Context, b *build, patience time.Duration) ([][]float32, error) {
-	waiting, cancel := context.WithDeadline(ctx, b.started.Add(patience))
+// await returns nil once a build has succeeded, after which its result never changes. If the build outlasts the
+// deadline and follows a failure, that failure is the error.
+func (s *Semantic) await(ctx context.Context, b *build, deadline time.Time) error {
+	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	select {
 	case <-b.done:
@@ -249,11 +191,42 @@ func (s *Semantic) await(ctx context.Context, b *build, patience time.Duration) 
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if b.err != nil {
-		return nil, b.err
+	switch {
+	case b.err != nil || b.vectors != nil:
+		return b.err
+	case s.failure != nil:
+		return s.failure
 	}
-	if b.vectors == nil {
-		return nil, errors.New("the embedding index is still being built")
+	return errNotReady
+}
+
+// Compare returns how near a query is to each document. It waits only a moment for vectors that are being built.
+func (s *Semantic) Compare(ctx context.Context, v *Vectors, query string) (Meaning, error) {
+	b, deadline := s.buildOf(v)
+	if err := s.await(ctx, b, deadline); err != nil {
+		return Meaning{}, err
 	}
-	return b.vectors, nil
+	asked, err := s.embed(ctx, queryTimeout, []string{clip(query, maxQuery)})
+	if err != nil {
+		return Meaning{}, err
+	}
+
+	meaning := Meaning{similarities: make([]float32, len(b.vectors)), floor: b.space.Floor}
+	for i, vector := range b.vectors {
+		if vector != nil && len(vector) != len(asked[0]) {
+			return Meaning{}, errVectorSize
+		}
+		meaning.similarities[i] = dot(vector, asked[0])
+	}
+	return meaning, nil
+}
+
+// Check waits up to a time for vectors, and returns why a search could not use them, or nil.
+func (s *Semantic) Check(ctx context.Context, v *Vectors, wait time.Duration) error {
+	b, _ := s.buildOf(v)
+	if err := s.await(ctx, b, time.Now().Add(wait)); err != nil {
+		return err
+	}
+	_, err := s.Compare(ctx, v, "check")
+	return err
 }

@@ -72,6 +72,23 @@ func capitalStartsWord(before, next, afterNext rune) bool {
 	return unicode.IsUpper(before) && unicode.IsLower(next) && unicode.IsLower(afterNext)
 }
 
+// spaced writes an identifier as words, so that "readText_file" is "read Text file".
+func spaced(name string) string {
+	runes := []rune(" " + name + "  ")
+	var text strings.Builder
+	for i := 1; i < len(runes)-2; i++ {
+		r := runes[i]
+		if strings.ContainsRune("_-./", r) {
+			r = ' '
+		}
+		if unicode.IsUpper(r) && capitalStartsWord(runes[i-1], runes[i+1], runes[i+2]) {
+			text.WriteByte(' ')
+		}
+		text.WriteRune(r)
+	}
+	return text.String()
+}
+
 func isAccentedLatin(r rune) bool { return r > unicode.MaxASCII && unicode.Is(unicode.Latin, r) }
 
 // fold returns a word in lower case and, if it is in Latin script, without accents.

@@ -169,6 +169,8 @@ def search_tools(query: str, limit: int = 5) -> list[dict[str, Any]]:
     found = call_tool("search_tools", {"query": query, "limit": limit})
     for warning in found.get("warnings", ()):
         print("search_tools:", warning, file=sys.stderr)
+    if note := found.get("note"):
+        print("search_tools:", note, file=sys.stderr)
     results: list[dict[str, Any]] = found["results"]
     return results
 

@@ -5,6 +5,7 @@ package discovery
 
 import (
 	"context"
+	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
@@ -81,13 +82,14 @@ func explainedCaller(actor auth.Actor) (tool.Caller, error) {
 	return actor.Inspector(), nil
 }
 
-// Inspect connects to the actor's sources, and says how each tool is treated and why.
-func (s *Service) Inspect(ctx context.Context, actor auth.Actor) (bridge.Inspection, error) {
+// Inspect connects to the actor's sources, and says how each tool is treated and why. It waits up to indexWait for
+// the index by meaning.
+func (s *Service) Inspect(ctx context.Context, actor auth.Actor, indexWait time.Duration) (bridge.Inspection, error) {
 	caller := actor.Inspector()
 	if err := s.checkMounted(); err != nil {
 		return bridge.Inspection{}, err
 	}
-	inspection, err := s.Bridge.Inspect(ctx, caller)
+	inspection, err := s.Bridge.Inspect(ctx, caller, indexWait)
 
 	for i, source := range inspection.Servers {
 		inspection.Servers[i].Suggestions = effect.Suggest(source)

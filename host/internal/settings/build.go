@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/accounts"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
+	"github.com/drawbridge/drawbridge/host/internal/observe"
 )
 
 // build resolves a config, and makes its sources without connecting to them. If the config is too faulty for that,
@@ -50,7 +52,7 @@ func (m *Manager) build(cfg config.Config) (*Settings, bridge.Config) {
 		settings.Recipients = b.recipients()
 		sources.Knowledge = knowledge
 		sources.Mounts = b.mounts(m.functions)
-		sources.Embedder = b.embedder()
+		sources.Embedder = b.embedder(m.notice)
 		settings.SignIns = signInsOf(sources.Mounts)
 	}
 	settings.People = auth.NewPeople(cfg, m.store, issuer)
@@ -111,11 +113,16 @@ func (b builder) recipients() (recipients []notify.Recipient) {
 	return recipients
 }
 
-func (b builder) embedder() bridge.Embedder {
+func (b builder) embedder(progress func(step string)) bridge.Embedder {
 	const path = "embeddings"
-	endpoint := b.resolved.Embeddings
-	if endpoint == nil || b.resolved.Missing[path] != nil {
+	embeddings := b.resolved.Embeddings
+	if embeddings == nil || b.resolved.Missing[path] != nil {
 		return nil
 	}
-	return source.Embeddings(b.client(path, endpoint.Access), endpoint.URL, endpoint.Model)
+	if b.config.Embeddings.URL == "" {
+		return source.LocalEmbeddings(embeddings.Model, b.resolved.ModelFolder, progress)
+	}
+	return source.Embeddings(b.client(path, embeddings.Access), embeddings.URL, embeddings.Model)
 }
+
+func (m *Manager) notice(text string) { m.log.Log(context.Background(), observe.LevelNotice, text) }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/host/config"
-	"github.com/drawbridge/drawbridge/host/internal/observe"
 )
 
 const (
@@ -104,7 +103,7 @@ func (f *follower) reload(outdated reading) {
 		log.Warn("the last good config stays in force", "error", f.manager.bridge.Redact(err.Error()))
 		return
 	}
-	log.Log(context.Background(), observe.LevelNotice, "reloaded "+path)
+	f.manager.notice("reloaded " + path)
 }
 
 // settledStamp waits until a file has stopped changing, and returns its stamp.

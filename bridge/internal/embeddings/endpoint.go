@@ -1,6 +1,6 @@
-// Package embeddings is a client for an OpenAI-compatible embeddings endpoint.
+// Package embeddings turns texts into vectors, at an OpenAI-compatible endpoint or with a model in this process.
 //
-// It returns a vector for every text or for none. An [Endpoint] keeps no state, and is safe for concurrent use.
+// An [Endpoint] and a [Local] return a vector for every text or for none. Both are safe for concurrent use.
 package embeddings
 
 import (
@@ -8,11 +8,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/drawbridge/drawbridge/bridge/internal/search"
 	"github.com/drawbridge/drawbridge/bridge/web"
 )
 
-const maxReply = 32 << 20
+const (
+	maxReply = 32 << 20
+	timeout  = time.Minute
+)
 
 var errBadReply = errors.New("the embeddings endpoint did not answer with one vector for each text")
 
@@ -23,8 +28,10 @@ type Endpoint struct {
 	Client     *web.Client
 }
 
-// Space names the vectors that can be compared with each other.
-func (e Endpoint) Space() string { return e.URL + " " + e.Model }
+// Prepare implements [search.Embedder].
+func (e Endpoint) Prepare(context.Context) (search.Space, error) {
+	return search.Space{Name: e.URL + " " + e.Model}, nil
+}
 
 // Embed returns a vector for each text.
 func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error) {
@@ -32,6 +39,8 @@ func (e Endpoint) Embed(ctx context.Context, texts []string) ([][]float32, error
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	body, failure := e.Client.Exchange(ctx, web.Request{URL: e.URL, Body: request, MaxReply: maxReply})
 	if failure != nil {
 		return nil, fmt.Errorf("the embeddings endpoint %.8000s", failure.Message)
