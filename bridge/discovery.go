@@ -81,23 +81,27 @@ func (b *Bridge) Search(ctx context.Context, caller tool.Caller, query string, l
 		results.Results = append(results.Results, b.summary(s, caller, r.view.items[i]))
 	}
 	if !r.fits {
-		results.Note = nothingFits(results.Results)
+		results.Note = nothingFits(results)
 		results.Results = []Summary{}
 	}
 	return results, nil
 }
 
 // nothingFits names the nearest results, so that an agent can still look at one that was judged wrongly.
-func nothingFits(nearest []Summary) string {
-	note := "Nothing fits this query. Try other words, or tell the user that you found no tool for it."
+func nothingFits(found Results) string {
+	note := "Nothing fits this query."
+	if len(found.Warnings) > 0 {
+		note += " The warnings say why a tool may be missing."
+	}
+	if len(found.Results) == 0 {
+		return note + " Try other words, or tell the user that you found no tool for it."
+	}
 	var ids []string
-	for _, summary := range nearest[:min(len(nearest), maxNearest)] {
+	for _, summary := range found.Results[:min(len(found.Results), maxNearest)] {
 		ids = append(ids, summary.ID)
 	}
-	if ids != nil {
-		note += " Nearest, but probably not it: " + strings.Join(ids, ", ")
-	}
-	return note
+	return note + " The nearest are " + strings.Join(ids, ", ") +
+		". If none of those serves, try other words, or tell the user that you found no tool for it."
 }
 
 // oneLine keeps the first paragraph of a text, on one line.

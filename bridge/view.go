@@ -39,24 +39,28 @@ type views struct {
 	list []*view
 }
 
-// get returns the view with a key, which is not yet built if it is new.
-func (vs *views) get(key string) *view {
+// get returns the view with a key, which is not yet built if it is new, and any view that has made room for it.
+func (vs *views) get(key string) (v, evicted *view) {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	v := &view{key: key}
+	v = &view{key: key}
 	if i := slices.IndexFunc(vs.list, func(v *view) bool { return v.key == key }); i >= 0 {
 		v = vs.list[i]
 		vs.list = slices.Delete(vs.list, i, i+1)
 	} else if len(vs.list) == maxViews {
+		evicted = vs.list[0]
 		vs.list = slices.Delete(vs.list, 0, 1)
 	}
 	vs.list = append(vs.list, v)
-	return v
+	return v, evicted
 }
 
 // viewOf returns a caller's view of a survey. Concurrent callers that share a view build it once.
 func (b *Bridge) viewOf(s *setup, caller tool.Caller, all survey) *view {
-	v := s.views.get(s.viewKey(caller, all))
+	v, evicted := s.views.get(s.viewKey(caller, all))
+	if evicted != nil && s.semantic != nil {
+		s.semantic.Abandon(&evicted.vectors)
+	}
 	v.build.Do(func() {
 		v.addItems(s, caller, all)
 		documents := b.searchDocuments(v.items)

@@ -35,9 +35,9 @@ func TestALocalModelFindsByMeaningAndSaysWhenNothingFits(t *testing.T) {
 		contains(t, query+fmt.Sprint(f.found(query)), "[mcp:m:"+want)
 	}
 
-	report := f.run(`search_tools("create a playlist")`, host.Completed)
+	report := f.run(`search_tools("bake sourdough bread")`, host.Completed)
 	equal(t, string(report.Result), "[]")
-	contains(t, report.Stderr, "Nothing fits", "probably not it: mcp:m:create")
+	contains(t, report.Stderr, "Nothing fits", "The nearest are mcp:m:")
 }
 
 func TestSearchIsByWordsUntilTheModelComes(t *testing.T) {
@@ -69,7 +69,7 @@ func TestSearchIsByWordsUntilTheModelComes(t *testing.T) {
 	close(refuse)
 	inspection, err := f.Inspect(t.Context())
 	f.check(err)
-	contains(t, inspection.Warnings, "could not be fetched", "HTTP 502")
+	contains(t, inspection.Warnings, "could not be loaded", "HTTP 502")
 	wantWords("HTTP 502")
 	equal(t, requests.Load(), 1)
 

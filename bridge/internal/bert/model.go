@@ -13,8 +13,12 @@ import (
 // WeightsFile is the largest of a model's files.
 const WeightsFile = "model.safetensors"
 
-// Files are all that [Open] reads.
-var Files = []string{configFile, modulesFile, poolingFile, sentenceFile, tokenizerFile, WeightsFile}
+var (
+	// SettingsFiles are the small files that [CheckSettings] reads.
+	SettingsFiles = []string{configFile, modulesFile, poolingFile, sentenceFile}
+	// Files are all that [Open] reads.
+	Files = append([]string{tokenizerFile, WeightsFile}, SettingsFiles...)
+)
 
 // A Model turns a text into a vector.
 type Model struct {

@@ -51,6 +51,12 @@ func readJSON(folder, name string, value any) error {
 	return nil
 }
 
+// CheckSettings returns why a model is of a kind that cannot run, or nil.
+func CheckSettings(folder string) error {
+	_, err := readSettings(folder)
+	return err
+}
+
 func readSettings(folder string) (settings, error) {
 	s := settings{PositionKind: "absolute"}
 	if err := readJSON(folder, configFile, &s); err != nil {

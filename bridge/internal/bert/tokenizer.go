@@ -52,12 +52,10 @@ func readTokenizer(folder string, size int) (*tokenizer, error) {
 			Vocab  map[string]int
 		}
 	}
-	err := readJSON(folder, tokenizerFile, &file)
-	isOtherKind := file.Normalizer.Type != "BertNormalizer" || file.Model.Prefix != continuation
-	if err != nil && file.Normalizer.Type == "" {
+	if err := readJSON(folder, tokenizerFile, &file); err != nil {
 		return nil, err
 	}
-	if err != nil || isOtherKind {
+	if file.Normalizer.Type != "BertNormalizer" || file.Model.Prefix != continuation {
 		return nil, fmt.Errorf("%s: only BERT's WordPiece can run in the host", tokenizerFile)
 	}
 

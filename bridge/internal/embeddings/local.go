@@ -25,7 +25,7 @@ const (
 )
 
 // recommendedFloor was chosen on testdata/search/tuning.csv.
-var recommendedFloor = search.Floor{Similarity: 0.505, LessPerWord: 0.04}
+var recommendedFloor = search.Floor{Similarity: 0.385, LessPerWord: 0.04}
 
 // A Local runs a model inside this process.
 type Local struct {
@@ -46,12 +46,9 @@ func NewLocal(name, folder string, progress func(step string)) *Local {
 func (l *Local) Prepare(ctx context.Context) (search.Space, error) {
 	model := l.model.Load()
 	if model == nil {
-		folder, err := l.fetch(ctx)
-		if err != nil {
-			return search.Space{}, fmt.Errorf("the model %s could not be fetched: %w", l.name, err)
-		}
-		if model, err = bert.Open(folder); err != nil {
-			return search.Space{}, fmt.Errorf("the model %s could not be opened: %w", l.name, err)
+		var err error
+		if model, err = l.open(ctx); err != nil {
+			return search.Space{}, fmt.Errorf("the model %s could not be loaded: %w", l.name, err)
 		}
 		l.model.Store(model)
 	}
@@ -63,22 +60,45 @@ func (l *Local) Prepare(ctx context.Context) (search.Space, error) {
 	return space, nil
 }
 
-// fetch returns the folder that has the model.
-func (l *Local) fetch(ctx context.Context) (string, error) {
+func (l *Local) open(ctx context.Context) (*bert.Model, error) {
 	if _, err := os.Stat(l.folder); !errors.Is(err, fs.ErrNotExist) {
-		return l.folder, nil
+		return bert.Open(l.folder)
 	}
-	model, isName := hub.Parse(l.name)
+	wanted, isName := hub.Parse(l.name)
 	if !isName {
-		return "", errors.New("there is no such folder; a model on Hugging Face is named like " + Recommended +
-			", and one at an endpoint needs a url")
+		return nil, fmt.Errorf("there is no folder %s; a model on Hugging Face is named OWNER/NAME, "+
+			"with @ and 40 hex digits for a commit, and one at an endpoint needs a url", l.folder)
 	}
-	if model.Name == Recommended && (model.Commit == "" || model.Commit == recommendedCommit) {
-		model.Commit = recommendedCommit
-		model.Digests = map[string]string{bert.WeightsFile: recommendedDigest}
+	if wanted.Name == Recommended && (wanted.Commit == "" || wanted.Commit == recommendedCommit) {
+		wanted.Commit = recommendedCommit
+		wanted.Digests = map[string]string{bert.WeightsFile: recommendedDigest}
 	}
+	folder, err := l.fetch(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+
+	model, err := bert.Open(folder)
+	if digest := wanted.Digests[bert.WeightsFile]; err == nil && digest != "" && model.Digest != digest {
+		err = errors.New("its weights are not the pinned ones")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; to fetch it again, remove %s", err, folder)
+	}
+	return model, nil
+}
+
+// fetch returns a folder that has a model. The weights are fetched only if the rest says that it can run.
+func (l *Local) fetch(ctx context.Context, model hub.Model) (string, error) {
 	client, err := hub.FromEnvironment(l.progress)
 	if err != nil {
+		return "", err
+	}
+	folder, err := client.Fetch(ctx, model, bert.SettingsFiles)
+	if err != nil {
+		return "", err
+	}
+	if err := bert.CheckSettings(folder); err != nil {
 		return "", err
 	}
 	return client.Fetch(ctx, model, bert.Files)
@@ -92,6 +112,9 @@ func (l *Local) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 		if err == nil {
 			vectors[i], err = l.model.Load().Embed(ctx, text)
 			l.cores.Release(1)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil, search.ErrBusy
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the model %s did not answer: %w", l.name, err)

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/drawbridge/drawbridge/bridge/internal/bert"
+	"github.com/drawbridge/drawbridge/bridge/internal/hub"
+	"github.com/drawbridge/drawbridge/bridge/internal/search"
 	"github.com/drawbridge/drawbridge/testdata/programs"
 )
 
@@ -73,10 +75,46 @@ func TestVectorsMatchTheReference(t *testing.T) {
 	if _, err := local.Embed(ctx, []string{"a"}); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	if _, err := local.Embed(late, []string{"a"}); !errors.Is(err, search.ErrBusy) {
+		t.Error(err)
+	}
+}
+
+func TestDamagedWeightsInTheCacheAreRefused(t *testing.T) {
+	original, err := prepared(t).fetch(t.Context(), hub.Model{Name: Recommended, Commit: recommendedCommit})
+	check(t, err)
+	cache := t.TempDir()
+	t.Setenv("HF_HUB_CACHE", cache)
+	folder := filepath.Join(cache, "models--"+strings.ReplaceAll(Recommended, "/", "--"), "snapshots", recommendedCommit)
+	copyChanged(t, original, folder, bert.WeightsFile, func(data []byte) []byte {
+		clear(data[50_000_000:50_000_100])
+		return data
+	})
+	_, err = NewLocal(Recommended, "", nil).Prepare(t.Context())
+	if err == nil || !strings.HasSuffix(err.Error(), "not the pinned ones; to fetch it again, remove "+folder) {
+		t.Error(err)
+	}
+}
+
+// copyChanged makes a folder like a model's, but for one file.
+func copyChanged(t *testing.T, original, folder, changed string, change func([]byte) []byte) {
+	check(t, os.MkdirAll(filepath.Join(folder, "1_Pooling"), 0o700))
+	for _, file := range bert.Files {
+		from, to := filepath.Join(original, file), filepath.Join(folder, file)
+		if file != changed {
+			check(t, os.Symlink(from, to))
+			continue
+		}
+		data, err := os.ReadFile(from)
+		check(t, err)
+		check(t, os.WriteFile(to, change(data), 0o600))
+	}
 }
 
 func TestAFolderThatCannotBeRunExactlyIsRefused(t *testing.T) {
-	original, err := prepared(t).fetch(t.Context())
+	original, err := prepared(t).fetch(t.Context(), hub.Model{Name: Recommended, Commit: recommendedCommit})
 	check(t, err)
 	replacing := func(old, replacement string) func([]byte) []byte {
 		return func(data []byte) []byte { return bytes.Replace(data, []byte(old), []byte(replacement), 1) }
@@ -100,17 +138,7 @@ func TestAFolderThatCannotBeRunExactlyIsRefused(t *testing.T) {
 		{bert.WeightsFile, func(data []byte) []byte { return data[:60_000_000] }, "cut short"},
 	} {
 		folder := t.TempDir()
-		check(t, os.Mkdir(filepath.Join(folder, "1_Pooling"), 0o700))
-		for _, file := range bert.Files {
-			from, to := filepath.Join(original, file), filepath.Join(folder, file)
-			if file != c.file {
-				check(t, os.Symlink(from, to))
-				continue
-			}
-			data, err := os.ReadFile(from)
-			check(t, err)
-			check(t, os.WriteFile(to, c.change(data), 0o600))
-		}
+		copyChanged(t, original, folder, c.file, c.change)
 		space, err := NewLocal("models/mine", folder, nil).Prepare(t.Context())
 		message := cmp.Or(err, errors.New("")).Error()
 		if !strings.Contains(message, c.want) || (c.want == "") != (space.Floor != nil) {

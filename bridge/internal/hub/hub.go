@@ -114,7 +114,10 @@ func (c *Client) Fetch(ctx context.Context, model Model, files []string) (string
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return "", fmt.Errorf("%w; set HF_HOME to a folder that can be written", err)
 	}
-	lock := flock.New(filepath.Join(root, "drawbridge.lock"))
+	lock := flock.New(filepath.Join(root, "drawbridge.lock"), flock.SetPermissions(0o644))
+	if isOurs, err := lock.TryLock(); err == nil && !isOurs {
+		c.progress("waiting for another process to download " + model.Name)
+	}
 	if _, err := lock.TryLockContext(ctx, lockInterval); err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,7 +65,11 @@ var filePath = "/acme/small/resolve/" + commit + "/a/b"
 // fetch expects the whole file where the hub's own client would put it, or else an error with some text.
 func (s *site) fetch(model Model, wantError string) {
 	s.Helper()
-	client, err := FromEnvironment(func(step string) { s.steps = append(s.steps, step) })
+	client, err := FromEnvironment(func(step string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.steps = append(s.steps, step)
+	})
 	if err == nil {
 		_, err = client.Fetch(s.Context(), model, []string{"a/b"})
 	}
@@ -94,7 +99,7 @@ func TestAModelIsFetchedOnce(t *testing.T) {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	s.fetch(pinned, "")
 	s.wantRequests(filePath)
-	if s.steps[0] != "downloading the search model acme/small: 0% of 2.0 MB" {
+	if !slices.Contains(s.steps, "downloading the search model acme/small: 0% of 2.0 MB") {
 		t.Error(s.steps)
 	}
 }

@@ -82,9 +82,13 @@ func TestASignatureOpensAsManyObjectsAsFit(t *testing.T) {
 	large := `{"required":["setting_7"],"properties":{` + strings.Join(many, ",") + `}}`
 	const entities = `{"items":{"required":["name"],"properties":{"tags":{"items":{"type":"string"}},"name":{"type":"string"}}}}`
 	for properties, want := range map[string]string{
-		`"a":` + entities:                            `(a: [{name: str, tags?: [str]}])`,
-		`"b":` + large + `,"a":` + entities:          `(a: [{name: str, tags?: [str]}], b?: dict)`,
-		`"a":` + large:                               `(a: {setting_7: int, …})`,
+		`"a":` + entities:                   `(a: [{name: str, tags?: [str]}])`,
+		`"b":` + large + `,"a":` + entities: `(a: [{name: str, tags?: [str]}], b?: dict)`,
+		`"a":` + large:                      `(a: {setting_7: int, …})`,
+		`"a":{"items":{"oneOf":[{"properties":{"kind":{"const":"dot"}}},{"properties":{"w":{"type":"number"}}}]}}`: `(a: [{kind?: "dot"}|{w?: float}])`,
+		`"a":{"anyOf":[{"items":{"type":"string"}},{"type":"string"},{"type":"null"}]}`:                            `(a: [str]|str)`,
+		`"a":{"type":"string","anyOf":[{"format":"date"},{"format":"time"}]}`:                                      `(a: str)`,
+		`"a":{"enum":["x","` + strings.Repeat("y", 60) + `"]}`:                                                     `(a: "x"|…)`,
 		`"a":{"$ref":"#"}`:                           `(a: {a: {a: {a: dict}}})`,
 		`"a":{"items":{"enum":[1,2]}},"key":{}`:      `(a: [1|2])`,
 		`"a":{"type":"object"},"b":{"type":"array"}`: `(a: dict, b?: list)`,

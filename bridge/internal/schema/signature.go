@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -17,9 +18,11 @@ type detail struct {
 	required, optional int
 	// hidesOptional leaves out the optional fields of nested objects.
 	hidesOptional bool
+	// hidesAlternatives shows only the first type of a union.
+	hidesAlternatives bool
 }
 
-// details are tried in turn. The last opens no object.
+// details are tried in turn, from the most to the least, until a signature is short enough.
 var details = []detail{
 	{required: 3, optional: 3},
 	{required: 2, optional: 1},
@@ -28,11 +31,18 @@ var details = []detail{
 	{required: 2, hidesOptional: true},
 	{required: 1, hidesOptional: true},
 	{},
+	{hidesAlternatives: true},
 }
 
 func (d detail) inside() detail {
 	d.required--
 	d.optional--
+	return d
+}
+
+// forOptional is the detail for an optional field, in which even what is required counts as optional.
+func (d detail) forOptional() detail {
+	d.required = d.optional
 	return d
 }
 
@@ -57,31 +67,79 @@ func (r *reader) fields(object node, d detail, omit string) (required, optional 
 			return required, optional
 		case name == omit && omit != "":
 		case slices.Contains(object.Required, name):
-			required = append(required, name+": "+r.fieldType(schema, d, d.required > 0))
+			required = append(required, name+": "+r.fieldType(schema, d))
 		default:
-			shallow := d
-			shallow.required = min(d.required, d.optional)
-			optional = append(optional, name+"?: "+r.fieldType(schema, shallow, d.optional > 0))
+			optional = append(optional, name+"?: "+r.fieldType(schema, d.forOptional()))
 		}
 	}
 	return required, optional
 }
 
-// fieldType is Python's name for a type, with the items of a list and, if it opens, the fields of an object.
-func (r *reader) fieldType(schema []byte, d detail, opens bool) string {
+// fieldType is Python's name for a type, with the items of a list and as many fields as the detail allows.
+func (r *reader) fieldType(schema []byte, d detail) string {
 	n := r.read(schema)
 	lists := 0
-	for ; n.isList() && lists < maxDepth; lists++ {
+	for ; n.isList() && len(n.alternatives()) < 2 && lists < maxDepth; lists++ {
 		n = r.read(n.Items)
 	}
+	return strings.Repeat("[", lists) + r.itemType(n, d) + strings.Repeat("]", lists)
+}
 
-	item := n.pythonType()
-	if choices := strings.Join(n.choices(), "|"); choices != "" && len(choices) <= maxChoicesText {
-		item = choices
-	} else if opens && item == "dict" {
-		item = r.objectType(n, d.inside())
+func (r *reader) itemType(n node, d detail) string {
+	alternatives := n.alternatives()
+	if len(alternatives) < 2 {
+		return r.singleType(n, d)
 	}
-	return strings.Repeat("[", lists) + item + strings.Repeat("]", lists)
+	if d.hidesAlternatives {
+		return r.singleType(n, d) + "|…"
+	}
+
+	inner := d
+	inner.hidesAlternatives = true // a union may refer to itself
+	var types []string
+	for _, alternative := range alternatives[:min(len(alternatives), maxChoices)] {
+		if t := r.fieldType(alternative, inner); !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+	}
+	if slices.Contains(types, "Any") { // the alternatives only add conditions to the node's own type
+		return r.singleType(n, d)
+	}
+	return strings.Join(types, "|")
+}
+
+// alternatives returns the schemas of a union, but for null.
+func (n node) alternatives() []json.RawMessage {
+	isNull := func(schema json.RawMessage) bool { return isNullType(schema) }
+	return slices.DeleteFunc(slices.Concat(n.AnyOf, n.OneOf), isNull)
+}
+
+func (r *reader) singleType(n node, d detail) string {
+	choices := n.choices()
+	if n.Const != nil {
+		choices = []string{Python(n.Const)}
+	}
+	if text := fewChoices(choices); text != "" {
+		return text
+	}
+	if d.required > 0 && n.kind() == "object" {
+		return r.objectType(n, d.inside())
+	}
+	return n.pythonType()
+}
+
+// fewChoices joins as many values as fit, which may be none.
+func fewChoices(choices []string) (text string) {
+	for _, choice := range choices {
+		if len(text)+len(choice) > maxChoicesText {
+			if text != "" {
+				text += "…"
+			}
+			return text
+		}
+		text += choice + "|"
+	}
+	return strings.TrimSuffix(text, "|")
 }
 
 func (r *reader) objectType(object node, d detail) string {

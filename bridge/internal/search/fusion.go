@@ -10,10 +10,28 @@ import (
 // That unit makes it the same for every model, however narrow its range of cosines.
 const wordsWeight = 9
 
-// A Floor is the least similarity that a model gives to a query and a document that fits it. It is lower for a long
-// query, which has particulars that no document does.
+// A Floor is the least similarity that a model gives to a query and a document that fits it.
 type Floor struct {
-	Similarity, LessPerWord float32
+	// Similarity is for a short query among many documents.
+	Similarity float64
+	// LessPerWord lowers it for a longer query, which has particulars that no document does.
+	LessPerWord float64
+}
+
+// at returns the floor for a query of some words. It is lower among few documents, where a wrong one is seldom near
+// by chance.
+func (f *Floor) at(words, documents int) float32 {
+	const (
+		shortQuery, longQuery = 3, 8
+		manyDocuments         = 500
+		sizeExponent          = 0.15
+	)
+	if f == nil {
+		return float32(math.Inf(-1))
+	}
+	moreWords := min(max(words, shortQuery), longQuery) - shortQuery
+	scale := math.Pow(min(float64(documents)/manyDocuments, 1), sizeExponent)
+	return float32((f.Similarity - f.LessPerWord*float64(moreWords)) * scale)
 }
 
 // A Meaning has the cosine between a query and each document.
@@ -30,10 +48,7 @@ func (x *Index) RankWith(meaning Meaning, query string, limit int) (ranked []int
 	shares := make([]float32, x.size)
 	x.match(concepts, func(document int, score float32) { shares[document] = score / highest })
 
-	floor := float32(math.Inf(-1))
-	if meaning.floor != nil {
-		floor = meaning.floor.Similarity - meaning.floor.LessPerWord*float32(len(concepts))
-	}
+	floor := meaning.floor.at(len(concepts), x.size)
 	weight := wordsWeight * deviation(meaning.similarities)
 	best := leaders{limit: limit}
 	for document, similarity := range meaning.similarities {

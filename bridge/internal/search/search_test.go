@@ -32,3 +32,10 @@ func TestQueriesFindTheirTools(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFloorFallsOnlySoFar(t *testing.T) {
+	f := &Floor{Similarity: 0.4, LessPerWord: 0.04}
+	if f.at(1, 10_000) != 0.4 || f.at(128, 500) != 0.2 || f.at(3, 20) >= f.at(3, 200) {
+		t.Error(f.at(1, 10_000), f.at(128, 500), f.at(3, 20), f.at(3, 200))
+	}
+}

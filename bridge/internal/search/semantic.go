@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -18,7 +19,10 @@ const (
 	backoff = 10 * time.Second
 )
 
-var errNotReady = errors.New("the index by meaning is not ready yet")
+var errNotReady = errors.New("the index by meaning is not ready yet; `drawbridge check` waits for it")
+
+// ErrBusy is an embedder's error when it is sound, but had no time for a text.
+var ErrBusy = errors.New("the model is busy")
 
 // An Embedder turns texts into vectors.
 type Embedder interface {
@@ -42,7 +46,9 @@ type Semantic struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	work     sync.WaitGroup
-	// turn is held by the one build that is using the embedder, so that no text is paid for twice.
+	// preparing is held during the embedder's Prepare.
+	preparing sync.Mutex
+	// turn is held for one batch of a build, so that no text is paid for twice, and no build waits for all of another.
 	turn sync.Mutex
 
 	mu       sync.Mutex
@@ -73,8 +79,9 @@ type Vectors struct {
 	firstStarted time.Time
 }
 
-// A build is one attempt to get the vectors of some documents. Its result is guarded by the Semantic's lock.
+// A build is one attempt to get the vectors of some documents. Its result is set before done is closed.
 type build struct {
+	cancel  context.CancelFunc
 	done    chan struct{}
 	space   Space
 	vectors [][]float32
@@ -90,7 +97,8 @@ func (s *Semantic) embed(ctx context.Context, timeout time.Duration, texts []str
 	defer cancel()
 	vectors, err := s.embedder.Embed(limited, texts)
 	if err != nil {
-		if ctx.Err() == nil { // a caller that gives up is no fault of the embedder's
+		isEmbeddersFault := ctx.Err() == nil && !errors.Is(err, ErrBusy)
+		if isEmbeddersFault {
 			s.noteOutcome(err)
 		}
 		return nil, err
@@ -116,12 +124,14 @@ func (s *Semantic) noteOutcome(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failure = err
-	s.failedAt = time.Now()
+	if err != nil {
+		s.failedAt = time.Now()
+	}
 }
 
 func (s *Semantic) prepare() (Space, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
 	if err := s.recentFailure(); err != nil {
 		return Space{}, err
 	}
@@ -140,17 +150,26 @@ func (s *Semantic) Go(work func(ctx context.Context)) {
 }
 
 // Start begins to build vectors, unless they are built or under way.
-func (s *Semantic) Start(v *Vectors) { s.buildOf(v) }
+func (s *Semantic) Start(v *Vectors) { s.ensureBuild(v) }
 
-// buildOf returns the build that has succeeded or is under way, or starts one. It also says until when a search may
-// wait for it.
-func (s *Semantic) buildOf(v *Vectors) (_ *build, deadline time.Time) {
+// Abandon ends the work on vectors that will not be used again.
+func (s *Semantic) Abandon(v *Vectors) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if v.build != nil {
+		v.build.cancel()
+	}
+}
+
+// ensureBuild returns the build that has succeeded or is under way, or starts one. It also says until when a search
+// may wait for it.
+func (s *Semantic) ensureBuild(v *Vectors) (_ *build, deadline time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if v.build == nil {
 		v.firstStarted = time.Now()
 	}
-	if v.build == nil || v.build.err != nil {
+	if v.build == nil || v.build.isDone() && v.build.err != nil {
 		v.build = s.startBuild(v.Documents)
 	}
 	return v.build, v.firstStarted.Add(patience)
@@ -158,29 +177,33 @@ func (s *Semantic) buildOf(v *Vectors) (_ *build, deadline time.Time) {
 
 // startBuild is called with the lock held.
 func (s *Semantic) startBuild(documents []Document) *build {
-	b := &build{done: make(chan struct{}), err: s.ctx.Err()}
+	ctx, cancel := context.WithCancel(s.ctx)
+	b := &build{cancel: cancel, done: make(chan struct{}), err: ctx.Err()}
 	if b.err != nil {
 		close(b.done)
 		return b
 	}
 	s.work.Go(func() {
-		var vectors [][]float32
-		space, err := s.prepare()
-		if err == nil {
-			vectors, err = s.vectorsOf(space, documents)
+		defer cancel()
+		defer close(b.done)
+		if b.space, b.err = s.prepare(); b.err == nil {
+			b.vectors, b.err = s.vectorsOf(ctx, b.space, documents)
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		b.space = space
-		b.vectors = vectors
-		b.err = err
-		close(b.done)
 	})
 	return b
 }
 
-// await returns nil once a build has succeeded, after which its result never changes. If the build outlasts the
-// deadline and follows a failure, that failure is the error.
+func (b *build) isDone() bool {
+	select {
+	case <-b.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// await returns nil once a build has succeeded. If the build outlasts the deadline and follows a failure, that
+// failure is the error.
 func (s *Semantic) await(ctx context.Context, b *build, deadline time.Time) error {
 	waiting, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -188,21 +211,17 @@ func (s *Semantic) await(ctx context.Context, b *build, deadline time.Time) erro
 	case <-b.done:
 	case <-waiting.Done():
 	}
-
+	if b.isDone() {
+		return b.err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case b.err != nil || b.vectors != nil:
-		return b.err
-	case s.failure != nil:
-		return s.failure
-	}
-	return errNotReady
+	return cmp.Or(s.failure, errNotReady)
 }
 
 // Compare returns how near a query is to each document. It waits only a moment for vectors that are being built.
 func (s *Semantic) Compare(ctx context.Context, v *Vectors, query string) (Meaning, error) {
-	b, deadline := s.buildOf(v)
+	b, deadline := s.ensureBuild(v)
 	if err := s.await(ctx, b, deadline); err != nil {
 		return Meaning{}, err
 	}
@@ -223,7 +242,7 @@ func (s *Semantic) Compare(ctx context.Context, v *Vectors, query string) (Meani
 
 // Check waits up to a time for vectors, and returns why a search could not use them, or nil.
 func (s *Semantic) Check(ctx context.Context, v *Vectors, wait time.Duration) error {
-	b, _ := s.buildOf(v)
+	b, _ := s.ensureBuild(v)
 	if err := s.await(ctx, b, time.Now().Add(wait)); err != nil {
 		return err
 	}

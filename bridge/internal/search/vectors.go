@@ -1,6 +1,7 @@
 package search
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -48,7 +49,7 @@ func clip(text string, limit int) string {
 }
 
 // vectorsOf returns a vector of length 1 for each document, or an empty one for a document that has no text.
-func (s *Semantic) vectorsOf(space Space, documents []Document) ([][]float32, error) {
+func (s *Semantic) vectorsOf(ctx context.Context, space Space, documents []Document) ([][]float32, error) {
 	var texts []string
 	for _, d := range documents {
 		for _, p := range d.parts() {
@@ -56,7 +57,7 @@ func (s *Semantic) vectorsOf(space Space, documents []Document) ([][]float32, er
 		}
 	}
 	slices.Sort(texts)
-	known, err := s.vectorsOfTexts(space, slices.Compact(texts))
+	known, err := s.vectorsOfTexts(ctx, space, slices.Compact(texts))
 	if err != nil {
 		return nil, err
 	}
@@ -87,45 +88,58 @@ func weightedSum(parts []part, known map[string][]float32) (sum []float32, _ err
 	return sum, nil
 }
 
-// vectorsOfTexts returns the stored vectors of texts, and asks for those that are missing. It stores each batch as it
-// comes, so a process that ends early has not wasted its work.
-func (s *Semantic) vectorsOfTexts(space Space, texts []string) (map[string][]float32, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
-	vectors, missing, err := s.recall(space, texts)
+// vectorsOfTexts returns the stored vectors of texts, and asks for those that are missing.
+func (s *Semantic) vectorsOfTexts(ctx context.Context, space Space, texts []string) (map[string][]float32, error) {
+	vectors := map[string][]float32{}
+	missing, err := s.recall(ctx, space, texts, vectors)
 	if err != nil {
 		return nil, err
 	}
 	for batch := range slices.Chunk(missing, batchSize) {
-		answers, err := s.embed(s.ctx, batchTimeout, batch)
-		if err != nil {
+		if err := s.addBatch(ctx, space, batch, vectors); err != nil {
 			return nil, err
 		}
-		fresh := map[string][]byte{}
-		for i, text := range batch {
-			vectors[text] = answers[i]
-			fresh[space.key(text)], _ = binary.Append(nil, binary.LittleEndian, answers[i]) // floats cannot fail
-		}
-		_ = s.memory.Keep(s.ctx, vectorKind, fresh) // it is only a cache
 	}
 	return vectors, nil
+}
+
+// addBatch adds the vectors of some texts. It stores them at once, so a process that ends early has not wasted its work.
+func (s *Semantic) addBatch(ctx context.Context, space Space, texts []string, vectors map[string][]float32) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	missing, err := s.recall(ctx, space, texts, vectors) // another build may have had them since
+	if err != nil || missing == nil {
+		return err
+	}
+	answers, err := s.embed(ctx, batchTimeout, missing)
+	if err != nil {
+		return err
+	}
+	fresh := map[string][]byte{}
+	for i, text := range missing {
+		vectors[text] = answers[i]
+		fresh[space.key(text)], _ = binary.Append(nil, binary.LittleEndian, answers[i]) // floats cannot fail
+	}
+	_ = s.memory.Keep(ctx, vectorKind, fresh) // it is only a cache
+	return nil
 }
 
 func (s Space) key(text string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(s.Name+"\n"+text)))
 }
 
-// recall returns the stored vectors of texts, and the texts that have none.
-func (s *Semantic) recall(space Space, texts []string) (vectors map[string][]float32, missing []string, _ error) {
+// recall adds the stored vectors of texts, and returns the texts that have none.
+func (s *Semantic) recall(
+	ctx context.Context, space Space, texts []string, vectors map[string][]float32,
+) (missing []string, _ error) {
 	keys := make([]string, len(texts))
 	for i, text := range texts {
 		keys[i] = space.key(text)
 	}
-	stored, err := s.memory.Recall(s.ctx, vectorKind, keys...)
+	stored, err := s.memory.Recall(ctx, vectorKind, keys...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	vectors = map[string][]float32{}
 	for i, text := range texts {
 		data := stored[keys[i]]
 		vectors[text] = make([]float32, len(data)/4)
@@ -133,7 +147,7 @@ func (s *Semantic) recall(space Space, texts []string) (vectors map[string][]flo
 			missing = append(missing, text)
 		}
 	}
-	return vectors, missing, nil
+	return missing, nil
 }
 
 func normalize(vector []float32) {
