@@ -125,6 +125,9 @@ func (b *Bridge) warnings(ctx context.Context, caller tool.Caller, all survey) (
 	return warnings
 }
 
+// indexDelay leaves the processor to a host that is starting. A search does not wait for it.
+const indexDelay = time.Second
+
 // Warm starts to connect to a caller's sources and to index them by meaning, and does not wait.
 func (b *Bridge) Warm(ctx context.Context, caller tool.Caller) {
 	s := b.setup.Load()
@@ -132,8 +135,12 @@ func (b *Bridge) Warm(ctx context.Context, caller tool.Caller) {
 	s.survey(ctx, caller, since, catalog.Patience{})
 	if s.semantic != nil {
 		s.semantic.Go(func(ctx context.Context) {
-			all := s.survey(ctx, caller, since, forOwner)
-			s.semantic.Start(&b.viewOf(s, caller, all).vectors)
+			select {
+			case <-ctx.Done():
+			case <-time.After(indexDelay):
+				all := s.survey(ctx, caller, since, forOwner)
+				s.semantic.Start(&b.viewOf(s, caller, all).vectors)
+			}
 		})
 	}
 }

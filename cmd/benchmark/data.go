@@ -38,7 +38,7 @@ func (b *bench) dataWork() {
 	t := compare(11, inSandbox(s, smallTable, nil).burst(5), timed(func() { natively(smallTable) }))
 	row("A small DataFrame, on the data bundle", t[0], "`python -c`, which imports pandas", t[1])
 
-	t = compare(3,
+	t = compare(7,
 		func() time.Duration { return nanoseconds(runIn(s, largeTable, nil).Stdout.String()) },
 		func() time.Duration { return nanoseconds(natively(largeTable)) },
 	)

@@ -68,7 +68,7 @@ func (b *bench) search() {
 			return time.Since(began)
 		}
 	}
-	t = compare(11, starting(servers+model), starting(servers))
+	t = compare(41, starting(servers+model), starting(servers))
 	row("Starting `serve`, up to its handshake, with the local model", t[0], "Without it", t[1])
 }
 

@@ -3,11 +3,10 @@
 import importlib
 import io
 import os
-import random
 import shutil
 import sys
 import threading
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from . import _charts, _tables
@@ -16,6 +15,10 @@ PACKAGES = ("numpy", "pandas", "matplotlib", "openpyxl", "yaml", "dateutil", "ta
 is_present = "numpy._core._multiarray_umath" in sys.builtin_module_names
 
 _CONFIG_FOLDER = "/tmp/matplotlib"
+
+# The generator behind numpy.random's functions, and the part of its memory that a seed would fill.
+_generator: Any
+_generator_key: memoryview
 
 
 class _IdleTimer(threading.Timer):
@@ -65,6 +68,21 @@ def _rehearse(pandas: Any, pyplot: Any) -> None:
     sys.modules["matplotlib.font_manager"]._get_font.cache_clear()
 
 
+def _find_generator_key(numpy: Any) -> None:
+    """Seeding through numpy would double the time of a small script, so reseed writes in place."""
+    global _generator, _generator_key
+    _generator = numpy.random.get_bit_generator()
+    layout = {
+        "data": (id(_generator), False),
+        "shape": (type(_generator).__basicsize__,),
+        "typestr": "|u1",
+        "version": 3,
+    }
+    memory = memoryview(numpy.asarray(SimpleNamespace(__array_interface__=layout)))
+    key = _generator.state["state"]["key"].tobytes()
+    _generator_key = memory[bytes(memory).index(key) :][: len(key)]
+
+
 def preload() -> None:
     for name in ("numpy", "numpy.random", "numpy.fft", "numpy.ma", "numpy.polynomial"):
         importlib.import_module(name)
@@ -75,10 +93,11 @@ def preload() -> None:
     for name in PACKAGES:
         importlib.import_module(name)
     _rehearse(pandas, pyplot)
+    _find_generator_key(sys.modules["numpy"])
     _tables.install(sys.modules["numpy"], pandas)
     _charts.install(pyplot)
 
 
 def reseed() -> None:
     """Gives numpy.random's own generator new randomness, in place of the start image's."""
-    sys.modules["numpy.random"].seed([random.getrandbits(32) for _ in range(4)])
+    _generator_key[:] = os.urandom(len(_generator_key))

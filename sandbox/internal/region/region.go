@@ -44,7 +44,9 @@ type Region struct {
 	all       []byte
 	warm      int
 	committed int
-	entries   []byte // room for what the system says of each page
+	// entries is room for what the system says of each page, and dirty for the offsets of those that have changed.
+	entries []uint64
+	dirty   []int
 }
 
 // New reserves addresses. What lies beyond warm is taken to be a large script's, and is given back at each Reset.

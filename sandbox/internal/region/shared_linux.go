@@ -1,7 +1,6 @@
 package region
 
 import (
-	"encoding/binary"
 	"os"
 	"unsafe"
 
@@ -51,7 +50,7 @@ func (s *shared) close() {
 
 // place maps the image to the start of a region.
 func (s *shared) place(r *Region) error {
-	r.entries = make([]byte, r.warm/page*entrySize)
+	r.entries = make([]uint64, r.warm/page)
 	_ = unix.Madvise(r.all[r.warm:], unix.MADV_HUGEPAGE) // it is only advice
 	_, err := unix.MmapPtr(int(s.file.Fd()), 0, unsafe.Pointer(&r.all[0]), uintptr(len(r.image.data)),
 		unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_FIXED)
@@ -60,15 +59,12 @@ func (s *shared) place(r *Region) error {
 
 // reset implements [Region.Reset].
 func (s *shared) reset(r *Region, used int) error {
-	if !s.readPagemap(r) || r.dirtyBytes() > maxDirty {
+	if !s.findDirty(r) {
 		// Dropping the pages brings back those of the file, and zeros after them.
 		return unix.Madvise(r.all[:max(used, r.warm)], unix.MADV_DONTNEED)
 	}
 
-	for at := 0; at < r.warm; at += page {
-		if !r.isDirty(at) {
-			continue
-		}
+	for _, at := range r.dirty {
 		if at < len(r.image.data) {
 			copy(r.all[at:][:page], r.image.data[at:])
 		} else {
@@ -81,29 +77,22 @@ func (s *shared) reset(r *Region, used int) error {
 	return unix.Madvise(r.all[r.warm:used], unix.MADV_DONTNEED)
 }
 
-// readPagemap fills in the entries for a region's warm part, and reports whether they can be trusted. It first writes
-// to the region: a kernel that does not report this write cannot be trusted to report a script's.
-func (s *shared) readPagemap(r *Region) bool {
+// findDirty lists the dirty pages of a region's warm part, and reports whether they are few and the list can be
+// trusted. It first writes to the region: a kernel that does not report this write cannot be trusted to report a
+// script's.
+func (s *shared) findDirty(r *Region) bool {
 	r.all[0]++
 	firstPage := uintptr(unsafe.Pointer(&r.all[0])) / uintptr(page)
-	if _, err := s.pagemap.ReadAt(r.entries, int64(firstPage)*entrySize); err != nil {
+	asBytes := unsafe.Slice((*byte)(unsafe.Pointer(&r.entries[0])), len(r.entries)*entrySize)
+	if _, err := s.pagemap.ReadAt(asBytes, int64(firstPage)*entrySize); err != nil {
 		return false
 	}
-	return r.isDirty(0)
-}
-
-// isDirty reports whether the page at an offset was the region's own when the pagemap was read.
-func (r *Region) isDirty(at int) bool {
-	entry := binary.NativeEndian.Uint64(r.entries[at/page*entrySize:])
-	return entry&(present|swapped) != 0 && entry&ofFile == 0
-}
-
-func (r *Region) dirtyBytes() int {
-	total := 0
-	for at := 0; at < r.warm; at += page {
-		if r.isDirty(at) {
-			total += page
+	r.dirty = r.dirty[:0]
+	for i, entry := range r.entries {
+		if entry&(present|swapped) != 0 && entry&ofFile == 0 {
+			r.dirty = append(r.dirty, i*page)
 		}
 	}
-	return total
+	hasOurWrite := len(r.dirty) > 0 && r.dirty[0] == 0
+	return hasOurWrite && len(r.dirty)*page <= maxDirty
 }
