@@ -134,7 +134,7 @@ func BenchmarkToolE(b *testing.B) {
 func BenchmarkAgentQueries(b *testing.B) {
 	servers, _ := liveServers(b)
 	session := open(b, servers)
-	for _, set := range []string{"tuning", "held-out"} {
+	for _, set := range []string{"tuning", "held-out", "second"} {
 		b.Run(set, func(b *testing.B) {
 			counts := map[string]float64{}
 			for _, row := range readRows(b, new("../../testdata/search"), set+".csv") {

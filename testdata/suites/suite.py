@@ -63,8 +63,9 @@ def with_pytest(path):
             module.__path__.append(folder)
     hypothesis.settings.register_profile("sandbox", database=None, deadline=None)
     hypothesis.settings.load_profile("sandbox")
-    # Some files import it at their top. Only the tests that use it then fail.
-    sys.modules["ctypes"] = unittest.mock.MagicMock()
+    # Some files import these at their top. Only the tests that use them then fail.
+    for name in ("ctypes", "mmap"):
+        sys.modules[name] = unittest.mock.MagicMock()
     warnings.simplefilter("ignore")
     package = path.split("/")[1]
     options = "--assert=plain --capture=no --tb=line --import-mode=importlib".split()

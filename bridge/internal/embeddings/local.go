@@ -25,7 +25,7 @@ const (
 )
 
 // recommendedFloor was chosen on testdata/search/tuning.csv.
-var recommendedFloor = search.Floor{Similarity: 0.385, LessPerWord: 0.04}
+var recommendedFloor = search.Floor{Similarity: 0.378, LessPerWord: 0.04, MoreForService: 0.2}
 
 // A Local runs a model inside this process.
 type Local struct {

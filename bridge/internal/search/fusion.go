@@ -16,6 +16,9 @@ type Floor struct {
 	Similarity float64
 	// LessPerWord lowers it for a longer query, which has particulars that no document does.
 	LessPerWord float64
+	// MoreForService raises it for a query that names a service which no document does. A tool that does the like for
+	// another service is near in meaning, and of no use.
+	MoreForService float64
 }
 
 // at returns the floor for a query of some words. It is lower among few documents, where a wrong one is seldom near
@@ -49,6 +52,9 @@ func (x *Index) RankWith(meaning Meaning, query string, limit int) (ranked []int
 	x.match(concepts, func(document int, score float32) { shares[document] = score / highest })
 
 	floor := meaning.floor.at(len(concepts), x.size)
+	if meaning.floor != nil && x.namesAbsentService(query) {
+		floor += float32(meaning.floor.MoreForService)
+	}
 	weight := wordsWeight * deviation(meaning.similarities)
 	best := leaders{limit: limit}
 	for document, similarity := range meaning.similarities {

@@ -39,3 +39,13 @@ func TestTheFloorFallsOnlySoFar(t *testing.T) {
 		t.Error(f.at(1, 10_000), f.at(128, 500), f.at(3, 20), f.at(3, 200))
 	}
 }
+
+func TestAnotherServicesToolMustBeNearerToFit(t *testing.T) {
+	index := NewIndex([]Document{{Name: "create_issue", Source: "tracker", Description: "Opens one on GitHub."}})
+	meaning := Meaning{similarities: []float32{0.3}, floor: &Floor{Similarity: 0.4, MoreForService: 0.2}}
+	for query, want := range map[string]bool{"report a fault": true, "report a fault on github": true, "report a fault in Jira": false} {
+		if _, fits := index.RankWith(meaning, query, 5); fits != want {
+			t.Errorf("%q: %t", query, fits)
+		}
+	}
+}
