@@ -3,7 +3,7 @@
     reference.py vectors MODEL < texts.json > vectors.json
     reference.py serve MODEL PORT
 
-The first reads a list of texts, or an object whose keys are the texts, and writes each one's vector.
+The first reads a list of texts, or an object with them as keys, and writes each one's vector.
 The second is an OpenAI-compatible endpoint on loopback.
 """
 
