@@ -235,7 +235,7 @@ components:
 		}
 	}
 	equal(t, schema.Signature(definition.InputSchema, ""),
-		`(body: {name: str, id?: int, password?: str, kind?: "a"|"b", size?: int, children?: [Any]}, limit?: int, kind?: "a"|"b", loop?: Any, X-Trace?: str)`)
+		`(body: {name: str, id?: int, password?: str, kind?: "a"|"b", size?: int|float, children?: [Any]}, limit?: int, kind?: "a"|"b", loop?: Any, X-Trace?: str)`)
 	equal(t, schema.Shape(definition.OutputSchema),
 		`{"id": int, "name": str, "kind"?: str, "size"?: int, "children"?: [Any]}`)
 }
