@@ -90,7 +90,7 @@ func TestValuesOfNumpyAndPandas(t *testing.T) {
 	}
 
 	const gappy = dataImports + `table = pd.DataFrame({"v": [None, 1.5]})` + "\n"
-	equal(t, string(f.run(gappy+`table.to_dict("records")`, host.Completed).Result), `[{"v":null},{"v":1.5}]`)
+	equal(t, string(f.run(gappy+`{"rows": table}`, host.Completed).Result), `{"rows":[{"v":null},{"v":1.5}]}`)
 	equal(t, string(f.run(gappy+`[echo(row) for _, row in table.iterrows()]`, host.Completed).Result), `[{"v":null},{"v":1.5}]`)
 	equal(t, string(f.run(gappy+`table.v[0]`, host.Completed).Result), `"nan"`)
 

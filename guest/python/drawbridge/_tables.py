@@ -21,11 +21,6 @@ def is_missing(value: object) -> bool:
     return _pandas is not None and (value is _pandas.NaT or value is _pandas.NA)
 
 
-def is_missing_cell(value: object) -> bool:
-    """Reports whether a value is a NaN that a table may have given, as to_dict does."""
-    return _pandas is not None and isinstance(value, float) and math.isnan(value)
-
-
 def as_arguments(value: Any) -> Any:
     """Returns a table's row as a dict, and any other value as it is."""
     is_row = _pandas is not None and isinstance(value, _pandas.Series)

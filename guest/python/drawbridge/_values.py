@@ -120,10 +120,6 @@ def decode_value(data: bytes, binary: list[int] | None, full: bool) -> Any:
     return value
 
 
-def _loosen_item(value: Any) -> Any:
-    return None if _tables.is_missing_cell(value) else _loosen(value)
-
-
 def _loosen(value: Any) -> Any:
     """Makes any value fit JSON. A script's result is only read, never sent to a tool."""
     if isinstance(value, float) and not math.isfinite(value):
@@ -131,14 +127,14 @@ def _loosen(value: Any) -> Any:
     if isinstance(value, _SCALARS):
         return value
     if isinstance(value, dict):
-        return {k if isinstance(k, str) else str(k): _loosen_item(v) for k, v in value.items()}
+        return {k if isinstance(k, str) else str(k): _loosen(v) for k, v in value.items()}
     if isinstance(value, set | frozenset):
         try:
             value = sorted(value)
         except TypeError:
             value = list(value)
     if isinstance(value, list | tuple | range | type({}.keys()) | type({}.values())):
-        return [_loosen_item(item) for item in value]
+        return [_loosen(item) for item in value]
     if isinstance(value, bytes | bytearray):
         return b2a_base64(value, newline=False).decode()
     try:
