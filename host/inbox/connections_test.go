@@ -53,6 +53,21 @@ func (f *fixture) another() *host.Host {
 	return h
 }
 
+// untilWarned resumes a run until its report has a warning. Before that, a click may still be on its way, or the host's
+// own worker may have the run.
+func (f *fixture) untilWarned(identity, runID string) *host.Report {
+	for {
+		report, err := f.as(identity).Resume(f.Context(), runID)
+		f.check(err)
+		if report.Warning != "" {
+			return report
+		}
+		if report.Status != host.AwaitingApproval && report.Status != host.Running {
+			f.Fatal("the run is", report.Status)
+		}
+	}
+}
+
 func outcomeOn(t *testing.T, h *host.Host, who, code string) string {
 	session, err := h.As(who)
 	if err != nil {
@@ -129,11 +144,7 @@ func TestTwoPeopleSignInToARealServer(t *testing.T) {
 	lead.see("Account: ann@notes.example")
 	n.control("revoke?person=ann")
 	lead.click(`button[value="approve all"]`)
-	waiting, err := f.as("agent").Resume(t.Context(), action.RunID)
-	for ; err == nil && waiting.Warning == ""; waiting, err = f.as("agent").Resume(t.Context(), action.RunID) {
-		f.contains(string(waiting.Status), "awaiting_approval") // the click is still on its way
-	}
-	f.check(err)
+	waiting := f.untilWarned("agent", action.RunID)
 	f.contains(waiting.Warning+waiting.Next, "needs a sign-in", "Tell the user how to sign in")
 	lead.open("/actions/" + action.ID)
 	lead.see("until someone signs in to their server again")
@@ -212,10 +223,8 @@ func TestACallersJWTIsExchanged(t *testing.T) {
 	time.Sleep(time.Until(ends))
 	_, err := c.bearer(claims{"sub": "bo"}).Decide(t.Context(), action.ID, actions.Decision{Approve: true, Digest: action.Digest})
 	c.check(err)
-	report, err := c.as("").Resume(t.Context(), action.RunID)
-	c.check(err)
-	c.contains(report.Warning, "needs a sign-in")
-	report, err = c.bearer(claims{"sub": "cy"}).Await(t.Context(), action.RunID)
+	c.contains(c.untilWarned("", action.RunID).Warning, "needs a sign-in")
+	report, err := c.bearer(claims{"sub": "cy"}).Await(t.Context(), action.RunID)
 	c.check(err)
 	if report.Status != host.Completed || len(p.Of("cy").Writes()) != 1 {
 		t.Errorf("the run is %s, with the writes %v", report.Status, p.Of("cy").Writes())
