@@ -93,15 +93,14 @@ func nothingFits(found Results) string {
 	if len(found.Warnings) > 0 {
 		note += " The warnings say why a tool may be missing."
 	}
-	if len(found.Results) == 0 {
-		return note + " Try other words, or tell the user that you found no tool for it."
-	}
 	var ids []string
 	for _, summary := range found.Results[:min(len(found.Results), maxNearest)] {
 		ids = append(ids, summary.ID)
 	}
-	return note + " The nearest are " + strings.Join(ids, ", ") +
-		". If none of those serves, try other words, or tell the user that you found no tool for it."
+	if ids != nil {
+		note += " The nearest are " + strings.Join(ids, ", ") + ", in case one serves."
+	}
+	return note + " Try other words, or tell the user that you found no tool for it."
 }
 
 // oneLine keeps the first paragraph of a text, on one line.

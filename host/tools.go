@@ -35,7 +35,8 @@ func (s *Session) Explain(ctx context.Context, call actions.Call) (bridge.Explan
 	return s.parts.Discovery.Explain(ctx, s.actor, call)
 }
 
-// Inspect connects to the session's sources, and says how each tool is treated and why.
+// Inspect connects to the session's sources, and says how each tool is treated and why. It also waits for the
+// index by meaning, which may mean downloading its model.
 func (s *Session) Inspect(ctx context.Context) (bridge.Inspection, error) {
 	return s.parts.Discovery.Inspect(ctx, s.actor, time.Hour)
 }
