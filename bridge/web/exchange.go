@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -30,27 +32,41 @@ type Request struct {
 // Exchange returns the body of a successful reply. An error's message continues a sentence whose subject is the
 // server.
 func (c *Client) Exchange(ctx context.Context, r Request) ([]byte, *tool.Error) {
+	reply, failure := c.ExchangeWhole(ctx, r)
+	return reply.Body, failure
+}
+
+// ExchangeWhole is [Client.Exchange] with the reply's header too.
+func (c *Client) ExchangeWhole(ctx context.Context, r Request) (Reply, *tool.Error) {
 	method := http.MethodPost
 	if r.Body == nil {
 		method = http.MethodGet
 	}
 	request, err := http.NewRequestWithContext(ctx, method, r.URL, bytes.NewReader(r.Body))
 	if err != nil {
-		return nil, tool.Errorf(tool.Failed, tool.NotSent, "has a URL that is not valid")
+		return Reply{}, tool.Errorf(tool.Failed, tool.NotSent, "has a URL that is not valid")
 	}
 	request.Header.Set("Accept", "application/json")
 	if r.Body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-
-	reply, failure := c.Send(request, r.MaxReply)
-	return reply.Body, failure
+	return c.Send(request, r.MaxReply)
 }
 
-// A Reply is a successful one, read whole.
+// A Reply is what a server has answered. Only a successful one has a Body, which has been read whole.
 type Reply struct {
 	Header http.Header
 	Body   []byte
+}
+
+// RetryAfter returns how long the server has asked to be left alone, up to limit. It is zero if it has not asked.
+func (r Reply) RetryAfter(limit time.Duration) time.Duration {
+	value := r.Header.Get("Retry-After")
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(time.Until(date), 0), limit)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // zero if it is no number, and the highest if it is too large
+	return min(time.Duration(seconds)*time.Second, limit)
 }
 
 // Send is [Client.Exchange] for any request. One that has a body must have GetBody too.

@@ -19,8 +19,9 @@ import (
 
 type object = map[string]any
 
-// send posts a notice once. A recipient that has accepted it need not give a reply that can be read.
-func send(ctx context.Context, to Recipient, notice store.Notice, link string) *tool.Error {
+// send posts a notice once. A recipient that has accepted it need not give a reply that can be read. With a failure
+// comes any pause that the recipient has asked for.
+func send(ctx context.Context, to Recipient, notice store.Notice, link string) (pause time.Duration, _ *tool.Error) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 
@@ -35,11 +36,11 @@ func send(ctx context.Context, to Recipient, notice store.Notice, link string) *
 		client = client.With(signatureHeaders(to.Secret, notice.ID, request.Body))
 	}
 
-	_, failure := client.Exchange(ctx, request)
+	reply, failure := client.ExchangeWhole(ctx, request)
 	if failure != nil && failure.Fate != tool.Done {
-		return failure
+		return reply.RetryAfter(maxWait), failure
 	}
-	return nil
+	return 0, nil
 }
 
 func encode(message object) []byte {

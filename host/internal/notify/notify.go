@@ -21,7 +21,8 @@ import (
 const (
 	pollInterval = 500 * time.Millisecond
 	sendTimeout  = 15 * time.Second
-	// The wait after a failure doubles from a second up to maxWait, so maxAttempts span about four hours.
+	// The wait after a failure doubles from a second up to maxWait, so maxAttempts span about four hours. maxWait also
+	// bounds the pause that a recipient can ask for.
 	maxWait     = 30 * time.Minute
 	maxAttempts = 18
 )
@@ -30,6 +31,7 @@ const (
 type Recipient struct {
 	Name string
 	config.Recipient
+	// Client is nil while the recipient lacks a secret or a variable. Its notices then wait, and use up no attempts.
 	Client *web.Client
 }
 
@@ -87,6 +89,9 @@ func (n *notifier) announce(ctx context.Context, settings Settings) {
 		return // the host's other work reports a store that has failed
 	}
 	for _, to := range settings.Recipients {
+		if to.Client == nil {
+			continue
+		}
 		if _, isBusy := n.busy.LoadOrStore(to.Name, true); isBusy {
 			continue
 		}
@@ -104,31 +109,49 @@ func (n *notifier) deliverAll(ctx context.Context, settings Settings, to Recipie
 		if err != nil || notice.ID == "" {
 			return
 		}
-		retryIn := n.deliver(ctx, settings, to, notice)
-		if err := n.store.FinishNotice(ctx, notice.ID, retryIn); err != nil || retryIn > 0 {
+		retryIn, pause := n.deliver(ctx, settings, to, notice)
+		err = n.store.FinishNotice(ctx, notice.ID, retryIn)
+		if pause > 0 {
+			n.leaveAlone(ctx, to, pause)
+			return
+		}
+		if err != nil || retryIn > 0 {
 			return
 		}
 	}
 }
 
-// deliver sends a notice if its action is still pending. It returns when to try again, or zero for never.
-func (n *notifier) deliver(ctx context.Context, settings Settings, to Recipient, notice store.Notice) time.Duration {
-	if notice.Action.Status != actions.StatusPending {
-		return 0
+// leaveAlone keeps all notices from a recipient for a time. No host takes those that are queued, and this host's
+// sender stays busy, so that it takes no new one either.
+func (n *notifier) leaveAlone(ctx context.Context, to Recipient, pause time.Duration) {
+	_ = n.store.PostponeNotices(ctx, to.Name, pause) // the host's other work reports a store that has failed
+	select {
+	case <-time.After(pause):
+	case <-ctx.Done():
 	}
-	failure := send(ctx, to, notice, settings.Link(ctx, notice.Action.ID))
+}
+
+// deliver sends a notice if its action is still pending. It returns when to try again, or zero for never, and any
+// pause that the recipient has asked for.
+func (n *notifier) deliver(
+	ctx context.Context, settings Settings, to Recipient, notice store.Notice,
+) (retryIn, pause time.Duration) {
+	if notice.Action.Status != actions.StatusPending {
+		return 0, 0
+	}
+	pause, failure := send(ctx, to, notice, settings.Link(ctx, notice.Action.ID))
 	if failure == nil {
-		return 0
+		return 0, 0
 	}
 
-	var retryIn time.Duration
 	if notice.Attempts < maxAttempts {
-		retryIn = min(time.Second<<(notice.Attempts-1), maxWait)
+		backoff := min(time.Second<<(notice.Attempts-1), maxWait)
+		retryIn = max(backoff, pause)
 	}
 	n.log.Warn("a notice was not delivered",
 		"recipient", to.Name,
 		"action_id", notice.Action.ID,
 		"retry_in", retryIn,
 		"error", settings.Redact("it "+failure.Message))
-	return retryIn
+	return retryIn, pause
 }

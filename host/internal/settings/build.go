@@ -103,12 +103,15 @@ func (b builder) issuer() *auth.Issuer {
 	return auth.NewIssuer(oidc, web.New(webOptions(path, b.resolved.OIDCAccess)))
 }
 
+// recipients includes those that lack a secret, with no client, so that their notices are queued all the same.
 func (b builder) recipients() (recipients []notify.Recipient) {
 	for name, to := range b.resolved.Notify {
 		path := "review.notify." + name
+		recipient := notify.Recipient{Name: name, Recipient: to}
 		if b.resolved.Missing[path] == nil {
-			recipients = append(recipients, notify.Recipient{Name: name, Recipient: to, Client: b.client(path, to.Access)})
+			recipient.Client = b.client(path, to.Access)
 		}
+		recipients = append(recipients, recipient)
 	}
 	return recipients
 }

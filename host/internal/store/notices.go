@@ -126,3 +126,11 @@ func (s *Store) FinishNotice(ctx context.Context, id string, retry time.Duration
 		}
 	})
 }
+
+// PostponeNotices keeps all of a recipient's queued notices from being due for a time.
+func (s *Store) PostponeNotices(ctx context.Context, recipient string, pause time.Duration) error {
+	return s.write(context.WithoutCancel(ctx), relaxed, func(t *tx) {
+		t.exec(`UPDATE notices SET due_at = $2 WHERE recipient = $1 AND due_at < $2`,
+			recipient, t.now.Add(pause).UnixMilli())
+	})
+}
