@@ -57,6 +57,7 @@ func (m *Manager) build(cfg config.Config) (*Settings, bridge.Config) {
 	}
 	settings.People = auth.NewPeople(cfg, m.store, issuer)
 	settings.HasSeveralAgents = settings.People.HasSeveralAgents()
+	settings.MissingElsewhere = append(settings.MissingElsewhere, settings.People.Lacking()...)
 	return settings, sources
 }
 
