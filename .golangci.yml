@@ -41,6 +41,8 @@ linters:
             - "**/host/internal/journal/*.go"
             - "**/host/internal/secrets/*.go"
             - "**/host/internal/oauth/*.go"
+            - "**/host/internal/words/*.go"
+            - "**/host/internal/checkpoint/*.go"
             - "!$test"
           deny:
             - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
@@ -53,6 +55,7 @@ linters:
           allow:
             - github.com/drawbridge/drawbridge/host/config
             - github.com/drawbridge/drawbridge/host/internal/run$
+            - github.com/drawbridge/drawbridge/host/internal/words
           deny:
             - {pkg: github.com/drawbridge/drawbridge/host, desc: that is not in a lower layer}
         host-3-vocabulary:
@@ -65,6 +68,7 @@ linters:
             - "**/host/internal/accounts/*.go"
             - "!$test"
           allow:
+            - github.com/drawbridge/drawbridge/host/internal/checkpoint
             - github.com/drawbridge/drawbridge/host/internal/oauth
             - github.com/drawbridge/drawbridge/host/internal/secrets
             - github.com/drawbridge/drawbridge/host/config

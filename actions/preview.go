@@ -69,8 +69,10 @@ type RowPreview struct {
 
 // A Receipt is the record of a row that was claimed for sending.
 type Receipt struct {
-	ApprovedBy string          `json:"approved_by"`
-	ApprovedAt time.Time       `json:"approved_at"`
+	ApprovedBy string    `json:"approved_by"`
+	ApprovedAt time.Time `json:"approved_at"`
+	// Votes are the approvals, in the order in which they were given. A row that a rule allows has none.
+	Votes      []ReceiptVote   `json:"votes,omitempty"`
 	Digest     string          `json:"digest"`
 	StartedAt  time.Time       `json:"started_at"`
 	FinishedAt time.Time       `json:"finished_at,omitzero"`
@@ -80,6 +82,12 @@ type Receipt struct {
 	Result     json.RawMessage `json:"result,omitempty"`
 	// Sent has the arguments with their references filled in. It is left out for a row that has no reference.
 	Sent json.RawMessage `json:"sent_arguments,omitempty"`
+}
+
+// A ReceiptVote is one approval in a [Receipt].
+type ReceiptVote struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
 }
 
 // Described says in words what will fill each place in the arguments, by JSON Pointer.
@@ -167,9 +175,14 @@ func (s State) receipt() *Receipt {
 	if s.Attempts == 0 {
 		return nil
 	}
+	var votes []ReceiptVote
+	for _, vote := range s.Votes {
+		votes = append(votes, ReceiptVote{By: vote.By, At: vote.At})
+	}
 	return &Receipt{
 		ApprovedBy: s.DecidedBy,
 		ApprovedAt: s.DecidedAt,
+		Votes:      votes,
 		Digest:     s.Digest,
 		StartedAt:  s.StartedAt,
 		FinishedAt: s.FinishedAt,

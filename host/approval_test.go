@@ -259,6 +259,7 @@ func (f *fixture) onPostgres() bool { return f.host.Config().OnPostgres() }
 
 func (f *fixture) tamper(statement string) {
 	f.Helper()
+	f.isTampered = true
 	if f.onPostgres() {
 		f.check(programs.SQL(f.state, statement))
 		return

@@ -14,7 +14,7 @@ import (
 
 func (f *fixture) head() string {
 	f.Helper()
-	v, err := f.host.VerifyAudit(f.Context())
+	v, err := f.host.VerifyAudit(f.Context(), host.Proofs{})
 	f.check(err)
 	return v.Head
 }
@@ -33,7 +33,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 		f.run("for i in range(5): echo({'i': i})", host.Completed)
 		head := f.head()
 		f.tamper(statement)
-		if _, err := f.host.VerifyAudit(t.Context(), head); !errors.Is(err, host.ErrBroken) || !strings.Contains(err.Error(), want) {
+		if _, err := f.host.VerifyAudit(t.Context(), host.Proofs{Heads: []string{head}}); !errors.Is(err, host.ErrBroken) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", statement, err)
 		}
 	}
@@ -46,7 +46,7 @@ func TestATailThatWasWrittenAnewNeedsTheOldHead(t *testing.T) {
 	f.tamper("DELETE FROM audit WHERE seq = 2")
 	f.run("echo(); echo()", host.Completed)
 	f.head()
-	_, err := f.host.VerifyAudit(t.Context(), head)
+	_, err := f.host.VerifyAudit(t.Context(), host.Proofs{Heads: []string{head}})
 	contains(t, err, "record 2 is not what it was")
 }
 
@@ -62,13 +62,13 @@ func TestRetentionKeepsTheChainVerifiable(t *testing.T) {
 	time.Sleep(5 * time.Millisecond)
 	f.check(f.host.PruneAudit(t.Context()))
 	f.run("get()", host.Completed)
-	v, err := f.host.VerifyAudit(t.Context())
+	v, err := f.host.VerifyAudit(t.Context(), host.Proofs{})
 	f.check(err)
 	equal(t, []int64{v.First, v.Records}, []int64{3, 2})
-	_, err = f.host.VerifyAudit(t.Context(), head)
+	_, err = f.host.VerifyAudit(t.Context(), host.Proofs{Heads: []string{head}})
 	contains(t, err, "retention has removed record 2")
 	f.tamper("DELETE FROM audit WHERE seq = 3")
-	_, err = f.host.VerifyAudit(t.Context())
+	_, err = f.host.VerifyAudit(t.Context(), host.Proofs{})
 	contains(t, err, "not by retention")
 	contains(t, f.host.PruneAudit(t.Context()), "broken")
 }
@@ -94,11 +94,11 @@ func TestAuditFiltersAndTheDocumentedHash(t *testing.T) {
 	between := time.Now()
 	report := f.approve(f.run("get(); create()", host.AwaitingApproval), host.Completed)
 	for want, filter := range map[string]host.Filter{
-		"1": {Until: between}, "23456": {Since: between}, "346": {ActionID: report.Action.ID}, "4": {Event: "decision"},
-		"36": {Tool: "mcp:m:create"}, "12356": {Actor: "agent"}, "56": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
+		"1": {Until: between}, "23456": {Since: between}, "46": {ActionID: report.Action.ID, Limit: 2}, "4": {Event: "decision"},
+		"346": {Tool: "mcp:m:create"}, "12356": {Actor: "agent"}, "56": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
 	} {
 		got := ""
-		f.check(f.Links(t.Context(), filter, func(l host.Link) error {
+		f.check(f.ExportAudit(t.Context(), filter, func(l host.AuditLine) error {
 			got += fmt.Sprint(l.Seq)
 			equal(t, l.Hash, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, l.Prev, "\n", l.Seq, "\n", l.Record))))
 			return nil

@@ -2,6 +2,7 @@ package host_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -42,6 +43,8 @@ type fixture struct {
 	dir     string
 	state   string
 	options host.Options
+	// isTampered says that the test has changed the database behind the host's back.
+	isTampered bool
 }
 
 // start takes more YAML. Lines indented by four spaces at its start belong to the server.
@@ -110,7 +113,14 @@ func (f *fixture) open(yaml string) {
 	}
 	h, err := host.Open(f.Context(), cfg, f.options)
 	f.check(err)
-	f.Cleanup(func() { f.check(h.Close()) })
+	f.Cleanup(func() {
+		if f.host == h && !f.isTampered { // whatever a test has done, its receipts must agree with its log
+			if _, err := h.VerifyAudit(context.Background(), host.Proofs{}); errors.Is(err, host.ErrBroken) {
+				f.Error(err)
+			}
+		}
+		f.check(h.Close())
+	})
 	f.host = h
 	f.Session = f.as("")
 }

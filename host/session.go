@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/parts"
@@ -60,16 +59,6 @@ func (s *Session) Message(err error) string {
 	explainer := api.Explainer{Redact: s.parts.Bridge.Redact, Log: s.parts.Log, SeesConfig: !s.actor.IsRemote()}
 	_, message := explainer.Explain(err)
 	return message
-}
-
-// Audit lists the audit records that the session may see, oldest first.
-func (s *Session) Audit(ctx context.Context, filter Filter) ([]audit.Record, error) {
-	return s.parts.Audit.List(ctx, s.actor, filter)
-}
-
-// Links visits the same records as they are stored and hashed, until visit fails.
-func (s *Session) Links(ctx context.Context, filter Filter, visit func(Link) error) error {
-	return s.parts.Audit.Links(ctx, s.actor, filter, visit)
 }
 
 // Limits reports what the newest 100,000 runs that the session may see have used of each limit.

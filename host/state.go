@@ -1,9 +1,16 @@
 package host
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"log/slog"
 
-// PruneRuns removes the runs that are older than the config retains, and returns how many. [Host.Serve] does so
-// every hour.
+	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/upkeep"
+)
+
+// PruneRuns removes the runs that are older than the config retains, and returns how many. It gives their room back to
+// the disk. [Host.Serve] does so every hour.
 func (h *Host) PruneRuns(ctx context.Context) (int, error) { return h.parts.Upkeep.PruneRuns(ctx) }
 
 // BackUp writes a consistent copy of a SQLite state to a file, while hosts go on using the state. The copy sends
@@ -14,4 +21,16 @@ func (h *Host) BackUp(ctx context.Context, path string) error { return h.parts.S
 // open, unless isComplete says that nothing happened after the copy was made.
 func (h *Host) AcceptRestored(ctx context.Context, isComplete bool) ([]string, error) {
 	return h.parts.Upkeep.AcceptRestored(ctx, h.parts.Auth.Owner(), isComplete)
+}
+
+// MoveState copies a config's state from SQLite to an empty PostgreSQL database, or back, checks the copy and retires
+// the original. to is written like the config's state. No host may have either open. Wherever the move is interrupted,
+// exactly one of the two can be opened afterwards. log and progress may be nil.
+func MoveState(
+	ctx context.Context, cfg config.Config, to string, log *slog.Logger, progress func(MoveProgress),
+) (Moved, error) {
+	if progress == nil {
+		progress = func(MoveProgress) {}
+	}
+	return upkeep.Move(ctx, cfg, to, cmp.Or(log, slog.New(slog.DiscardHandler)), progress)
 }

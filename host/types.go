@@ -4,6 +4,7 @@ import (
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/accounts"
 	"github.com/drawbridge/drawbridge/host/internal/api"
+	"github.com/drawbridge/drawbridge/host/internal/auditlog"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/connections"
 	"github.com/drawbridge/drawbridge/host/internal/evidence"
@@ -35,8 +36,10 @@ var (
 	ErrClosed = api.ErrClosed
 	// ErrNoLogin is an answer from an upstream server's sign-in that is to none which the session has begun.
 	ErrNoLogin = accounts.ErrNoFlow
-	// ErrBroken is an audit log that has been changed.
+	// ErrBroken is an audit log that has been changed, or a receipt that differs from it.
 	ErrBroken = store.ErrBroken
+	// ErrUnsigned is an export of the audit log that has been written in full, and has no checkpoint.
+	ErrUnsigned = auditlog.ErrUnsigned
 )
 
 // The statuses of a run. One that is Running may be waiting for a host to continue it.
@@ -130,10 +133,22 @@ type (
 	Token = store.Token
 	// A Secret names one of the built-in store's.
 	Secret = store.Secret
-	// A Link is an audit record as it is stored and hashed.
-	Link = store.Link
+
+	// An AuditMatch is an audit record that a search has found.
+	AuditMatch = auditlog.Match
+	// An AuditTrail is all that the audit log says of one row.
+	AuditTrail = auditlog.Trail
+	// An AuditLine is an audit record as it is stored, hashed and exported.
+	AuditLine = auditlog.Line
+	// Proofs are what has been kept of the audit log elsewhere.
+	Proofs = auditlog.Proofs
 	// A Verification says which audit records were found whole.
-	Verification = store.Verification
+	Verification = auditlog.Verification
+
+	// MoveProgress says how far [MoveState] has come with one table.
+	MoveProgress = store.MoveProgress
+	// Moved describes a move that has been made.
+	Moved = store.Moved
 
 	// A LimitsQuery chooses the runs of a [LimitsReport].
 	LimitsQuery = evidence.Query

@@ -22,12 +22,14 @@ const (
 	Credential Event = "credential"
 	// Thread is a file that is put into a thread from outside, or the deletion of a thread.
 	Thread Event = "thread"
-	// Restoration is the putting into use of a copy of the state.
+	// Restoration is the putting into use of a copy of the state, or the acceptance of a log that has changed.
 	Restoration Event = "restoration"
 	// Retention is the removal of old records. Digest is the head of the last of them.
 	Retention Event = "retention"
 	// LateAnswer is an answer that could not be stored with its row, whose execution is recorded as unknown.
 	LateAnswer Event = "late_answer"
+	// Damaged is never stored. In a list, it stands for a record that cannot be read.
+	Damaged Event = "damaged"
 )
 
 // Outcomes of a call. The other events use the status that their rows get.
@@ -70,6 +72,9 @@ type Record struct {
 	Arguments       string `json:"arguments,omitempty"`
 	ArgumentsDigest string `json:"arguments_digest,omitempty"`
 	LookAhead       bool   `json:"look_ahead,omitempty"`
+
+	// ReceiptDigest is the SHA-256 of a row's receipt, with its result, as an execution or a settlement has left it.
+	ReceiptDigest string `json:"receipt_digest,omitempty"`
 
 	Reason      string  `json:"reason,omitempty"`
 	Error       string  `json:"error,omitempty"`

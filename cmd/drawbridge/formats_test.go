@@ -94,7 +94,8 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 				t.Fatalf("%d actions and %d audit records", len(list), len(records))
 			}
 			contains(t, string(s.run(0, "actions", "show", list[1].ID)), "Approved by lead", `Result: {"id":1,`)
-			s.run(0, "audit", "verify")
+			contains(t, string(s.run(0, "audit", "verify")), "receipts of 2 actions agree")
+			contains(t, string(s.run(0, "audit", "list", "--search", "edited send")), "Edited by lead")
 			contains(t, string(s.run(0, "tokens", "list")), "agent")
 			pending := decoded[actions.Preview](s, 0, "actions", "show", list[0].ID)
 			before := decoded[host.Report](s, 0, "runs", "show", pending.RunID)
@@ -103,6 +104,7 @@ func TestStoredStatesKeepOpening(t *testing.T) {
 			if !strings.HasPrefix(after.Stdout, before.Stdout) || before.Stdout == "" || after.Action.Counts[actions.Succeeded] != 2 {
 				t.Errorf("it had printed %q, and went on to %+v", before.Stdout, after)
 			}
+			contains(t, string(s.run(0, "audit", "verify")), "is signed up to")
 		})
 	}
 }

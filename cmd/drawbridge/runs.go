@@ -54,6 +54,11 @@ func (a *app) listRunsCommand() *cobra.Command {
 		return a.print(runs, func(w io.Writer) { render.Runs(w, runs) })
 	}
 	cmd := a.command("list", "List runs, newest first", run)
+	flags := cmd.Flags()
+	flags.StringVar(&filter.Text, "search", "", "only those with this `TEXT` in their caller, reason, id, error or tools")
+	flags.Var(timeFlag{&filter.Since}, "since", "only those started from this time on")
+	flags.Var(timeFlag{&filter.Until}, "until", "only those started before this time")
+
 	var statuses []string
 	for _, status := range host.Statuses() {
 		statuses = append(statuses, string(status))

@@ -159,6 +159,9 @@ func (c Config) Checked() (Config, error) {
 	if err := c.fillState(); err != nil {
 		return c, err
 	}
+	if err := c.fillAudit(); err != nil {
+		return c, err
+	}
 	if c.Python != "" {
 		c.Python = c.path(c.Python)
 	}

@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -20,6 +22,7 @@ type Resolved struct {
 	OIDCAccess  Access
 	OIDCSecret  string
 	Notify      map[string]Recipient
+	AuditNotify map[string]Recipient
 	// Destinations says where calls go, by a path such as "servers.crm" or
 	// "http.billing.tools.refund". Each stays the same when a secret is rotated.
 	Destinations map[string]string
@@ -29,7 +32,8 @@ type Resolved struct {
 	Sound bool
 	// Secrets are the values to redact.
 	Secrets []string
-	// PrivateFiles are those that no workspace may reach: the keys of client certificates, and OpenAPI descriptions.
+	// PrivateFiles are those that no workspace may reach: the keys of client certificates and of the audit log,
+	// OpenAPI descriptions, and what hosts remember of a state outside it.
 	PrivateFiles []string
 }
 
@@ -43,16 +47,21 @@ func (c Config) Resolve(secret func(name string) (string, error)) (Resolved, err
 		missing:      map[string]error{},
 	}
 	resolved := Resolved{
-		Servers:    resolveEach(r, "servers", c.Servers, r.server),
-		Gateways:   resolveEach(r, "gateways", c.Gateways, r.gateway),
-		HTTP:       resolveEach(r, "http", c.HTTP, r.http),
-		OpenAPI:    resolveEach(r, "openapi", c.OpenAPI, r.openAPI),
-		CLI:        resolveEach(r, "cli", c.CLI, r.cli),
-		Workspaces: resolveEach(r, "workspaces", c.Workspaces, r.workspace),
-		Notify:     resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
+		Servers:     resolveEach(r, "servers", c.Servers, r.server),
+		Gateways:    resolveEach(r, "gateways", c.Gateways, r.gateway),
+		HTTP:        resolveEach(r, "http", c.HTTP, r.http),
+		OpenAPI:     resolveEach(r, "openapi", c.OpenAPI, r.openAPI),
+		CLI:         resolveEach(r, "cli", c.CLI, r.cli),
+		Workspaces:  resolveEach(r, "workspaces", c.Workspaces, r.workspace),
+		Notify:      resolveEach(r, "review.notify", c.Review.Notify, r.recipient),
+		AuditNotify: resolveEach(r, "audit.notify", c.Audit.Notify, r.recipient),
 	}
 	r.secrets = append(r.secrets, c.statePasswords()...)
-	r.privateFiles = append(r.privateFiles, c.vaultKeyFile())
+	r.privateFiles = append(r.privateFiles, c.vaultKeyFile(), c.Audit.KeyFile)
+	if dir, err := os.UserConfigDir(); err == nil {
+		own := filepath.Join(dir, "drawbridge")
+		r.privateFiles = append(r.privateFiles, filepath.Join(own, "checkpoints"), filepath.Join(own, "marks"))
+	}
 	if embeddings := c.Embeddings; embeddings != nil {
 		r.entry("embeddings", func(e *expansion) {
 			resolved.Embeddings = &Embeddings{Model: e.expand("model", embeddings.Model)}

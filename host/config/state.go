@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -18,6 +20,32 @@ type Runs struct {
 type Audit struct {
 	// Retain is how long records are kept. Zero means for ever.
 	Retain time.Duration `yaml:"retain,omitempty"`
+	// KeyFile is the key that signs checkpoints. Empty means drawbridge/audit.key in the user's config folder.
+	KeyFile string `yaml:"key_file,omitempty"`
+	// Notify names the webhooks that get checkpoints.
+	Notify map[string]Recipient `yaml:"notify,omitempty"`
+}
+
+func (c *Config) fillAudit() error {
+	if c.Audit.KeyFile != "" {
+		c.Audit.KeyFile = c.path(c.Audit.KeyFile)
+	} else if dir, err := os.UserConfigDir(); err == nil {
+		c.Audit.KeyFile = filepath.Join(dir, "drawbridge", "audit.key")
+	}
+
+	fromState, err := filepath.Rel(c.State, c.Audit.KeyFile)
+	if isInState := err == nil && filepath.IsLocal(fromState); isInState {
+		return c.origin.errorf("audit.key_file",
+			"must be outside the state folder, so that whoever can write the log cannot sign it")
+	}
+	return checkEach("audit.notify", c.Audit.Notify, c.checkCheckpointRecipient)
+}
+
+func (c Config) checkCheckpointRecipient(at string, to Recipient) error {
+	if to.Webhook == "" || to.Secret == "" || to.Slack != "" || to.Tenants != nil {
+		return c.origin.errorf(at, "give a webhook and a secret to sign with, and no slack or tenants")
+	}
+	return c.checkAccess(at, to.Access)
 }
 
 // OnPostgres reports whether the state is in PostgreSQL.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 )
@@ -49,8 +48,22 @@ func startRun(ctx context.Context, s *host.Session, _ string, in api.RunRequest)
 	return s.Run(ctx, script)
 }
 
-func listRuns(ctx context.Context, s *host.Session, _ string, in listQuery) ([]host.RunSummary, error) {
-	return s.Runs(ctx, in.filter())
+type runsQuery struct {
+	Status string    `json:"status,omitempty"`
+	Search string    `json:"search,omitempty" jsonschema:"part of a run's caller, reason, id or error, or of a tool's name"`
+	Since  time.Time `json:"since,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+	Limit  int       `json:"limit,omitempty"`
+}
+
+func listRuns(ctx context.Context, s *host.Session, _ string, in runsQuery) ([]host.RunSummary, error) {
+	return s.Runs(ctx, host.Filter{
+		Status: in.Status,
+		Text:   in.Search,
+		Since:  in.Since,
+		Until:  in.Until,
+		Limit:  listSize(in.Limit),
+	})
 }
 
 type waitQuery struct {
@@ -77,6 +90,7 @@ func cancelRun(ctx context.Context, s *host.Session, id string, _ none) (*host.R
 }
 
 type auditQuery struct {
+	Search   string    `json:"search,omitempty" jsonschema:"words that a record must all have, such as refund 5047"`
 	RunID    string    `json:"run_id,omitempty"`
 	ActionID string    `json:"action_id,omitempty"`
 	Actor    string    `json:"actor,omitempty"`
@@ -88,8 +102,9 @@ type auditQuery struct {
 	Limit    int       `json:"limit,omitempty"`
 }
 
-func listAudit(ctx context.Context, s *host.Session, _ string, in auditQuery) ([]audit.Record, error) {
-	return s.Audit(ctx, host.Filter{
+func listAudit(ctx context.Context, s *host.Session, _ string, in auditQuery) ([]host.AuditMatch, error) {
+	return s.SearchAudit(ctx, host.Filter{
+		Text:     in.Search,
 		RunID:    in.RunID,
 		ActionID: in.ActionID,
 		Actor:    in.Actor,

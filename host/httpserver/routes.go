@@ -71,7 +71,7 @@ func (s *Server) programRoutes() []Route {
 		raw("PUT /v1/threads/{id}/files/{path...}", "Put a file into a thread", agents, putFile).
 			givingJSON(reflect.TypeFor[host.FileInfo]()),
 
-		typed("GET /v1/audit", "List the tenant's audit records, oldest first", auditors, listAudit),
+		typed("GET /v1/audit", "List or search the tenant's audit records, oldest first", auditors, listAudit),
 	}
 }
 

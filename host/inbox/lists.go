@@ -2,7 +2,9 @@ package inbox
 
 import (
 	"fmt"
+	"time"
 
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
@@ -19,6 +21,21 @@ type listing[T any] struct {
 // filter asks for one more item than a page shows, which tells whether there is a next page.
 func (v *visit) filter() host.Filter {
 	return host.Filter{Status: v.param("status"), Text: v.param("q"), Before: v.param("before"), Limit: listRows + 1}
+}
+
+// datedFilter is [visit.filter] for a list that can be narrowed to a day.
+func (v *visit) datedFilter() (host.Filter, error) {
+	filter := v.filter()
+	if v.param("day") == "" {
+		return filter, nil
+	}
+	day, err := time.Parse(time.DateOnly, v.param("day"))
+	if err != nil {
+		return filter, actions.Errorf(host.ErrInvalid, "a day is written like 2026-01-31")
+	}
+	filter.Since = day
+	filter.Until = day.AddDate(0, 0, 1)
+	return filter, nil
 }
 
 func newListing[T any](items []T, idOf func(T) string) listing[T] {
@@ -55,7 +72,11 @@ func (v *visit) inbox() error {
 }
 
 func (v *visit) runs() error {
-	list, err := v.host.Runs.List(v.ctx, v.actor, v.filter())
+	filter, err := v.datedFilter()
+	if err != nil {
+		return err
+	}
+	list, err := v.host.Runs.List(v.ctx, v.actor, filter)
 	if err != nil {
 		return err
 	}

@@ -94,7 +94,7 @@ if call_tool("mcp:crm:create", {"title": "Summary\u202e", "notes": "a long word 
 		t.Error(text)
 	}
 	b.open("/audit?verify=1")
-	b.see("records is whole")
+	b.see("The chain is whole")
 }
 
 func TestALargePlanIsPaged(t *testing.T) {

@@ -88,6 +88,13 @@ func StartPostgres(t testing.TB) *Postgres {
 	}
 	p.Run("initdb", "-D", dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale", "C", "--no-sync")
 	p.Start()
+
+	// A host remembers a state by its address, which must not be that of an earlier test with the same port.
+	name := "test_" + strings.ToLower(rand.Text())
+	if err := SQL(p.URL, "CREATE DATABASE "+name); err != nil {
+		t.Fatal(err)
+	}
+	p.URL = strings.Replace(p.URL, "/postgres?", "/"+name+"?", 1)
 	return p
 }
 

@@ -1,10 +1,9 @@
-// Package auditlog reads and prunes the audit log. Records are written by the store, in the transaction of what they
-// record. An actor reads only the records in its scope. A [Service] is safe for concurrent use.
+// Package auditlog reads, signs, verifies and prunes the audit log. Records are written by the store, in the transaction
+// of what they record. An actor reads only the records in its scope. A [Service] is safe for concurrent use.
 package auditlog
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
@@ -18,29 +17,20 @@ type Service struct {
 	Settings *settings.Manager
 }
 
-// Links visits the records as they are stored and hashed, oldest first, until visit fails.
-func (s *Service) Links(ctx context.Context, actor auth.Actor, filter store.Filter, visit func(store.Link) error) error {
+func scopeOf(actor auth.Actor) store.Scope {
 	scope := actor.Scope()
 	scope.NoOwnersActs = !actor.SeesWholeHost()
-	return s.Store.Links(ctx, scope, filter, visit)
+	return scope
 }
 
-// List returns records, oldest first.
+// List returns records, oldest first. One that cannot be read is listed as [audit.Damaged].
 func (s *Service) List(ctx context.Context, actor auth.Actor, filter store.Filter) ([]audit.Record, error) {
 	records := []audit.Record{}
-	err := s.Links(ctx, actor, filter, func(link store.Link) error {
-		record := audit.Record{Seq: link.Seq}
-		err := json.Unmarshal([]byte(link.Record), &record)
-		records = append(records, record)
-		return err
+	err := s.Store.Links(ctx, scopeOf(actor), filter, func(link store.Link) error {
+		records = append(records, link.Read())
+		return nil
 	})
 	return records, err
-}
-
-// Verify checks the whole chain, and that it has each of the heads. The chain holds every tenant's records, so the
-// answer is for the owner alone.
-func (s *Service) Verify(ctx context.Context, heads ...string) (store.Verification, error) {
-	return s.Store.Verify(ctx, heads)
 }
 
 // Prune removes the records that are older than the config retains. It refuses a log that is broken, since it would
@@ -50,12 +40,16 @@ func (s *Service) Prune(ctx context.Context) error {
 	if age <= 0 {
 		return nil
 	}
-	if _, err := s.Verify(ctx); err != nil {
+	if _, err := s.verifyLog(ctx, Proofs{}); err != nil {
 		return err
 	}
 	for {
 		hasMore, err := s.Store.Prune(ctx, age)
-		if err != nil || !hasMore {
+		if err != nil {
+			return err
+		}
+		if !hasMore {
+			_, err := s.Sign(ctx) // so that a checkpoint vouches for the log's new start
 			return err
 		}
 	}

@@ -19,14 +19,10 @@ import (
 
 type object = map[string]any
 
-// send posts a notice once. A recipient that has accepted it need not give a reply that can be read. With a failure
-// comes any pause that the recipient has asked for.
+// send posts a notice once.
 func send(ctx context.Context, to Recipient, notice store.Notice, link string) (pause time.Duration, _ *tool.Error) {
-	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
-	defer cancel()
-
 	client := to.Client
-	request := web.Request{MaxReply: 64 << 10}
+	var request web.Request
 	if to.Slack != "" {
 		request.URL = to.Slack
 		request.Body = encode(slackMessage(notice, link))
@@ -35,7 +31,16 @@ func send(ctx context.Context, to Recipient, notice store.Notice, link string) (
 		request.Body = encode(webhookMessage(notice, link))
 		client = client.With(signatureHeaders(to.Secret, notice.ID, request.Body))
 	}
+	return post(ctx, client, request)
+}
 
+// post sends a request once. A recipient that has accepted it need not give a reply that can be read. With a failure
+// comes any pause that the recipient has asked for.
+func post(ctx context.Context, client *web.Client, request web.Request) (pause time.Duration, _ *tool.Error) {
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+	defer cancel()
+
+	request.MaxReply = 64 << 10
 	reply, failure := client.ExchangeWhole(ctx, request)
 	if failure != nil && failure.Fate != tool.Done {
 		return reply.RetryAfter(maxWait), failure

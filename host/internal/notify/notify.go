@@ -1,4 +1,4 @@
-// Package notify tells webhooks and Slack of actions that wait for a person.
+// Package notify tells webhooks and Slack of actions that wait for a person, and sends the audit log's checkpoints.
 //
 // A notice holds nothing that a script wrote. It waits in the store until it is delivered, its action is decided or
 // its attempts run out, and a recipient may get it more than once. Any number of hosts may serve the same state's
@@ -33,6 +33,8 @@ type Recipient struct {
 	config.Recipient
 	// Client is nil while the recipient lacks a secret or a variable. Its notices then wait, and use up no attempts.
 	Client *web.Client
+	// GetsCheckpoints says that it gets the audit log's checkpoints, and no notices.
+	GetsCheckpoints bool
 }
 
 // Settings are the part of a host's present config that notices need.

@@ -142,5 +142,16 @@ func (p *Parts) Close() error {
 	p.Settings.Close()
 	p.Bridge.Close()
 	p.Settings.AwaitRenewals()
+	p.signOwnRecords()
 	return errors.Join(p.Python.Close(), p.Store.Close())
+}
+
+// signOwnRecords signs what a command has added to the audit log, since no host may be serving.
+func (p *Parts) signOwnRecords() {
+	if !p.Store.TakeAudited() {
+		return
+	}
+	if _, err := p.Audit.Sign(context.Background()); err != nil {
+		p.Log.Warn("the newest audit records are not signed", "error", p.Bridge.Redact(err.Error()))
+	}
 }

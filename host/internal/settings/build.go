@@ -106,13 +106,17 @@ func (b builder) issuer() *auth.Issuer {
 
 // recipients includes those that lack a secret, with no client, so that their notices are queued all the same.
 func (b builder) recipients() (recipients []notify.Recipient) {
-	for name, to := range b.resolved.Notify {
-		path := "review.notify." + name
-		recipient := notify.Recipient{Name: name, Recipient: to}
+	add := func(path string, to notify.Recipient) {
 		if b.resolved.Missing[path] == nil {
-			recipient.Client = b.client(path, to.Access)
+			to.Client = b.client(path, to.Access)
 		}
-		recipients = append(recipients, recipient)
+		recipients = append(recipients, to)
+	}
+	for name, to := range b.resolved.Notify {
+		add("review.notify."+name, notify.Recipient{Name: name, Recipient: to})
+	}
+	for name, to := range b.resolved.AuditNotify {
+		add("audit.notify."+name, notify.Recipient{Name: name, Recipient: to, GetsCheckpoints: true})
 	}
 	return recipients
 }

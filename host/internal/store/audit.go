@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strconv"
 
 	"github.com/drawbridge/drawbridge/bridge/audit"
 )
@@ -73,16 +72,19 @@ func (t *tx) checkAuditable(record audit.Record) {
 
 // Links visits records, oldest first, until visit fails.
 func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit func(Link) error) error {
-	if err := s.sweep(ctx); err != nil {
+	if err := cmp.Or(filter.check(), s.sweep(ctx)); err != nil {
 		return err
 	}
 	if err := s.Seal(ctx, waitIfBusy); err != nil {
 		return err
 	}
 
+	if filter.Text != "" || filter.Tool != "" {
+		return s.searchLinks(ctx, scope, filter, visit)
+	}
+
 	q := linksQuery(scope, filter)
-	keepsNewest := filter.Limit > 0 && filter.After == nil
-	if keepsNewest {
+	if filter.keepsNewest() {
 		q.text = `SELECT * FROM (` + q.orderBy("seq DESC", filter.Limit) + `) AS newest`
 	}
 	return s.queryUntimed(ctx, func(t *tx) {
@@ -91,6 +93,7 @@ func (s *Store) Links(ctx context.Context, scope Scope, filter Filter, visit fun
 	})
 }
 
+// linksQuery has all of a filter's conditions but Text and Tool, which need the index.
 func linksQuery(scope Scope, filter Filter) *listQuery {
 	q := newListQuery(`SELECT `+linkColumns+` FROM audit`, scope, "actor")
 	if scope.NoOwnersActs {
@@ -98,10 +101,11 @@ func linksQuery(scope Scope, filter Filter) *listQuery {
 	}
 
 	q.whereEqual("run_id", filter.RunID)
-	q.whereEqual("action_id", filter.ActionID)
+	if filter.ActionID != "" {
+		q.where("action_id = ? AND action_id <> ''", filter.ActionID) // the second lets SQLite use its partial index
+	}
 	q.whereEqual("actor", filter.Actor)
 	q.whereEqual("event", filter.Event)
-	q.whereEqual("tool", filter.Tool)
 	if filter.Direct {
 		q.require("action_id = ''")
 	}
@@ -110,17 +114,11 @@ func linksQuery(scope Scope, filter Filter) *listQuery {
 	}
 
 	if filter.Before != "" {
-		before, _ := strconv.ParseInt(filter.Before, 10, 64) // what is not a number comes before the first record
-		q.where("seq < ?", before)
+		q.where("seq < ?", filter.beforeSeq())
 	}
 	if filter.After != nil {
 		q.where("seq > ?", filter.After)
 	}
-	if !filter.Since.IsZero() {
-		q.where("at >= ?", millis{&filter.Since})
-	}
-	if !filter.Until.IsZero() {
-		q.where("at < ?", millis{&filter.Until})
-	}
+	q.whereDuring("at", filter)
 	return q
 }

@@ -27,6 +27,19 @@ const linkColumns = `seq, prev, hash, record`
 
 func (l *Link) columns() []any { return []any{&l.Seq, &l.Prev, &l.Hash, &l.Record} }
 
+// Read returns the link's record. If that cannot be read, it returns one whose event is [audit.Damaged].
+func (l Link) Read() audit.Record {
+	var record audit.Record
+	if json.Unmarshal([]byte(l.Record), &record) != nil || record.Event == "" {
+		record = audit.Record{
+			Event: audit.Damaged,
+			Error: fmt.Sprintf("record %d has been changed, and cannot be read", l.Seq),
+		}
+	}
+	record.Seq = l.Seq
+	return record
+}
+
 // sum returns the hash that the link should have.
 func (l Link) sum() string {
 	return actions.Digest(fmt.Appendf(nil, "%s\n%d\n%s", l.Prev, l.Seq, l.Record))

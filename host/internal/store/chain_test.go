@@ -15,9 +15,16 @@ func (f *fixture) addRecords(count int, at time.Time) {
 	}
 }
 
-func (f *fixture) verify(heads ...string) Verification {
+func (f *fixture) anchor(head string) Anchor {
 	f.Helper()
-	v, err := f.store.Verify(f.Context(), heads)
+	anchor, err := ParseHead(head)
+	f.must(err)
+	return anchor
+}
+
+func (f *fixture) verify(anchors ...Anchor) Chain {
+	f.Helper()
+	v, err := f.store.Verify(f.Context(), anchors...)
 	f.must(err)
 	return v
 }
@@ -47,7 +54,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 			head := f.verify().Head
 
 			f.exec(statement)
-			_, err := f.store.Verify(t.Context(), []string{head})
+			_, err := f.store.Verify(t.Context(), f.anchor(head))
 			f.wantError(err, ErrBroken)
 		})
 	}
@@ -62,10 +69,10 @@ func TestPruningKeepsTheChainWhole(t *testing.T) {
 
 	_, err := f.store.Prune(t.Context(), 24*time.Hour)
 	f.must(err)
-	if v := f.verify(newHead); v.First != 3 || v.Records != 2 { // the second is the record of the pruning
+	if v := f.verify(f.anchor(newHead)); v.First != 3 || v.Records != 2 { // the second is the record of the pruning
 		t.Fatalf("got %+v", v)
 	}
-	_, err = f.store.Verify(t.Context(), []string{oldHead})
+	_, err = f.store.Verify(t.Context(), f.anchor(oldHead))
 	f.wantError(err, actions.ErrConflict)
 }
 
@@ -80,7 +87,7 @@ func TestAClaimLeavesNoRecordBeforeItsOutcome(t *testing.T) {
 		t.Fatalf("the log went from %+v to %+v", before, after)
 	}
 	f.must(f.succeed(ledger))
-	if after := f.verify(before.Head); after.Records != before.Records+1 {
+	if after := f.verify(f.anchor(before.Head)); after.Records != before.Records+1 {
 		t.Fatalf("the log went from %+v to %+v", before, after)
 	}
 }

@@ -75,7 +75,11 @@ func (t *tx) saveChange(a *actions.Action, before []actions.State, change Change
 	record.ActionID = a.ID
 	record.Rows = change.Rows.String()
 	record.Digest = a.Digest
-	t.audit(record)
+	if record.Event == audit.Settlement {
+		t.auditOutcome(record, a.States[change.Rows[0]-1])
+	} else {
+		t.audit(record)
+	}
 	t.updateActionStatus(a.ID)
 }
 

@@ -13,6 +13,8 @@ type database interface {
 	// classify turns a statement's error into an [ErrUnavailable] if the database is at fault. It returns any other
 	// error, or nil, as it is.
 	classify(error) error
+	// place says where the database is, without any credentials.
+	place() string
 	// now returns the time that leases and expiries go by.
 	now() time.Time
 
@@ -23,6 +25,9 @@ type database interface {
 	// isGone reports whether a host is known to have died, which may be long before its leases run out.
 	isGone(t *tx, holder string) bool
 
+	// otherHosts counts the other processes that have the state open.
+	otherHosts(context.Context) (int, error)
+
 	// publish passes signals on to other hosts, if the database can.
 	publish(topics []string)
 	// pollInterval is how often to look for what other hosts have done without a signal.
@@ -30,10 +35,24 @@ type database interface {
 	// queuesAudit reports whether audit records are chained after their transaction, and not in it.
 	queuesAudit() bool
 
+	// addTerms and removeTerms keep the audit log's index. removeTerms removes those up to a record.
+	addTerms(t *tx, entries []indexEntry)
+	removeTerms(t *tx, lastSeq int64)
+	removeAllTerms(t *tx)
+	// findTerms returns the numbers of the first records of a span that have all the terms, in the span's order. If
+	// hasMore, it returns at least one, and others may lie beyond the last.
+	findTerms(t *tx, terms []string, within span) (seqs []int64, hasMore bool)
+	// containing returns an operator and a pattern, which match a value that has the text in any letter case.
+	containing(text string) (operator, pattern string)
+	// jsonText returns the expression for a string in a column that holds a JSON object.
+	jsonText(column, key string) string
+
 	// originMark returns two SQL expressions. fresh is what to write as the origin table's mark. expected is what
 	// the mark then equals, unless the database is a restored copy.
 	originMark() (fresh, expected string)
 	backUp(ctx context.Context, path string) error
+	// compact is [Store.Compact].
+	compact(ctx context.Context, mayRewrite bool) error
 	close() error
 }
 

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/drawbridge/drawbridge/actions"
 )
 
 // A Scope is what someone may see. The zero Scope is everything.
@@ -38,14 +43,18 @@ type Filter struct {
 	Status, RunID string
 	// Limit keeps only so many of the newest.
 	Limit int
-	// Text is part of the caller, the reason or the id of a run or an action, or of the name of an action's tool.
+	// Text is part of the caller, the reason, the id or a tool's name of a run or an action, or of a run's error. For
+	// audit records it is words, all of which a record must have. Its letter case does not count.
 	Text string
+	// Since and Until apply to the start of a run, and to audit records.
+	Since, Until time.Time
 	// Before is the id of a run or an action, or a record's number. Only older ones are listed.
 	Before string
 
 	// The rest apply to audit records.
-	ActionID, Actor, Event, Tool string
-	Since, Until                 time.Time
+	ActionID, Actor, Event string
+	// Tool is a full name. A decision has the tools of its rows.
+	Tool string
 	// After is a record's number. Only newer ones are listed, and Limit keeps the oldest of those.
 	After *int64
 	// Direct leaves out all the records of actions. Unheld leaves out only those of the calls that became rows.
@@ -53,6 +62,25 @@ type Filter struct {
 }
 
 func (f Filter) limit() int { return cmp.Or(f.Limit, math.MaxInt32) }
+
+// keepsNewest reports whether Limit keeps the newest audit records, and not the oldest.
+func (f Filter) keepsNewest() bool { return f.Limit > 0 && f.After == nil }
+
+// beforeSeq returns Before as a record's number. What is not a number comes before the first record.
+func (f Filter) beforeSeq() int64 {
+	seq, _ := strconv.ParseInt(f.Before, 10, 64)
+	return seq
+}
+
+// maxFilterText bounds a filter's Text, in characters.
+const maxFilterText = 300
+
+func (f Filter) check() error {
+	if utf8.RuneCountInString(f.Text) > maxFilterText {
+		return actions.Errorf(actions.ErrInvalid, "a search may have at most %d characters", maxFilterText)
+	}
+	return nil
+}
 
 // A listQuery is a statement that has only the conditions that apply, so that the database can use an index for each.
 type listQuery struct {
@@ -86,16 +114,41 @@ func (q *listQuery) whereEqual(column, value string) {
 	}
 }
 
-// likeText completes a condition of [listQuery.whereContains]. What comes before it must be in lower case.
-const likeText = ` LIKE lower(?) ESCAPE '!'`
-
-var likeEscaper = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-
-// whereContains requires one of the conditions, each of which looks for text with [likeText], unless text is empty.
-func (q *listQuery) whereContains(text string, conditions ...string) {
-	if text != "" {
-		q.where(strings.Join(conditions, " OR "), "%"+likeEscaper.Replace(text)+"%")
+// whereDuring requires a column to have a time that is within a filter's.
+func (q *listQuery) whereDuring(column string, filter Filter) {
+	if !filter.Since.IsZero() {
+		q.where(column+" >= ?", millis{&filter.Since})
 	}
+	if !filter.Until.IsZero() {
+		q.where(column+" < ?", millis{&filter.Until})
+	}
+}
+
+// whereContains requires one of the conditions, unless text is empty. In them, "CONTAINS ?" holds for a value that has
+// the text in any letter case.
+func (q *listQuery) whereContains(db database, text string, conditions ...string) {
+	if text != "" {
+		operator, pattern := db.containing(strings.ReplaceAll(text, "\x00", "\ufffd"))
+		q.where(strings.ReplaceAll(strings.Join(conditions, " OR "), "CONTAINS", operator), pattern)
+	}
+}
+
+// inAnyCase returns a pattern in which each letter is a class of its cases, such as [éÉ]. literal gives the pattern of
+// any other character.
+func inAnyCase(text string, literal func(rune) string) string {
+	var pattern strings.Builder
+	for _, r := range text {
+		cases := string(r)
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			cases += string(other)
+		}
+		if cases == string(r) {
+			pattern.WriteString(literal(r))
+		} else {
+			pattern.WriteString("[" + cases + "]")
+		}
+	}
+	return pattern.String()
 }
 
 // orderBy returns the whole statement, with its order and its limit.

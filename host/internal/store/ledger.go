@@ -141,7 +141,7 @@ func (l *Ledger) Record(ctx context.Context, outcome bridge.Outcome, record audi
 		} else {
 			l.Lease.checkpoint(t, l.Journal)
 		}
-		t.audit(record)
+		t.auditOutcome(record, done.State)
 	})
 	if err != nil && wasClaimed {
 		// The row is unknown already, or will be. Whoever settles it should have the answer.
@@ -179,7 +179,7 @@ func (l *Ledger) Release(ctx context.Context, record audit.Record, turnedAway bo
 func (l *Ledger) Settle(ctx context.Context, settled actions.State, record audit.Record) error {
 	return l.change(ctx, &Row{State: settled}, func(t *tx) {
 		l.Lease.checkpoint(t, l.Journal)
-		t.audit(record)
+		t.auditOutcome(record, settled)
 	})
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,7 +12,7 @@ import (
 
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Run, err error) {
-	if err := s.sweep(ctx); err != nil {
+	if err := cmp.Or(filter.check(), s.sweep(ctx)); err != nil {
 		return nil, err
 	}
 	q := newListQuery(`SELECT `+runColumns+` FROM runs`, scope, "caller")
@@ -20,7 +21,17 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Ru
 	if filter.Before != "" {
 		q.where("(created_at, id) < (SELECT created_at, id FROM runs WHERE id = ?)", filter.Before)
 	}
-	q.whereContains(filter.Text, "lower(caller)"+likeText, "lower(reason)"+likeText, "id"+likeText)
+	q.whereDuring("created_at", filter)
+	q.whereContains(s.db, filter.Text,
+		"caller CONTAINS ?",
+		"reason CONTAINS ?",
+		"id CONTAINS ?",
+		"failure <> 'null' AND "+s.db.jsonText("failure", "message")+" CONTAINS ?",
+		"EXISTS (SELECT 1 FROM audit WHERE audit.run_id = runs.id AND tool CONTAINS ?)",
+		`EXISTS (
+			SELECT 1
+			FROM actions a JOIN action_rows r ON r.action_id = a.id
+			WHERE a.run_id = runs.id AND tool CONTAINS ?)`)
 
 	err = s.read(ctx, func(t *tx) {
 		var r Run
@@ -89,7 +100,7 @@ type Sieve func(a ActionSummary, outline func() (*actions.Action, error)) bool
 
 // Actions lists actions, newest first. sieve may be nil.
 func (s *Store) Actions(ctx context.Context, scope Scope, filter Filter, sieve Sieve) ([]ActionSummary, error) {
-	if err := s.sweep(ctx); err != nil {
+	if err := cmp.Or(filter.check(), s.sweep(ctx)); err != nil {
 		return nil, err
 	}
 	list, err := s.siftedSummaries(ctx, scope, filter, sieve)
@@ -154,11 +165,11 @@ func (s *Store) summaries(ctx context.Context, scope Scope, filter Filter) (list
 	if filter.Before != "" {
 		q.where("(a.created_at, a.id) < (SELECT created_at, id FROM actions WHERE id = ?)", filter.Before)
 	}
-	q.whereContains(filter.Text,
-		"lower(caller)"+likeText,
-		"lower(reason)"+likeText,
-		"a.id"+likeText,
-		"EXISTS (SELECT 1 FROM action_rows r WHERE r.action_id = a.id AND lower(tool)"+likeText+")")
+	q.whereContains(s.db, filter.Text,
+		"caller CONTAINS ?",
+		"reason CONTAINS ?",
+		"a.id CONTAINS ?",
+		"EXISTS (SELECT 1 FROM action_rows r WHERE r.action_id = a.id AND tool CONTAINS ?)")
 
 	err = s.read(ctx, func(t *tx) {
 		var a ActionSummary

@@ -12,6 +12,14 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
+const (
+	// byRule starts the decider of a row that the policy allows, and allowedOutcome is the outcome of its record.
+	byRule         = "the rule "
+	allowedOutcome = "allowed"
+	// hostActor is the actor of a decision that the host makes by itself.
+	hostActor = "drawbridge"
+)
+
 // A NewAction is an action that is ready to store.
 type NewAction struct {
 	File actions.File
@@ -98,7 +106,7 @@ func initialStates(file actions.File, digest string, now time.Time) []actions.St
 	for _, row := range file.Rows {
 		state := actions.State{Status: actions.Pending}
 		if row.AllowedBy != "" {
-			rule := "the rule " + strconv.Quote(row.AllowedBy)
+			rule := byRule + strconv.Quote(row.AllowedBy)
 			state = actions.State{Status: actions.Approved, DecidedBy: rule, DecidedAt: now, Digest: digest}
 		}
 		action.States = append(action.States, state)
@@ -171,10 +179,10 @@ func recordsOfNewAction(r *Run, a *NewAction, digest string, decided rowsByStatu
 		})
 	}
 	if rows := decided[actions.Approved]; rows != nil {
-		addDecision(rows, "allowed", "policy", "")
+		addDecision(rows, allowedOutcome, "policy", "")
 	}
 	if rows := decided[actions.Skipped]; rows != nil {
-		addDecision(rows, string(actions.Skipped), "drawbridge", "a reviewer had skipped the same rows of "+r.ActionID)
+		addDecision(rows, string(actions.Skipped), hostActor, "a reviewer had skipped the same rows of "+r.ActionID)
 	}
 	return records
 }

@@ -9,8 +9,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +41,8 @@ const (
 // crash, and would otherwise act on what the database had lost.
 type postgres struct {
 	readers, writers *sql.DB
+	// address has no credentials.
+	address string
 	*listener
 }
 
@@ -51,12 +55,24 @@ func openPostgres(ctx context.Context, address, holder string, local *signals) (
 	settings.ConnectTimeout = cmp.Or(settings.ConnectTimeout, connectTimeout)
 	settings.RuntimeParams["application_name"] = cmp.Or(settings.RuntimeParams["application_name"], "drawbridge")
 
-	db := &postgres{readers: openPool(settings), writers: openPool(settings)}
+	db := &postgres{readers: openPool(settings), writers: openPool(settings), address: addressOf(settings)}
 	if err := db.open(ctx, settings, holder, local); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the state in PostgreSQL: %w", err), db.close())
 	}
 	return db, nil
 }
+
+// addressOf names a server and a database, and the schema if one is chosen.
+func addressOf(settings *pgx.ConnConfig) string {
+	server := net.JoinHostPort(settings.Host, strconv.Itoa(int(settings.Port)))
+	address := "postgres://" + server + "/" + cmp.Or(settings.Database, settings.User)
+	if schema := settings.RuntimeParams["search_path"]; schema != "" {
+		address += "?search_path=" + schema
+	}
+	return address
+}
+
+func (db *postgres) place() string { return db.address }
 
 func openPool(settings *pgx.ConnConfig) *sql.DB {
 	// The timeout frees the locks of a host that has stalled in a transaction. Both settings are made by statements,
@@ -244,6 +260,17 @@ func (*postgres) lock(t *tx, name []string) {
 func (*postgres) tryLock(t *tx, name []string) (locked bool) {
 	t.query(`SELECT pg_try_advisory_xact_lock($1)`, lockKey(name)).scan(&locked)
 	return locked
+}
+
+// otherHosts counts listeners, each of which has its host's name.
+func (db *postgres) otherHosts(ctx context.Context) (count int, _ error) {
+	err := db.readers.QueryRowContext(ctx, `
+		SELECT count(DISTINCT application_name)
+		FROM pg_stat_activity
+		WHERE datname = current_database() AND application_name ~ '^host_[a-z2-7]{16}$' AND application_name <> $1`,
+		db.holder,
+	).Scan(&count)
+	return count, db.classify(err)
 }
 
 func (*postgres) pollInterval() time.Duration { return time.Second }

@@ -51,7 +51,7 @@ func (t *tx) noteReopened(a *actions.Action, reopened actions.RowSet, why string
 	t.audit(audit.Record{
 		Event:    audit.Decision,
 		Outcome:  "reopened",
-		Actor:    "drawbridge",
+		Actor:    hostActor,
 		Reason:   why,
 		Tenant:   a.Caller.Tenant,
 		RunID:    a.RunID,

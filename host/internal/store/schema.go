@@ -18,7 +18,7 @@ var migrations embed.FS
 // These are the numbers of both databases' first and last migrations. The first makes the whole schema.
 const (
 	firstSchemaVersion = 4
-	schemaVersion      = 7
+	schemaVersion      = 8
 )
 
 func tooNew(stored int64) error {

@@ -21,12 +21,14 @@ import (
 const (
 	// sqliteReaders is how many connections a process has for reading.
 	sqliteReaders = 8
+	sqliteFile    = "drawbridge.db"
 	// maxStatements bounds the prepared statements that one connection keeps.
 	maxStatements = 300
 )
 
 // A sqlite is a state in a folder, which the processes of one machine can share.
 type sqlite struct {
+	dir  string
 	pool *sql.DB
 	// readers and writer each hold their idle connections, with nil for one that is not open yet. Having one writer
 	// queues this process's transactions, which SQLite would leave to sleep and retry.
@@ -38,6 +40,7 @@ type sqlite struct {
 
 func openSQLite(ctx context.Context, dir, holder string) (*sqlite, error) {
 	db := &sqlite{
+		dir:      dir,
 		readers:  make(chan *sqliteConn, sqliteReaders),
 		writer:   make(chan *sqliteConn, 1),
 		hostsDir: filepath.Join(dir, "hosts"),
@@ -61,23 +64,22 @@ func (db *sqlite) open(ctx context.Context, dir, holder string) error {
 	if err := os.MkdirAll(db.hostsDir, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+	unlock, err := lockFolder(ctx, dir)
+	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer unlock()
 	if err := db.register(holder); err != nil {
 		return err
 	}
 
-	// The file is made here to keep it private. SQLite gives its other files the permissions of this one.
-	path := filepath.Join(dir, "drawbridge.db")
+	path := filepath.Join(dir, sqliteFile)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := os.WriteFile(path, nil, 0o600); err != nil {
+		if err := createFile(ctx, path); err != nil {
 			return err
 		}
 	}
-	pool, err := openFile(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)")
+	pool, err := openFile(path, "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(1)", "journal_size_limit(16777216)")
 	if err != nil {
 		return err
 	}
@@ -87,6 +89,29 @@ func (db *sqlite) open(ctx context.Context, dir, holder string) error {
 		return nil
 	}
 	return migrate(ctx, db.pool, goose.DialectSQLite3, "migrations/sqlite")
+}
+
+// lockFolder waits until no other process is opening or moving the state in a folder.
+func lockFolder(ctx context.Context, dir string) (unlock func(), _ error) {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// createFile makes an empty database that can give free pages back to the disk, which must be set before anything else.
+// It is private, and SQLite gives its other files the permissions of this one.
+func createFile(ctx context.Context, path string) error {
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return err
+	}
+	file, err := openFile(path)
+	if err != nil {
+		return err
+	}
+	_, err = file.ExecContext(ctx, `PRAGMA auto_vacuum = INCREMENTAL`)
+	return errors.Join(err, file.Close())
 }
 
 // register locks the file that shows that this host lives, and removes the files of hosts that are gone.
@@ -266,6 +291,8 @@ func (*sqlite) classify(err error) error {
 	return err
 }
 
+func (db *sqlite) place() string { return db.dir }
+
 func (*sqlite) now() time.Time { return time.Now() }
 
 // lock has nothing to do, since there is one writer at a time.
@@ -288,6 +315,16 @@ func (db *sqlite) isGone(_ *tx, holder string) bool {
 	defer lock.Close()
 	isFree, err := lock.TryRLock()
 	return isFree || errors.Is(err, fs.ErrNotExist)
+}
+
+func (db *sqlite) otherHosts(context.Context) (count int, _ error) {
+	hosts, err := os.ReadDir(db.hostsDir)
+	for _, host := range hosts {
+		if host.Name() != filepath.Base(db.hostLock.Path()) && !db.isGone(nil, host.Name()) {
+			count++
+		}
+	}
+	return count, err
 }
 
 // backUp marks the copy before it gives it its name, so that no host can use its approvals by mistake.

@@ -69,6 +69,13 @@ func (s statement) strings() (values []string) {
 	return values
 }
 
+// integers is [statement.strings] for a column of integers.
+func (s statement) integers() (values []int64) {
+	var value int64
+	s.each([]any{&value}, func() { values = append(values, value) })
+	return values
+}
+
 // exists reports whether a query finds a row. The query is given from its FROM on.
 func (t *tx) exists(from string, args ...any) bool {
 	return t.query("SELECT 1 "+from+" LIMIT 1", args...).scan(new(int))

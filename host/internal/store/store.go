@@ -13,8 +13,8 @@
 // A [Store] may be used by any number of goroutines, and a state by any number of processes. A Lease and its Ledgers
 // belong to the goroutine that drives the run, except that another may call [Lease.Keep].
 //
-// Only sqlite.go, postgres.go, listener.go and the migrations know which database is in use. Every other statement
-// is portable.
+// Only the files named for SQLite or PostgreSQL, listener.go, compact.go, those of a move and the migrations know which
+// database is in use. Every other statement is portable.
 package store
 
 import (
@@ -77,26 +77,35 @@ type Store struct {
 	restoredErr atomic.Pointer[error]
 	// full says that the latest write failed for want of room.
 	full atomic.Bool
+	// hasAudited says that this process has stored an audit record.
+	hasAudited atomic.Bool
 	// probedAt is when [Store.Probe] last wrote, in Unix nanoseconds.
 	probedAt atomic.Int64
 }
 
-// Open opens the config's state, and makes or migrates it if need be.
+// Open opens the config's state, and makes or migrates it if need be. It refuses one that has moved, or is in mid-move.
 func Open(ctx context.Context, cfg config.Config, log *slog.Logger) (*Store, error) {
-	s := &Store{holder: NewID("host"), leaseTime: cfg.Runs.Lease, witness: newWitness(log)}
-	var err error
+	s, err := connect(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, prepare := range []func(context.Context) error{s.settleMove, s.checkInUse, s.inspect} {
+		if err := prepare(ctx); err != nil {
+			return nil, errors.Join(err, s.db.close())
+		}
+	}
+	return s, nil
+}
+
+// connect opens the database, whether or not its state may be used.
+func connect(ctx context.Context, cfg config.Config, log *slog.Logger) (s *Store, err error) {
+	s = &Store{holder: NewID("host"), leaseTime: cfg.Runs.Lease, witness: newWitness(log)}
 	if cfg.OnPostgres() {
 		s.db, err = openPostgres(ctx, cfg.State, s.holder, &s.signals)
 	} else {
 		s.db, err = openSQLite(ctx, cfg.State, s.holder)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := s.inspect(ctx); err != nil {
-		return nil, errors.Join(err, s.db.close())
-	}
-	return s, nil
+	return s, err
 }
 
 // Close closes the database. Other hosts then see that this one is gone, and free any runs that it had leased.

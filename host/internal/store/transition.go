@@ -67,7 +67,7 @@ func (t *tx) abandonClaims(r Run, why string) {
 		unknown.Note = "the call may have been sent, but " + why
 		unknown.FinishedAt = t.now
 		t.moveRow(r.ActionID, n, row.State, unknown)
-		t.audit(audit.Record{
+		t.auditOutcome(audit.Record{
 			Event:    audit.Execution,
 			Outcome:  string(actions.Unknown),
 			Error:    unknown.Note,
@@ -79,7 +79,7 @@ func (t *tx) abandonClaims(r Run, why string) {
 			Rows:     fmt.Sprint(n),
 			Tool:     tool,
 			Digest:   row.Digest,
-		})
+		}, unknown.State)
 		t.updateActionStatus(r.ActionID)
 	}
 }

@@ -69,6 +69,9 @@ func (s *Store) write(ctx context.Context, m mode, f func(*tx)) error {
 		s.full.Store(false)
 	}
 
+	if len(t.audited) > 0 {
+		s.hasAudited.Store(true)
+	}
 	if s.OnAudit != nil {
 		for _, record := range t.audited {
 			s.OnAudit(record)

@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auditlog"
-	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/notify"
 	"github.com/drawbridge/drawbridge/host/internal/settings"
 	"github.com/drawbridge/drawbridge/host/internal/store"
@@ -25,6 +23,9 @@ type Service struct {
 	Settings *settings.Manager
 	Audit    *auditlog.Service
 	Log      *slog.Logger
+
+	// publisher belongs to the chore that sends checkpoints.
+	publisher notify.Publisher
 }
 
 // A chore is done at the start, and then at intervals.
@@ -39,9 +40,12 @@ func (s *Service) chores() []chore {
 	return []chore{
 		{500 * time.Millisecond, s.followConfig, ""},
 		{250 * time.Millisecond, s.chainRecords, "new audit records are stored, but not yet chained"},
+		{time.Second, s.Store.Index, "new audit records will be indexed by the next search"},
+		{2 * time.Second, s.signRecords, "the audit log needs its owner"},
+		{2 * time.Second, s.sendCheckpoint, "a checkpoint of the audit log was not delivered"},
 		{2 * time.Second, s.Store.Check, "no run can go on"},
 		{5 * time.Minute, s.Settings.RefreshVault, "the last secrets from Vault stay in use"},
-		{time.Hour, s.Audit.Prune, "old audit records could not be removed"},
+		{time.Hour, s.expireRecords, "old audit records could not be removed"},
 		{time.Hour, s.expireThreads, "old threads could not be removed"},
 		{time.Hour, s.expireRuns, "old runs could not be removed"},
 	}
@@ -76,10 +80,20 @@ func (s *Service) repeat(ctx context.Context, c chore) {
 	}
 }
 
+// recipients returns either those of checkpoints or those of notices.
+func (s *Service) recipients(ofCheckpoints bool) (chosen []notify.Recipient) {
+	for _, to := range s.Settings.Current().Recipients {
+		if to.GetsCheckpoints == ofCheckpoints {
+			chosen = append(chosen, to)
+		}
+	}
+	return chosen
+}
+
 func (s *Service) noticeSettings() notify.Settings {
 	current := s.Settings.Current()
 	return notify.Settings{
-		Recipients: current.Recipients,
+		Recipients: s.recipients(false),
 		Remind:     current.Review.Remind,
 		Redact:     s.Bridge.Redact,
 		Link: func(ctx context.Context, actionID string) string {
@@ -95,30 +109,26 @@ func (s *Service) followConfig(context.Context) error {
 
 func (s *Service) chainRecords(ctx context.Context) error { return s.Store.Seal(ctx, false) }
 
-func (s *Service) expireThreads(ctx context.Context) error {
-	return s.Store.ExpireThreads(ctx, s.Settings.Current().Threads)
-}
-
-func (s *Service) expireRuns(ctx context.Context) error {
-	_, err := s.PruneRuns(ctx)
+func (s *Service) signRecords(ctx context.Context) error {
+	signed, err := s.Audit.Sign(ctx)
+	if err == nil && signed != nil {
+		return auditlog.FaultOf(signed.Fault)
+	}
 	return err
 }
 
-// PruneRuns removes the runs that are older than the config retains, and returns how many.
-func (s *Service) PruneRuns(ctx context.Context) (int, error) {
-	age := s.Settings.Current().Runs.Retain
-	if age <= 0 {
-		return 0, nil
+func (s *Service) sendCheckpoint(ctx context.Context) error {
+	recipients := s.recipients(true)
+	if recipients == nil {
+		return nil
 	}
-	return s.Store.PruneRuns(ctx, age)
+	signed, err := s.Audit.Sign(ctx)
+	if err != nil || signed == nil {
+		return err
+	}
+	return s.publisher.Publish(ctx, recipients, *signed)
 }
 
-// AcceptRestored puts a restored state into use, and returns the runs that it cancelled. isComplete says that nothing
-// happened after the copy was made.
-func (s *Service) AcceptRestored(ctx context.Context, owner auth.Actor, isComplete bool) ([]string, error) {
-	record := audit.Record{Event: audit.Restoration, Outcome: "restored"}
-	if isComplete {
-		record.Outcome = "moved"
-	}
-	return s.Store.AcceptRestored(ctx, isComplete, owner.Sign(record))
+func (s *Service) expireThreads(ctx context.Context) error {
+	return s.Store.ExpireThreads(ctx, s.Settings.Current().Threads)
 }

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/config"
 	"github.com/drawbridge/drawbridge/host/display"
@@ -62,27 +60,6 @@ func Runs(w io.Writer, list []host.RunSummary) {
 		reason := actions.Clip(r.Reason, 60)
 		return []string{r.RunID, string(r.Status), humanize.Time(r.CreatedAt), r.Caller, r.ActionID, reason}
 	})
-}
-
-// Audit lists audit records.
-func Audit(w io.Writer, list []audit.Record) {
-	table(w, "No records.", "SEQ\tTIME\tACTOR\tEVENT\tOUTCOME\tRUN\tDETAIL", list, func(r audit.Record) []string {
-		detail := auditDetail(r)
-		return []string{fmt.Sprint(r.Seq), timestamp(r.Time), r.Actor, string(r.Event), r.Outcome, r.RunID, detail}
-	})
-}
-
-func auditDetail(r audit.Record) string {
-	var parts []string
-	if r.Rows != "" {
-		parts = append(parts, r.ActionID, "rows", actions.Clip(r.Rows, 40))
-	}
-	parts = append(parts, r.Tool, actions.Clip(cmp.Or(r.Error, r.Arguments, r.Reason), 80))
-	if r.LookAhead {
-		parts = append(parts, "(look-ahead)")
-	}
-	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-	return strings.Join(parts, " ")
 }
 
 // Tokens lists tokens.

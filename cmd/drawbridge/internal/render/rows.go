@@ -251,6 +251,11 @@ func writeReceipt(w io.Writer, row *host.ReviewRow) {
 		fmt.Fprintf(w, "  %s by %s at %s, digest %.12s\n",
 			row.Verdict(), display.Line(s.DecidedBy), timestamp(s.DecidedAt), s.Digest)
 	}
+	if s.DecidedBy != "" && len(s.Votes) > 1 {
+		for _, vote := range s.Votes {
+			fmt.Fprintf(w, "    %s at %s\n", display.Line(vote.By), timestamp(vote.At))
+		}
+	}
 	if s.Attempts > 0 {
 		fmt.Fprintf(w, "  Started %s, %s", timestamp(s.StartedAt), display.Count(s.Attempts, "attempt"))
 		if !s.FinishedAt.IsZero() {

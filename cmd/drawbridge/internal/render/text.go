@@ -8,13 +8,11 @@ package render
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"time"
 
-	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/display"
 )
 
@@ -33,16 +31,6 @@ func JSON(w io.Writer, value any) error {
 		return err
 	}
 	_, err := io.WriteString(w, display.Escaped(out.String(), display.Acts))
-	return err
-}
-
-// Link writes an audit record as one line of JSON. Its text stays a string, since that is what is hashed.
-func Link(w io.Writer, link host.Link) error {
-	line, err := json.Marshal(link)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(w, display.Escaped(string(line), display.Acts))
 	return err
 }
 

@@ -1,0 +1,140 @@
+package auditlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/host/internal/auth"
+	"github.com/drawbridge/drawbridge/host/internal/checkpoint"
+	"github.com/drawbridge/drawbridge/host/internal/store"
+)
+
+// Key returns the key that signs checkpoints, and makes it if there is none.
+func (s *Service) Key() (checkpoint.Key, error) {
+	return checkpoint.EnsureKey(s.Settings.Current().Audit.KeyFile)
+}
+
+// Sign returns a checkpoint of the log as it is now, or nil if the log has never had a record. It signs a new one only
+// if something has changed.
+//
+// It first checks that the log has grown from its earlier checkpoints. If it has not, the new checkpoint says so, and so
+// does each one after it. Signing goes on, since later records need it as much.
+func (s *Service) Sign(ctx context.Context) (*checkpoint.Checkpoint, error) {
+	return s.sign(ctx, s.next)
+}
+
+// A drafter returns the checkpoint that is to follow those that are known, or nil for none.
+type drafter func(context.Context, evidence) (*checkpoint.Checkpoint, error)
+
+func (s *Service) sign(ctx context.Context, draft drafter) (*checkpoint.Checkpoint, error) {
+	key, err := s.Key()
+	if err != nil {
+		return nil, err
+	}
+	file := checkpoint.FileOf(s.Store.Place())
+	unlock, err := file.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+
+	known, err := s.gather(ctx, key.Public)
+	if err != nil {
+		return nil, err
+	}
+	next, err := draft(ctx, known)
+	if err != nil || next == nil {
+		return nil, err
+	}
+	if known.isUpToDate(*next, key.Public) {
+		return known.kept, nil
+	}
+
+	next.Time = s.now()
+	next.Since = cmp.Or(next.Since, next.Time)
+	signed, err := key.Sign(*next)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Store.SaveCheckpoint(ctx, signed.Key, signed.Note); err != nil {
+		return nil, err
+	}
+	return &signed, file.Write(signed)
+}
+
+func (s *Service) now() time.Time { return s.Store.Now().UTC().Truncate(time.Millisecond) }
+
+// next is the drafter of [Service.Sign].
+func (s *Service) next(ctx context.Context, known evidence) (*checkpoint.Checkpoint, error) {
+	first, last, err := s.Store.Ends(ctx)
+	if err != nil || last.Seq == 0 && known.all == nil {
+		return nil, err
+	}
+	tail, fault := s.Store.VerifyTail(ctx, known.anchors()...)
+	if fault == nil {
+		last = tail.Last
+	} else if !errors.Is(fault, store.ErrBroken) {
+		return nil, fault
+	}
+	fault = cmp.Or(fault, known.forgery, known.checkStart(first.Seq))
+
+	next := known.continued(first, last)
+	if fault != nil && next.Fault == "" {
+		how := strings.TrimPrefix(fault.Error(), store.ErrBroken.Error()+": ")
+		next.Fault = "at " + s.now().Format(time.RFC3339) + " a host found that " + how
+	}
+	return &next, nil
+}
+
+// Fault returns how the log has been found to differ from its checkpoints, or nil. It reads only the records since the
+// latest checkpoint.
+func (s *Service) Fault(ctx context.Context) error {
+	known, err := s.gather(ctx)
+	if err != nil || known.all == nil && known.forgery == nil {
+		return err
+	}
+	next, err := s.next(ctx, known)
+	if err != nil || next == nil {
+		return err
+	}
+	return FaultOf(next.Fault)
+}
+
+// FaultOf returns a checkpoint's Fault as an error, or nil.
+func FaultOf(fault string) error {
+	if fault == "" {
+		return nil
+	}
+	return store.Broken("%s. If the state was replaced on purpose, run `drawbridge audit accept`", fault)
+}
+
+// Accept signs the log as it stands, in spite of the checkpoints that it differs from. The log and all its later
+// checkpoints say that this was done. It fails with [actions.ErrConflict] if the log differs from none.
+func (s *Service) Accept(ctx context.Context, owner auth.Actor) error {
+	_, err := s.sign(ctx, func(ctx context.Context, known evidence) (*checkpoint.Checkpoint, error) {
+		faulty, err := s.next(ctx, known)
+		if err != nil {
+			return nil, err
+		}
+		if faulty == nil || faulty.Fault == "" {
+			return nil, actions.Errorf(actions.ErrConflict,
+				"the audit log agrees with its checkpoints, so there is nothing to accept")
+		}
+
+		record := audit.Record{Event: audit.Restoration, Outcome: "accepted", Reason: faulty.Fault}
+		if err := s.Store.Audit(ctx, owner.Sign(record)); err != nil {
+			return nil, err
+		}
+		first, last, err := s.Store.Ends(ctx)
+		next := known.continued(first, last)
+		next.Fault = ""
+		next.Accepted = s.now()
+		return &next, err
+	})
+	return err
+}

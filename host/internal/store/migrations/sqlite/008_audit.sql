@@ -1,0 +1,27 @@
+-- +goose Up
+CREATE INDEX audit_by_action ON audit (action_id, seq) WHERE action_id <> '';
+
+-- The terms of each audit record, whose number is the rowid. The host makes them, with spaces between.
+CREATE VIRTUAL TABLE audit_terms USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
+
+-- One row, which names the last record whose terms are stored.
+CREATE TABLE audit_indexed (
+    seq  INTEGER NOT NULL,
+    hash TEXT NOT NULL
+);
+INSERT INTO audit_indexed (seq, hash) VALUES (0, '');
+
+-- The latest checkpoint that each key has signed.
+CREATE TABLE checkpoints (
+    public_key TEXT PRIMARY KEY,
+    note       TEXT NOT NULL
+);
+
+-- The moves that this database has taken part in. The latest says whether it may be used.
+CREATE TABLE moves (
+    n    INTEGER PRIMARY KEY,
+    id   TEXT NOT NULL,
+    step TEXT NOT NULL,
+    -- peer is the other database: a folder, or an address without its credentials.
+    peer TEXT NOT NULL
+);
