@@ -79,8 +79,6 @@ func TestThePageReportsEachChangeToTheLog(t *testing.T) {
 	f, action := refundByQuorum(t)
 	b := f.browser()
 	b.do(chromedp.Navigate(f.link("", "/audit")))
-	b.see("This link works once")
-	b.press("\r")
 	b.see("Audit log")
 	var lines []host.AuditLine
 	f.check(f.as("").ExportAudit(t.Context(), host.Filter{}, func(line host.AuditLine) error { // which signs the log
