@@ -25,6 +25,12 @@ type Vote struct {
 	At         time.Time `json:"at"`
 }
 
+// osUserPrefix starts the Person of a vote that was given with no credential.
+const osUserPrefix = "OS user "
+
+// OSUserPerson returns the [Vote.Person] of all the identities that an OS user acts as.
+func OSUserPerson(osUser string) string { return osUserPrefix + osUser }
+
 func (n Need) admits(name string) bool {
 	return n.Approvers == nil || slices.Contains(n.Approvers, name)
 }
@@ -88,6 +94,9 @@ func (a *Action) votableRows(vote Vote, approving bool) RowSet {
 
 // checkVote refuses a voter who is not eligible, and a second approval by the same identity or person.
 func (a *Action) checkVote(n int, vote Vote, approving bool) error {
+	if why := a.SharedVote(n, vote); approving && why != "" {
+		return Errorf(ErrConflict, "%s", why)
+	}
 	votes := a.States[n-1].Votes
 	for _, earlier := range votes {
 		isSameVoter := earlier.By == vote.By || earlier.Person == vote.Person
@@ -97,4 +106,19 @@ func (a *Action) checkVote(n int, vote Vote, approving bool) error {
 		}
 	}
 	return a.checkEligible(n, vote.By)
+}
+
+// SharedVote explains to a voter who has a say on row n that another identity has used their OS user's one vote on it.
+// It returns "" if that is not so.
+func (a *Action) SharedVote(n int, vote Vote) string {
+	votes := a.States[n-1].Votes
+	hasVoted := slices.ContainsFunc(votes, func(earlier Vote) bool { return earlier.By == vote.By })
+	i := slices.IndexFunc(votes, func(earlier Vote) bool { return earlier.Person == vote.Person })
+	if i < 0 || hasVoted || !strings.HasPrefix(vote.Person, osUserPrefix) || !a.Eligible(n, vote.By) {
+		return ""
+	}
+	return fmt.Sprintf("%[1]s cannot add an approval to that of %[2]s: both act through the commands or one-time links "+
+		"of the %[3]s, and so count as one person, while %[4]s. To count as another, %[1]s must use single sign-on or "+
+		"a token, which the owner makes with `drawbridge tokens create`",
+		vote.By, votes[i].By, vote.Person, Unmet(a.Rows[n-1].Needs, votes))
 }

@@ -105,6 +105,25 @@ func (a Actor) Reviewer() (Actor, error) {
 	return a.inRole("decide actions", a.people().osUser, tool.Reviewer)
 }
 
+// ReviewerChoices returns the config's reviewers if the actor is the owner, and [Actor.Reviewer] cannot tell which of
+// them that is. Otherwise it returns nil.
+func (a Actor) ReviewerChoices() (choices []Actor) {
+	if _, err := a.Reviewer(); err == nil || !a.IsOwner() {
+		return nil
+	}
+	for _, name := range a.people().listedWith(tool.Reviewer) {
+		reviewer := a
+		reviewer.name = name
+		choices = append(choices, reviewer)
+	}
+	return choices
+}
+
+// IsSameAs reports whether two actors are one identity, proved in the same way.
+func (a Actor) IsSameAs(other Actor) bool {
+	return a.name == other.name && a.credential == other.credential && a.linkMaker == other.linkMaker
+}
+
 // inRole returns the identity that does a task which takes one of some roles. An identity can only be itself.
 // The owner gets the usual identity for the task, or else the only one that can do it.
 func (a Actor) inRole(task, usual string, roles ...tool.Role) (Actor, error) {

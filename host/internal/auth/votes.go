@@ -26,7 +26,7 @@ func (a Actor) MayDecide(caller actions.Caller) error {
 func (a Actor) Vote(action *actions.Action, now time.Time) (actions.Vote, error) {
 	vote := actions.Vote{By: a.name, Person: a.name, Credential: a.credential, At: now}
 	if !a.IsRemote() { // whoever has the Host can be any identity, so a quorum counts the OS user
-		vote.Person = "OS user " + a.osUser()
+		vote.Person = actions.OSUserPerson(a.osUser())
 	}
 
 	var fault error

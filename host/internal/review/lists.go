@@ -56,7 +56,34 @@ func hasSay(reviewer auth.Actor, action *actions.Action, onlyWaiting bool) bool 
 			return true
 		}
 	}
-	return openRows(reviewer, action) != nil
+	// A reviewer whose vote was used by another identity is still needed, and the action's page tells them how to vote.
+	return openRows(reviewer, action) != nil || sharedVote(reviewer, action) != ""
+}
+
+// Choices returns the reviewers whom the owner must choose among to decide an action, or with no id any action.
+// It returns nil if there is nothing to choose, as when the actor has an identity or the action needs nobody.
+func (s *Service) Choices(ctx context.Context, actor auth.Actor, id string) (names []string, _ error) {
+	if id == "" {
+		for _, reviewer := range actor.ReviewerChoices() {
+			names = append(names, reviewer.Name())
+		}
+		return names, nil
+	}
+	action, err := s.Store.Outline(ctx, actor.Scope(), id, store.Brief)
+	if err != nil {
+		return nil, err
+	}
+	return choicesFor(actor, action), nil
+}
+
+func choicesFor(actor auth.Actor, action *actions.Action) (names []string) {
+	const onlyWaiting = true
+	for _, reviewer := range actor.ReviewerChoices() {
+		if reviewer.MayDecide(action.Caller) == nil && hasSay(reviewer, action, onlyWaiting) {
+			names = append(names, reviewer.Name())
+		}
+	}
+	return names
 }
 
 // Watch returns a stamp that changes with a run and its actions, given the id of any of them. With no id, the stamp

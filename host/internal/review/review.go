@@ -55,6 +55,10 @@ type View struct {
 	Barred   error
 	// Mine are the pending rows that the reviewer can still approve, or nil.
 	Mine actions.RowSet
+	// SharedVote, if set, explains that another identity has used the reviewer's vote on some pending row.
+	SharedVote string
+	// MustChoose says that the viewer is the owner, and is barred only for not having said which reviewer they are.
+	MustChoose bool
 	// Tools has the facts of each tool, as far as they could be had.
 	Tools map[string]bridge.Facts
 	// Effects has what each row will change, where that is known. It is empty for one who may not review the action.
@@ -80,8 +84,10 @@ func (s *Service) View(ctx context.Context, actor auth.Actor, id string, detail 
 		view.Reviewer = reviewer.Name()
 		view.Barred = reviewer.MayDecide(action.Caller)
 	}
+	view.MustChoose = barred != nil && choicesFor(actor, action) != nil
 	if view.Barred == nil {
 		view.Mine = openRows(reviewer, action)
+		view.SharedVote = sharedVote(reviewer, action)
 	}
 	if view.Barred == nil || actor.IsOwner() {
 		if view.Effects, err = s.Store.Effects(ctx, id, 1, len(action.Rows)); err != nil {
@@ -166,6 +172,20 @@ func openRows(reviewer auth.Actor, action *actions.Action) actions.RowSet {
 		return rows
 	}
 	return nil
+}
+
+// sharedVote returns [actions.Action.SharedVote] for the first pending row that it applies to, or "".
+func sharedVote(reviewer auth.Actor, action *actions.Action) string {
+	vote, err := reviewer.Vote(action, time.Now())
+	if err != nil {
+		return ""
+	}
+	for _, n := range action.RowsWith(actions.Pending) {
+		if why := action.SharedVote(n, vote); why != "" {
+			return why
+		}
+	}
+	return ""
 }
 
 // facts asks the sources of an action's tools what they say of those tools at present.
