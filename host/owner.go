@@ -21,6 +21,12 @@ func (h *Host) RevokeToken(ctx context.Context, id string) error {
 	return h.parts.Auth.RevokeToken(ctx, id)
 }
 
+// SignOut ends an identity's sign-ins in browsers, and its one-time codes. It reports whether there were any.
+// The identity's tokens stay valid.
+func (h *Host) SignOut(ctx context.Context, identity string) (wasSignedIn bool, err error) {
+	return h.parts.Auth.SignOutPerson(ctx, identity)
+}
+
 // SignOutAll ends every browser's sign-in, and every one-time code.
 func (h *Host) SignOutAll(ctx context.Context) error { return h.parts.Auth.SignOutAll(ctx) }
 

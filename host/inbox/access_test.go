@@ -135,12 +135,22 @@ func TestTheInboxHasOnlyWhatEachMayDecide(t *testing.T) {
 func TestLinksCountOnceInAQuorum(t *testing.T) {
 	f := start(t, `policy: [{name: large, tools: ["mcp:crm:send"], then: approve, quorum: 2}]`)
 	action := f.pause("", plan(1))
-	for who, status := range []int{200, 409} {
-		c := f.client()
-		link, _ := url.Parse(f.link([]string{"lead", "peer"}[who], "/"))
-		c.want(200, "Inbox", "POST /sign-in", link.Query())
-		c.want(status, "and has 1", "POST /actions/"+action.ID, url.Values{"do": {"approve all"}, "all": {"1"}, "digest": {action.Digest}})
-	}
+	page := "/actions/" + action.ID
+	lead, peer := f.client().signedInBy(f.link("lead", "/")), f.client().signedInBy(f.link("peer", "/"))
+	lead.want(200, "wait for other reviewers", "POST "+page, approvalOf(action))
+
+	peer.want(200, action.ID, "GET /", nil)
+	why := "peer cannot add an approval to that of lead"
+	f.contains(peer.want(200, why, "GET "+page, nil), "count as one person", "tokens create", "/sign-in?another")
+	peer.want(409, why, "POST "+page, approvalOf(action))
+	f.wantPending(action, 1)
+
+	token, _, err := f.host.CreateToken(t.Context(), "peer", "", time.Hour)
+	f.check(err)
+	peer.want(200, "Use a token", "GET /sign-in?another", nil)
+	peer.want(200, "Approve", "POST /sign-in", url.Values{"token": {token}, "next": {page}})
+	peer.want(200, "Your approval is recorded", "POST "+page, approvalOf(action))
+	f.wantPending(action, 0)
 }
 
 func TestSingleSignOn(t *testing.T) {

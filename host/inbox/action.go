@@ -39,6 +39,32 @@ type actionPage struct {
 
 	Code  []codeLine
 	Reads []audit.Record
+
+	// Draft, if not nil, is a decision that a sign-in has interrupted. Ticked are the rows that it had selected, unless
+	// they have changed since.
+	Draft  *draft
+	Ticked actions.RowSet
+	// RejectReason and SkipReason are what the two dialogs start with.
+	RejectReason, SkipReason string
+	// SignInCommand opens this page as a reviewer.
+	SignInCommand string
+}
+
+// fillIn puts a draft, which may be nil, into the page's form.
+func (a *actionPage) fillIn(d *draft) {
+	if d == nil || a.Status() != actions.StatusPending {
+		return
+	}
+	a.Draft = d
+	if d.Digest == a.Digest {
+		a.Ticked = d.Rows()
+	}
+	switch d.Verb {
+	case "reject":
+		a.RejectReason = d.Reason
+	case "skip":
+		a.SkipReason = d.Reason
+	}
 }
 
 func newActionPage(view *review.View, l lens) *actionPage {
@@ -87,10 +113,10 @@ func (a *actionPage) Uses() (uses []string) {
 	return uses
 }
 
-func (v *visit) action() error { return v.showAction(nil) }
+func (v *visit) action() error { return v.showAction(v.keptDraft(), nil) }
 
-// showAction shows the page, and above it any problem with the request that led here.
-func (v *visit) showAction(problem error) error {
+// showAction shows the page with any draft in its form, and above it any problem with the request that led here.
+func (v *visit) showAction(d *draft, problem error) error {
 	id := v.r.PathValue("id")
 	watch, err := v.watchAddress(id)
 	if err != nil {
@@ -113,6 +139,10 @@ func (v *visit) showAction(problem error) error {
 	}
 
 	a := newActionPage(view, l)
+	a.SignInCommand = v.signInCommand("/actions/" + view.ID)
+	a.RejectReason = v.r.PostFormValue("reason")
+	a.SkipReason = v.r.PostFormValue("skip_reason")
+	a.fillIn(d)
 	if err := v.expand(a); err != nil {
 		return err
 	}

@@ -81,6 +81,9 @@ func (v *visit) settleRow(id string, succeeded bool) error {
 	return err
 }
 
+// neededPrefix starts the name of each field that takes a [needed] value.
+const neededPrefix = "need-"
+
 // A needed is a value of an unknown row's result that a later row takes, and so a field of the form that settles it.
 type needed struct {
 	// Field names the form's field, and Label the value.
@@ -99,7 +102,8 @@ func neededOf(action *actions.Action, n int) (all []needed) {
 		}
 		if len(path) > 0 && len(path) == len(part.Path) {
 			label := strings.Join(path, ".")
-			all = append(all, needed{Field: "need-" + actions.Digest([]byte(label))[:8], Label: label, path: path})
+			field := neededPrefix + actions.Digest([]byte(label))[:8]
+			all = append(all, needed{Field: field, Label: label, path: path})
 		}
 	}
 	return all

@@ -11,10 +11,16 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
 
+// verbs are what the form of an action's page can do.
+var verbs = []string{"approve", "reject", "skip"}
+
 // decide takes the form of an action's page. If that is refused, the page is shown again with the reason.
 func (v *visit) decide() error {
 	id := v.r.PathValue("id")
-	refuse := func(why error) error { return v.showAction(fmt.Errorf("nothing was decided: %w", why)) }
+	refuse := func(why error) error { return v.showAction(nil, fmt.Errorf("nothing was decided: %w", why)) }
+	if v.keptDraft() != nil { // this form takes its place
+		v.dropDraft()
+	}
 	verb, decision, err := decisionIn(v.r.PostForm)
 	if err != nil {
 		return refuse(err)
@@ -36,7 +42,7 @@ func (v *visit) decide() error {
 // decisionIn reads a form. Its button, such as "approve all", says what to do and which field has the rows.
 func decisionIn(form url.Values) (verb string, d actions.Decision, err error) {
 	verb, field, _ := strings.Cut(form.Get("do"), " ")
-	isKnown := slices.Contains([]string{"approve", "reject", "skip"}, verb) && (field == "all" || field == "row")
+	isKnown := slices.Contains(verbs, verb) && (field == "all" || field == "row")
 	if !isKnown || form.Get("digest") == "" || !form.Has(field) {
 		return "", d, actions.Errorf(host.ErrInvalid, "no rows were selected")
 	}

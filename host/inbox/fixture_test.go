@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -66,24 +68,29 @@ servers:
   crm: {url: %q, trust_annotations: true, allow_addresses: [loopback]}
 %s
 state: %q`, identities, f.upstream.Listen(t), yaml, programs.State(t)), 0o600))
+	f.host, f.url = f.serve(path)
+	return f
+}
+
+// serve runs a host on a config until the test ends, and returns it with its address.
+func (f *fixture) serve(path string) (*host.Host, string) {
 	cfg, err := config.Load(path)
 	f.check(err)
 	interpreter, err := python()
 	f.check(err)
-	f.host, err = host.Open(t.Context(), cfg, host.Options{Sandbox: interpreter})
+	h, err := host.Open(f.Context(), cfg, host.Options{Sandbox: interpreter})
 	f.check(err)
-	server := httptest.NewServer(httpserver.New(f.host, httpserver.Options{Logger: slog.New(slog.NewTextHandler(failOnError{t}, nil))}))
-	f.url = server.URL
-	f.check(f.host.SetAddress(t.Context(), f.url))
+	server := httptest.NewServer(httpserver.New(h, httpserver.Options{Logger: slog.New(slog.NewTextHandler(failOnError{f.T}, nil))}))
+	f.check(h.SetAddress(f.Context(), server.URL))
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = f.host.Serve(t.Context()) })
-	t.Cleanup(func() {
+	serving.Go(func() { _ = h.Serve(f.Context()) })
+	f.Cleanup(func() {
 		serving.Wait()
 		server.CloseClientConnections()
 		server.Close()
-		f.check(f.host.Close())
+		f.check(h.Close())
 	})
-	return f
+	return h, server.URL
 }
 
 func (f *fixture) check(err error) {
@@ -211,6 +218,7 @@ type browser struct {
 
 func (f *fixture) browser() *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(programs.Path(f, "chromium")), chromedp.WindowSize(1360, 900), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.IgnoreCertErrors, // those of httptest's servers
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, _ = chromedp.NewContext(ctx)
@@ -221,6 +229,19 @@ func (f *fixture) browser() *browser {
 		stop()
 	})
 	return &browser{f, ctx}
+}
+
+// newTab returns another tab, which is in front.
+func (b *browser) newTab() *browser {
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	b.Cleanup(cancel)
+	return &browser{b.fixture, ctx}
+}
+
+func (b *browser) bringToFront() {
+	b.Helper()
+	_, err := chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{})
+	b.check(err)
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {

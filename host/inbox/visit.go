@@ -55,16 +55,26 @@ func (v *visit) serve(route route) error {
 		return route.serve(v)
 	}
 
-	if errors.Is(signInErr, host.ErrUnauthenticated) && v.r.Method != http.MethodPost {
-		plain := url.URL{Path: v.r.URL.Path, RawQuery: v.r.URL.Query().Encode()}
-		wanted := strings.TrimPrefix(plain.RequestURI(), root)
-		return v.redirect("/sign-in?" + url.Values{"next": {wanted}}.Encode())
-	}
-	if signInErr != nil {
+	isForm := v.r.Method == http.MethodPost
+	isSignedOut := errors.Is(signInErr, host.ErrUnauthenticated)
+	switch {
+	case isSignedOut && isForm:
+		return v.refuseSignedOutForm(route, signInErr)
+	case isSignedOut:
+		wanted := url.URL{Path: v.ownPath(), RawQuery: v.r.URL.Query().Encode()}
+		return v.redirect(signInAddress(wanted.RequestURI()))
+	case signInErr != nil:
 		return signInErr
 	}
+
 	if v.r.URL.Path == root+"/" && !v.actor.Oversees() {
 		return v.redirect("/connections")
+	}
+	if err := v.countRequest(); err != nil {
+		return err
+	}
+	if isForm && !v.hasOwnForm() {
+		return v.refuseOthersForm(route)
 	}
 	if err := v.checkAccess(route.access); err != nil {
 		return err
@@ -87,15 +97,19 @@ func (v *visit) identify() error {
 	return nil
 }
 
-// checkAccess is for a browser that is signed in.
-func (v *visit) checkAccess(needed access) error {
+// countRequest is for a browser that is signed in.
+func (v *visit) countRequest() error {
 	perMinute := v.config().Serve.RequestsPerMinute
-	switch {
-	case !v.rates.Allow("identity "+v.actor.Name(), perMinute):
+	if !v.rates.Allow("identity "+v.actor.Name(), perMinute) {
 		return actions.Errorf(api.ErrTooMany,
 			"you have reached the requests_per_minute limit (%d); wait a few seconds", perMinute)
-	case v.r.Method == http.MethodPost && !v.hasOwnForm():
-		return actions.Errorf(host.ErrDenied, "this form is from another sign-in; go back, reload the page and try again")
+	}
+	return nil
+}
+
+// checkAccess is for a browser that is signed in.
+func (v *visit) checkAccess(needed access) error {
+	switch {
 	case needed == reviewers && !v.actor.Oversees():
 		return actions.Errorf(host.ErrDenied, "this page is for reviewers and admins")
 	case needed == admins && !v.actor.Administers():

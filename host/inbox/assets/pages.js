@@ -4,6 +4,7 @@
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const { root } = document.body.dataset;
 
 // Selection
 
@@ -44,7 +45,8 @@ function saveSelection() {
 
 function restoreSelection() {
   const saved = new Set(JSON.parse(sessionStorage.getItem(selectionKey)));
-  for (const box of $$("input[name=row]")) box.checked = saved.has(box.value);
+  const isFromDraft = sessionStorage.getItem(selectionKey) === null;
+  for (const box of $$("input[name=row]")) box.checked = isFromDraft ? box.defaultChecked : saved.has(box.value);
   showSelection();
 }
 
@@ -159,14 +161,15 @@ async function watch(address) {
         await Promise.race([sleep(30_000), new Promise((resolve) => (signal.onabort = resolve))]);
       } else {
         const answer = await fetch(address, { signal });
-        if (answer.redirected) return location.reload();
+        if (answer.redirected) return leaveOldSignIn(root);
         if (!answer.ok) throw new Error(answer.statusText);
         $("#offline").hidden = true;
         if (answer.status === 204) continue;
       }
       const page = await fetch(location.href);
-      if (!page.ok || page.redirected) throw new Error(page.statusText);
       const fresh = new DOMParser().parseFromString(await page.text(), "text/html");
+      if (page.status < 500 && signInOf(fresh) !== signInOf(document)) return leaveOldSignIn(root);
+      if (!page.ok || page.redirected) throw new Error(page.statusText);
       address = update(fresh) && $("main", fresh).dataset.watch;
       await sleep(300);
     } catch {
@@ -179,34 +182,58 @@ async function watch(address) {
 
 // Signing in
 
-// See key.go. It reports whether the browser is leaving this page.
-function followKey() {
-  const { root, signedIn } = document.body.dataset;
-  const known = localStorage.getItem("root");
-  if (!root.includes("/~")) {
-    if (!known || signedIn !== undefined || !$("main.signin-page") || $(".banner.bad")) return false;
-    location.replace(known + location.pathname.slice(root.length) + location.search);
-    return true;
+// This tells one sign-in from another, and is too little of a form's token to be of any other use.
+const signInOf = (page) => $("input[name=csrf]", page)?.value.slice(0, 8);
+
+// A page whose sign-in has ended or been replaced is shown again as it now is, unless that would lose what someone is
+// typing. The host then keeps their text when they send it.
+function leaveOldSignIn(newRoot) {
+  const holdsRefusedText = $("main > .banner.bad") && $$("textarea").some((field) => field.value);
+  if (!holdsRefusedText && !isBeingFilledIn(document)) {
+    location.replace(newRoot + location.pathname.slice(root.length) + location.search);
+    return;
   }
-  if (signedIn !== undefined) localStorage.setItem("root", root);
-  else if (known === root) localStorage.removeItem("root");
-  return false;
+  if ($("#old-sign-in")) return;
+  const notice = Object.assign(document.createElement("p"), { id: "old-sign-in", className: "banner warn", role: "alert" });
+  notice.textContent = "This page's sign-in has ended or been replaced. If you send this, you will be asked to confirm it.";
+  ($("dialog[open]") ?? $("main")).prepend(notice);
 }
 
-async function awaitSignIn() {
+// Local storage has the browser's latest sign-in. Its path is of use only where there is no TLS: see key.go.
+function shareSignIn() {
+  if (root.includes("/~")) localStorage.setItem("root", root);
+  localStorage.setItem("signIn", signInOf(document));
+  addEventListener("storage", ({ key }) => {
+    const isReplaced = key === "signIn" && localStorage.getItem("signIn") !== signInOf(document);
+    if (isReplaced) leaveOldSignIn(localStorage.getItem("root") ?? root);
+  });
+}
+
+// This takes a page that is not signed in to the path of the browser's sign-in. It reports whether the page is leaving.
+function followKey() {
+  const known = localStorage.getItem("root");
+  const address = $("[data-follow]")?.dataset.follow;
+  if (known === root) localStorage.removeItem("root");
+  if (!known || known === root || !address) return false;
+  location.replace(known + address);
+  return true;
+}
+
+async function awaitSignIn(address) {
   addEventListener("storage", ({ key, newValue }) => {
-    if (key === "root" && newValue) location.replace(`${newValue}/sign-in${location.search}`);
+    if (key === "root" && newValue) location.replace(newValue + address);
   });
   for (;;) {
     await sleep(2000);
-    const answer = await fetch(location.href, { method: "HEAD", redirect: "manual" }).catch(() => null);
-    if (answer?.type === "opaqueredirect") return location.reload();
+    const answer = await fetch(root + address, { method: "HEAD", redirect: "manual" }).catch(() => null);
+    if (answer?.type === "opaqueredirect") return location.replace(root + address);
   }
 }
 
 restoreSelection();
 addEventListener("pageshow", restoreSelection);
 for (const button of $$("[data-copy]")) button.hidden = !navigator.clipboard;
-if (!followKey()) $("[data-submit-now]")?.submit();
-if ($("[data-await-sign-in]")) awaitSignIn();
+if ("signedIn" in document.body.dataset) shareSignIn();
+else if (!followKey()) $("[data-submit-now]")?.submit();
+if ($("[data-await]")) awaitSignIn($("[data-await]").dataset.await);
 watch($("main").dataset.watch);

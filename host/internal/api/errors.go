@@ -25,6 +25,20 @@ var (
 	ErrClosed = errors.New("the host is stopping")
 )
 
+// An Outage is a failure of a service that the host depends on. Its message names the service, and is safe to show.
+type Outage struct {
+	Service string
+	// Cause may describe the host's network, so it goes only to the log.
+	Cause error
+}
+
+func (o *Outage) Error() string {
+	return o.Service + " is not answering this host; try again in a moment. The host's log has the details"
+}
+
+// Is makes an outage an [actions.ErrUnavailable].
+func (o *Outage) Is(kind error) bool { return kind == actions.ErrUnavailable }
+
 // statuses has each kind of error whose message is written for the caller. The first that matches counts.
 var statuses = []struct {
 	kind   error
@@ -91,6 +105,10 @@ type Explainer struct {
 func (e Explainer) Explain(err error) (status int, message string) {
 	if body, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
 		return http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the max_body limit (%d bytes)", body.Limit)
+	}
+
+	if outage, isOutage := errors.AsType[*Outage](err); isOutage {
+		e.Log.Warn(outage.Service+" is not answering", "error", e.Redact(outage.Cause.Error()))
 	}
 
 	status = statusOf(err)

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -36,12 +37,20 @@ type Issuer struct {
 	settings config.OIDC
 	client   *web.Client
 	requests *rate.Limiter
+	// lastFailure is that of the latest request for metadata or keys, or nil.
+	lastFailure atomic.Pointer[failure]
 
 	// mu guards the outcome of the latest discovery.
 	mu       sync.Mutex
 	provider *oidc.Provider
 	err      error
 	triedAt  time.Time
+}
+
+// A failure is a request that the issuer did not answer, or answered with an error of its own.
+type failure struct {
+	cause error
+	at    time.Time
 }
 
 // NewIssuer takes settings whose client secret has been resolved.
@@ -65,7 +74,20 @@ func (i *Issuer) fetch(request *http.Request) (*http.Response, error) {
 	if !i.requests.Allow() {
 		return nil, errors.New("the issuer has just been asked")
 	}
-	return i.client.Do(request, true)
+	response, err := i.client.Do(request, true)
+	switch {
+	case err != nil:
+		i.lastFailure.Store(&failure{cause: err, at: time.Now()})
+	case response.StatusCode != http.StatusOK:
+		i.lastFailure.Store(&failure{cause: fmt.Errorf("%s: HTTP %s", request.URL, response.Status), at: time.Now()})
+	default:
+		i.lastFailure.Store(nil)
+	}
+	return response, err
+}
+
+func (i *Issuer) outage(cause error) error {
+	return &api.Outage{Service: "the identity provider " + i.settings.Issuer, Cause: cause}
 }
 
 // discover reads the issuer's metadata. It keeps a success for good, and a failure for issuerInterval.
@@ -78,7 +100,7 @@ func (i *Issuer) discover() (*oidc.Provider, error) {
 	i.provider, i.err = oidc.NewProvider(withTransport(context.Background(), i.fetch), i.settings.Issuer)
 	i.triedAt = time.Now()
 	if i.err != nil {
-		i.err = fmt.Errorf("the OIDC issuer cannot be read: %w", i.err)
+		i.err = i.outage(i.err)
 	}
 	return i.provider, i.err
 }
@@ -105,7 +127,7 @@ func (i *Issuer) verify(ctx context.Context, jwt, nonce string) (subject, error)
 
 	token, err := provider.Verifier(&oidc.Config{ClientID: audience}).Verify(ctx, jwt)
 	if err != nil {
-		return subject{}, notAccepted(err)
+		return subject{}, i.explainUnverified(err)
 	}
 	if nonce != "" && token.Nonce != nonce {
 		return subject{}, notAccepted(errors.New("it was issued for another sign-in"))
@@ -126,6 +148,15 @@ func (i *Issuer) verify(ctx context.Context, jwt, nonce string) (subject, error)
 				"its owner must set serve.oidc.claims.name to a claim that does not differ")
 	}
 	return subject{name: name, credential: credential, claims: claims, issuedAt: token.IssuedAt, expiresAt: token.Expiry}, nil
+}
+
+// explainUnverified blames the issuer if its keys could not be had just now, since go-oidc's error does not tell that
+// from a bad signature.
+func (i *Issuer) explainUnverified(err error) error {
+	if last := i.lastFailure.Load(); last != nil && time.Since(last.at) <= issuerInterval {
+		return i.outage(last.cause)
+	}
+	return notAccepted(err)
 }
 
 // notAccepted keeps only the first clause of go-oidc's message, since the rest may describe the host's network.
@@ -164,12 +195,14 @@ func (i *Issuer) flow(redirect string) (*oauth2.Config, error) {
 func (i *Issuer) exchange(ctx context.Context, flow *oauth2.Config, code, verifier string) (string, error) {
 	sendOnce := func(request *http.Request) (*http.Response, error) { return i.client.Do(request, false) }
 	token, err := flow.Exchange(withTransport(ctx, sendOnce), code, oauth2.VerifierOption(verifier))
-	if refusal, isRefusal := errors.AsType[*oauth2.RetrieveError](err); isRefusal {
+	refusal, isAnswered := errors.AsType[*oauth2.RetrieveError](err)
+	if isAnswered && refusal.Response.StatusCode < http.StatusInternalServerError {
 		cause := cmp.Or(refusal.ErrorCode, refusal.Response.Status)
-		return "", actions.Errorf(api.ErrUnauthenticated, "the OIDC issuer refused the sign-in: %.100s", cause)
+		return "", actions.Errorf(api.ErrUnauthenticated,
+			"the identity provider %s refused the sign-in: %.100s", i.settings.Issuer, cause)
 	}
 	if err != nil {
-		return "", fmt.Errorf("the OIDC issuer cannot be reached: %w", err)
+		return "", i.outage(err)
 	}
 	jwt, _ := token.Extra("id_token").(string) // if there is none, its verification fails
 	return jwt, nil

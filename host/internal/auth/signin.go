@@ -3,11 +3,9 @@ package auth
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/oauth2"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/api"
@@ -56,17 +54,31 @@ func (a Actor) issuePass(ctx context.Context, prefix string, life time.Duration,
 	return text, a.service.Store.AddPass(ctx, digestOf(text), pass, record)
 }
 
+var errSpentCode = actions.Errorf(api.ErrUnauthenticated, "this link has been used or has expired")
+
+// CheckCode returns why [Service.Redeem] would refuse a one-time code, or nil. It does not use the code up.
+func (s *Service) CheckCode(ctx context.Context, code string) error {
+	if !strings.HasPrefix(code, codePrefix) {
+		return errSpentCode
+	}
+	pass, err := s.Store.Pass(ctx, digestOf(code))
+	if err != nil {
+		return err
+	}
+	_, err = s.holderOf(ctx, pass, errSpentCode)
+	return err
+}
+
 // Redeem uses up a one-time code, and returns whoever made it.
 func (s *Service) Redeem(ctx context.Context, code string) (Actor, error) {
-	spent := actions.Errorf(api.ErrUnauthenticated, "this link has been used or has expired; ask for a new one")
 	if !strings.HasPrefix(code, codePrefix) {
-		return Actor{}, spent
+		return Actor{}, errSpentCode
 	}
 	pass, err := s.Store.TakePass(ctx, digestOf(code))
 	if err != nil {
 		return Actor{}, err
 	}
-	return s.holderOf(ctx, pass, spent)
+	return s.holderOf(ctx, pass, errSpentCode)
 }
 
 // Browser returns whoever has a cookie from [Actor.SignIn].
@@ -104,56 +116,39 @@ func (s *Service) holderOf(ctx context.Context, pass store.Pass, ifNone error) (
 	return actor, nil
 }
 
-// SignOut ends a cookie.
-func (s *Service) SignOut(ctx context.Context, cookie string) error {
-	_, err := s.Store.TakePass(ctx, digestOf(cookie))
-	return err
+// SignOut ends the cookie that the actor has come with.
+func (a Actor) SignOut(ctx context.Context, cookie string) error {
+	record := a.CredentialRecord("signed_out", "a browser")
+	record.Tenant = a.Tenant()
+	return a.service.Store.EndPass(ctx, digestOf(cookie), record)
+}
+
+// SignOutPerson ends an identity's cookies and one-time codes, as the owner. That includes those under any other name
+// that the issuer gives the same person. It reports whether there were any.
+func (s *Service) SignOutPerson(ctx context.Context, name string) (wasSignedIn bool, err error) {
+	if name == "" {
+		return false, actions.Errorf(actions.ErrInvalid, "name the identity to sign out")
+	}
+	holders, err := s.Store.PassHolders(ctx)
+	if err != nil {
+		return false, err
+	}
+	people := s.latestPeople().reportingTo(&err)
+	names := slices.DeleteFunc(holders, func(holder string) bool { return !people.samePerson(holder, name) })
+	if err != nil {
+		return false, err
+	}
+	if len(names) == 0 {
+		_, err := s.As(name) // a name that has no pass and is not known is most likely misspelt
+		return false, err
+	}
+
+	record := s.Owner().CredentialRecord("revoked", "every browser's sign-in as "+strings.Join(names, " and "))
+	record.Tenant = people.identity(name).Tenant
+	return true, s.Store.EndPassesOf(ctx, names, record)
 }
 
 // SignOutAll ends every cookie and one-time code, as the owner.
 func (s *Service) SignOutAll(ctx context.Context) error {
 	return s.Store.EndPasses(ctx, s.Owner().CredentialRecord("revoked", "every browser's sign-in"))
-}
-
-// A flowSecret is all that a browser keeps during a sign-on. The state, nonce and PKCE verifier are derived from it.
-type flowSecret string
-
-func (s flowSecret) state() string    { return digestOf("state" + string(s)) }
-func (s flowSecret) nonce() string    { return digestOf("nonce" + string(s)) }
-func (s flowSecret) verifier() string { return digestOf("verifier" + string(s)) }
-
-// BeginSignOn returns where to send a browser to sign in with the config's issuer, and a secret that the browser must
-// bring back to redirect.
-func (s *Service) BeginSignOn(redirect string) (url, secret string, err error) {
-	flow, err := s.Directory.People().issuer.flow(redirect)
-	if err != nil {
-		return "", "", err
-	}
-	kept := flowSecret(rand.Text())
-	url = flow.AuthCodeURL(kept.state(), oidc.Nonce(kept.nonce()), oauth2.S256ChallengeOption(kept.verifier()))
-	return url, string(kept), nil
-}
-
-// FinishSignOn takes the state and code that the issuer sent a browser back with, and returns who has signed in.
-func (s *Service) FinishSignOn(ctx context.Context, redirect, secret, state, code string) (Actor, error) {
-	issuer := s.Directory.People().issuer
-	flow, err := issuer.flow(redirect)
-	if err != nil {
-		return Actor{}, err
-	}
-	kept := flowSecret(secret)
-	if kept == "" || state != kept.state() {
-		return Actor{}, actions.Errorf(api.ErrUnauthenticated,
-			"this sign-in took too long, or began in another browser; try again")
-	}
-	jwt, err := issuer.exchange(ctx, flow, code, kept.verifier())
-	if err != nil {
-		return Actor{}, err
-	}
-	who, err := issuer.verify(ctx, jwt, kept.nonce())
-	if err != nil {
-		return Actor{}, err
-	}
-	actor, err := s.admit(ctx, who)
-	return actor.Via(viaBrowser), err
 }

@@ -62,6 +62,33 @@ func (s *Store) TakePass(ctx context.Context, hash string) (pass Pass, err error
 	return pass, err
 }
 
+// EndPass removes a pass, and stores record unless that had already been done.
+func (s *Store) EndPass(ctx context.Context, hash string, record audit.Record) error {
+	return s.write(ctx, durable, func(t *tx) {
+		if t.exec(`DELETE FROM passes WHERE hash = $1`, hash) > 0 {
+			t.audit(record)
+		}
+	})
+}
+
+// PassHolders returns the identities that have a pass which has not expired.
+func (s *Store) PassHolders(ctx context.Context) (names []string, err error) {
+	err = s.read(ctx, func(t *tx) {
+		names = t.query(`SELECT DISTINCT identity FROM passes WHERE expires_at > $1`, millis{&t.now}).strings()
+	})
+	return names, err
+}
+
+// EndPassesOf removes the passes of some identities.
+func (s *Store) EndPassesOf(ctx context.Context, names []string, record audit.Record) error {
+	return s.write(ctx, durable, func(t *tx) {
+		for _, name := range names {
+			t.exec(`DELETE FROM passes WHERE identity = $1`, name)
+		}
+		t.audit(record)
+	})
+}
+
 // EndPasses removes every pass, which signs every browser out.
 func (s *Store) EndPasses(ctx context.Context, record audit.Record) error {
 	return s.write(ctx, durable, func(t *tx) {
