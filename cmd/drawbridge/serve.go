@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -70,25 +71,38 @@ func (a *app) serveStdio(ctx context.Context, s *host.Session) error {
 	if err != nil {
 		return err
 	}
-	wantPages := a.config.Serve.URL == "" && a.config.Review.Listen != config.Off
-	if wantPages {
-		stop, err := a.servePages(ctx)
-		if err != nil {
+	if a.hasLoopbackPages() {
+		pages := a.newLoopbackPages(ctx)
+		defer pages.stop()
+		var taken []string
+		if err := pages.listen(); err != nil {
 			// The agent can work without the pages.
-			a.options.Logger.Warn("the review pages are not served", "error", err)
-		} else {
-			defer stop()
+			a.options.Logger.Warn("this host will serve the review pages once their address is free", "error", err)
+			taken = append(taken, pages.addresses[0])
 		}
+		pages.keepLinksAlive(taken...)
 	}
 	return a.serveWithHost(ctx, func(ctx context.Context) error {
 		return mcpserver.ServeStdio(ctx, server, os.Stdin, os.Stdout)
 	})
 }
 
+func (a *app) hasLoopbackPages() bool {
+	return a.config.Serve.URL == "" && a.config.Review.Listen != config.Off
+}
+
 func (a *app) serveHTTP(ctx context.Context, address string, metrics *telemetry.Telemetry) error {
 	listener, err := httpserver.Listen(address, a.config.Serve)
+	if err != nil && a.host.Address(ctx) == "http://"+address && a.config.Serve.URL == "" {
+		return fmt.Errorf("%w; another process on this state, such as `drawbridge review`, serves the pages there", err)
+	}
 	if err != nil {
 		return err
+	}
+	if a.hasLoopbackPages() {
+		pages := a.newLoopbackPages(ctx)
+		defer pages.stop()
+		pages.keepLinksAlive()
 	}
 	if err := a.announce(ctx, listener, a.config.Serve.TLS != nil); err != nil {
 		return err
