@@ -45,7 +45,7 @@ func (a *app) reviewCommand() *cobra.Command {
 	cmd := a.command("review [ACTION]", "Open the inbox in a browser, signed in", run)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().BoolVar(&printOnly, "print", false, "only print the one-time link")
-	cmd.Flags().BoolVar(&signOut, "sign-out", false, "instead, sign out every browser, or with --as those of one identity")
+	cmd.Flags().BoolVar(&signOut, "sign-out", false, "instead, sign out every browser, or with --as one identity's")
 
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		switch {

@@ -19,8 +19,8 @@ const (
 	maxDraftCookie = 4000
 )
 
-// A draft is a decision that was sent, and refused for want of its sign-in. It only ever fills in a form, which a person
-// must send again. So it can wait in a cookie, which goes with the browser through any kind of sign-in in any tab.
+// A draft is a decision that was sent, and refused for want of its sign-in. It only ever fills in a form, which a
+// person must send again. So it can wait in a cookie, which goes with the browser through any sign-in in any tab.
 type draft struct {
 	ActionID, Digest string
 	// Verb is approve, reject or skip.
