@@ -15,6 +15,11 @@ func (s *Store) Runs(ctx context.Context, scope Scope, filter Filter) (runs []Ru
 	if err := cmp.Or(filter.check(), s.sweep(ctx)); err != nil {
 		return nil, err
 	}
+	if filter.Text != "" { // a run's reads are found in the audit log
+		if err := s.Seal(ctx, waitIfBusy); err != nil {
+			return nil, err
+		}
+	}
 	q := newListQuery(`SELECT `+runColumns+` FROM runs`, scope, "caller")
 	q.whereEqual("status", filter.Status)
 	q.whereEqual("id", filter.RunID)
