@@ -39,7 +39,8 @@ type Settings struct {
 	Unusable error
 	// Mounted says that the bridge has the sources, with those closed that lack a secret or a variable.
 	Mounted bool
-	// MissingElsewhere names the missing secrets that no source reports, such as a recipient's.
+	// MissingElsewhere says what the config lacks that no source reports, such as a recipient's secret, or enough
+	// reviewers for a quorum.
 	MissingElsewhere []string
 	// missing names all the secrets and variables that could not be had.
 	missing error
