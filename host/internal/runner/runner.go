@@ -14,7 +14,6 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge"
-	"github.com/drawbridge/drawbridge/bridge/audit"
 	"github.com/drawbridge/drawbridge/bridge/tool"
 	"github.com/drawbridge/drawbridge/host/internal/api"
 	"github.com/drawbridge/drawbridge/host/internal/auth"
@@ -27,12 +26,8 @@ import (
 	"github.com/drawbridge/drawbridge/sandbox"
 )
 
-const (
-	// maxKey bounds an idempotency key, in bytes.
-	maxKey = 256
-	// cancelTime is how long a cancellation waits for the outcome of a write that is under way.
-	cancelTime = 10 * time.Second
-)
+// maxKey bounds an idempotency key, in bytes.
+const maxKey = 256
 
 // A Service starts and follows runs.
 type Service struct {
@@ -117,25 +112,6 @@ func (s *Service) newRun(caller tool.Caller, key string, request []byte) (store.
 		Profile:        profile,
 		Limits:         current.LimitsOf(profile),
 	}, nil
-}
-
-// Cancel ends any run that the actor may see.
-func (s *Service) Cancel(ctx context.Context, actor auth.Actor, runID string) (*report.Report, error) {
-	return s.cancel(ctx, actor, actor.Scope(), runID)
-}
-
-// Withdraw ends one of the actor's own runs.
-func (s *Service) Withdraw(ctx context.Context, actor auth.Actor, runID string) (*report.Report, error) {
-	return s.cancel(ctx, actor, actor.OwnScope(), runID)
-}
-
-func (s *Service) cancel(ctx context.Context, actor auth.Actor, scope store.Scope, runID string) (*report.Report, error) {
-	if err := s.Store.Cancel(ctx, scope, runID, actor.Sign(audit.Record{})); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, cancelTime)
-	defer cancel()
-	return s.wait(ctx, actor, runID, waitOptions{until: hasStopped})
 }
 
 // Source returns a run's code, or "" if it has none.
