@@ -48,7 +48,7 @@ func (a *app) limitsReportCommand() *cobra.Command {
 	}
 	cmd := a.command("report", "Show what runs have used of each limit, and what another value would have done", run)
 	flags := cmd.Flags()
-	flags.StringVar(&query.Profile, "profile", "", "report on the runs of this `PROFILE`, and not those with none")
+	flags.StringVar(&query.Profile, "profile", "", "report on the limits of this `PROFILE`, and not the config's own")
 	flags.IntVar(&days, "days", 30, "look back `N` days")
 	flags.StringSliceVar(&tries, "try", nil, "work out what `LIMIT=VALUE` would have done, such as cpu=2s")
 	return cmd

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -85,7 +86,8 @@ type bar struct {
 	Over bool
 }
 
-// draw uses the square root of each count, so that a few runs show beside thousands.
+// draw uses the square root of each count, so that a few runs show beside thousands. The value in force and the one
+// that is being tried are each the end of a bucket.
 func (c *limitChart) draw() {
 	mostRuns := 1
 	for _, bucket := range c.Spread {
@@ -93,12 +95,13 @@ func (c *limitChart) draw() {
 	}
 	width := chartWidth / float64(len(c.Spread))
 	labelEvery := (len(c.Spread) + chartLabels - 1) / chartLabels
+	labelled := c.keyBucket()
 
 	for i, bucket := range c.Spread {
 		left := float64(i) * width
 		middle := left + width/2
 		height := math.Ceil(chartHeight * math.Sqrt(float64(bucket.Runs)/float64(mostRuns)))
-		hasLabel := (len(c.Spread)-1-i)%labelEvery == 0
+		hasLabel := (i-labelled)%labelEvery == 0
 		c.Bars = append(c.Bars, bar{
 			X:        left + width/10,
 			Width:    width * 0.8,
@@ -110,11 +113,21 @@ func (c *limitChart) draw() {
 			Labelled: hasLabel && (middle > labelMargin || labelEvery == 1),
 			Over:     c.Trial > 0,
 		})
-		if c.Line == 0 && c.Value.Value > 0 && c.Value.Value <= bucket.UpTo.Value {
+		if c.Value.Value == bucket.UpTo.Value {
 			c.Line = left + width
 		}
-		if c.Trial == 0 && c.WhatIf != nil && c.WhatIf.Value.Value <= bucket.UpTo.Value {
+		if c.WhatIf != nil && c.WhatIf.Value.Value == bucket.UpTo.Value {
 			c.Trial = left + width
 		}
 	}
+}
+
+// keyBucket returns the index of the bucket that must have a label: the one that ends at the value being tried, or
+// else at the value in force.
+func (c *limitChart) keyBucket() int {
+	value := c.Value
+	if c.WhatIf != nil {
+		value = c.WhatIf.Value
+	}
+	return slices.IndexFunc(c.Spread, func(bucket evidence.Bucket) bool { return bucket.UpTo == value })
 }

@@ -6,6 +6,7 @@ package evidence
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ const (
 	maxListed = 100
 )
 
-// A Report covers the runs of one profile.
+// A Report covers the runs of one profile or, if it has none, all runs. Each limit counts those that it applies to.
 type Report struct {
 	Profile string `json:"profile,omitempty"`
 	// Since is the start of the oldest run that was read.
@@ -65,6 +66,8 @@ type Limit struct {
 	Estimate bool `json:"estimate,omitempty"`
 	// Value is the one in force, and is zero for none.
 	Value Amount `json:"value,omitzero"`
+	// InheritedBy names the profiles whose runs are counted because they do not set this limit.
+	InheritedBy []string `json:"inherited_by,omitempty"`
 	// Used counts the runs that used any of it. The figures after it are of those.
 	Used   int      `json:"runs_that_used_it"`
 	Median Amount   `json:"median,omitzero"`
@@ -87,28 +90,54 @@ type WhatIf struct {
 	Sentence string `json:"sentence"`
 }
 
-// Assess reports on the runs of one profile. It takes the samples of all profiles, newest first, since some limits
-// are shared between them. A field of try that is set is a value to ask about.
-func Assess(samples []store.Sample, profile string, inForce, try config.Limits) Report {
+// Assess reports on the limits of one profile, or with none on the config's own. It takes the samples of all profiles,
+// newest first, since some limits are shared between them. A field of try that is set is a value to ask about.
+func Assess(samples []store.Sample, cfg config.Config, profile string, try config.Limits) Report {
 	report := Report{Profile: profile}
-	var ofProfile []int
-	for i, sample := range samples {
-		if sample.Profile == profile {
-			ofProfile = append(ofProfile, i)
+	for _, sample := range samples {
+		if profile == "" || sample.Profile == profile {
+			report.Runs++
 			report.Since = sample.CreatedAt
 		}
 	}
-	report.Runs = len(ofProfile)
 
 	for _, m := range measures {
 		used := m.used(samples)
-		needs := make([]need, 0, len(ofProfile))
-		for _, i := range ofProfile {
-			needs = append(needs, m.need(samples[i], used[i]))
+		var needs []need
+		heirs := map[string]bool{}
+		for i, sample := range samples {
+			if !m.applies(cfg, profile, sample) {
+				continue
+			}
+			needs = append(needs, m.need(sample, used[i]))
+			if sample.Profile != profile {
+				heirs[sample.Profile] = true
+			}
 		}
-		report.Limits = append(report.Limits, m.assess(needs, m.limit(inForce), m.limit(try)))
+		limit := m.assess(needs, m.limit(cfg.LimitsOf(profile)), m.limit(try))
+		limit.InheritedBy = slices.Sorted(maps.Keys(heirs))
+		report.Limits = append(report.Limits, limit)
 	}
 	return report
+}
+
+// applies reports whether a profile's value of the limit is the one that a run like the sample would get. With no
+// profile, that is the config's own value, which every profile inherits unless it sets another.
+func (m measure) applies(cfg config.Config, profile string, sample store.Sample) bool {
+	if m.isSetByIdentity != nil && m.isSetByIdentity(cfg.Identities[sample.Caller]) {
+		return false
+	}
+	if profile != "" {
+		return sample.Profile == profile
+	}
+	return !m.isSetIn(cfg.Profiles[sample.Profile])
+}
+
+func (m measure) isSetIn(profile config.Limits) bool {
+	if m.written != nil {
+		return m.written(profile) != 0
+	}
+	return m.limit(profile) != 0
 }
 
 // A need is what one run asked of one limit.
@@ -156,15 +185,18 @@ func (m measure) assess(needs []need, inForce, try int64) Limit {
 		limit.Median = m.unit.amount(percentile(uses, 50))
 		limit.P99 = m.unit.amount(percentile(uses, 99))
 		limit.Max = m.unit.amount(percentile(uses, 100))
-		limit.Spread = m.spread(uses, max(inForce, try))
 	}
 	// An endless loop reaches any limit, so the runs that were cut short do not raise the suggestion.
 	if len(fullUses) >= minRuns {
 		wanted := max(2*percentile(fullUses, 99), m.floor)
 		limit.Suggested = m.unit.amount(m.unit.roundValues[m.unit.roundIndex(wanted)])
 	}
-	if value := cmp.Or(try, limit.Suggested.Value); value > 0 {
-		limit.WhatIf = m.whatIf(needs, value)
+	tried := cmp.Or(try, limit.Suggested.Value)
+	if tried > 0 {
+		limit.WhatIf = m.whatIf(needs, tried)
+	}
+	if len(uses) > 0 {
+		limit.Spread = m.spread(uses, inForce, tried)
 	}
 	return limit
 }
@@ -175,15 +207,25 @@ func percentile(sorted []int64, p int) int64 {
 	return sorted[rank-1]
 }
 
-// spread has a bucket for each round value from the lowest use up to the highest, or up to reach if that is more.
-func (m measure) spread(sortedUses []int64, reach int64) (buckets []Bucket) {
-	first := m.unit.roundIndex(sortedUses[0])
-	last := m.unit.roundIndex(max(sortedUses[len(sortedUses)-1], reach))
-	for _, upTo := range m.unit.roundValues[first : last+1] {
+// spread has a bucket for each round value that the uses and the marks span. A bucket also ends at each mark that is
+// above zero, so that none has runs on both sides of a mark.
+func (m measure) spread(sortedUses []int64, marks ...int64) (buckets []Bucket) {
+	ends := slices.DeleteFunc(marks, func(mark int64) bool { return mark <= 0 })
+	span := append([]int64{sortedUses[0], sortedUses[len(sortedUses)-1]}, ends...)
+	lowest, highest := slices.Min(span), slices.Max(span)
+	ends = append(ends, m.unit.roundValues[m.unit.roundIndex(lowest):m.unit.roundIndex(highest)+1]...)
+	if highest > slices.Max(ends) { // it is beyond every round value
+		ends = append(ends, highest)
+	}
+	slices.Sort(ends)
+	ends = slices.Compact(ends)
+
+	for _, upTo := range ends {
 		buckets = append(buckets, Bucket{UpTo: m.unit.amount(upTo)})
 	}
 	for _, use := range sortedUses {
-		buckets[m.unit.roundIndex(use)-first].Runs++
+		i, _ := slices.BinarySearch(ends, use)
+		buckets[i].Runs++
 	}
 	return buckets
 }

@@ -15,6 +15,10 @@ type measure struct {
 	floor int64
 	limit func(config.Limits) int64
 	used  usage
+	// written returns the limit as a config has it. It is nil unless limit works a default out from other limits.
+	written func(config.Limits) int64
+	// isSetByIdentity is nil unless an identity can have a value of its own.
+	isSetByIdentity func(config.Identity) bool
 	// cutsCallsShort says that a call ends when it passes the limit, so that what it needed is not known.
 	cutsCallsShort bool
 	// isEstimate says that the use is worked out from when runs started and how long they took.
@@ -156,6 +160,8 @@ var measures = []measure{
 		floor:  10 * second,
 		limit:  func(l config.Limits) int64 { return l.ReplayLimit().Milliseconds() },
 		used:   perRun(func(s store.Sample) int64 { return s.ReplayMS }),
+
+		written: func(l config.Limits) int64 { return l.Replay.Milliseconds() },
 	},
 	{
 		name:       "concurrent_runs",
@@ -206,5 +212,7 @@ var measures = []measure{
 		limit:      func(l config.Limits) int64 { return int64(l.CallsPerMinute) },
 		used:       shared(byCaller, callsForAMinute),
 		isEstimate: true,
+
+		isSetByIdentity: func(identity config.Identity) bool { return identity.CallsPerMinute != 0 },
 	},
 }

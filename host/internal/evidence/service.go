@@ -25,7 +25,7 @@ type Service struct {
 
 // A Query chooses the runs of a [Report].
 type Query struct {
-	// Profile is empty for the runs that had none.
+	// Profile is empty for the config's own limits, with the runs of every profile that inherits them.
 	Profile string
 	Since   time.Time
 	// Try has, in each field that is set, a value whose effect is to be worked out.
@@ -43,7 +43,7 @@ func (s *Service) Report(ctx context.Context, actor auth.Actor, query Query) (Re
 			"there is no profile %.100q; the config has [%s]", query.Profile, strings.Join(profiles, ", "))
 	}
 	samples, err := s.Store.Samples(ctx, actor.Scope(), store.Filter{Since: query.Since, Limit: maxSamples})
-	return Assess(samples, query.Profile, s.Settings.Current().LimitsOf(query.Profile), query.Try), err
+	return Assess(samples, s.Settings.Current().Config, query.Profile, query.Try), err
 }
 
 // OfRun returns what a run had used of its own limits when it last stopped.

@@ -34,6 +34,10 @@ func writeLimit(w io.Writer, l host.LimitEvidence) {
 	} else {
 		fmt.Fprintf(w, ": median %s, 99th percentile %s, most %s.\n", l.Median.Text, l.P99.Text, l.Max.Text)
 	}
+	if l.InheritedBy != nil {
+		fmt.Fprintf(w, "  With the runs of the profiles that inherit it: %s\n",
+			display.Line(strings.Join(l.InheritedBy, ", ")))
+	}
 	writeHistogram(w, l)
 
 	if l.Hit.Count > 0 {
