@@ -80,6 +80,7 @@ var routes = []route{
 	{"GET /runs", reviewers, (*visit).runs},
 	{"GET /runs/{id}", reviewers, (*visit).run},
 	{"POST /runs/{id}", reviewers, (*visit).cancel},
+	{"GET /runs/{id}/images/{index}", reviewers, (*visit).image},
 	{"GET /audit", reviewers, (*visit).audit},
 	{"GET /servers", admins, (*visit).servers},
 	{"POST /servers", admins, (*visit).accept},

@@ -1,13 +1,15 @@
 package inbox
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
-	"github.com/drawbridge/drawbridge/bridge/audit"
+	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host"
 	"github.com/drawbridge/drawbridge/host/internal/evidence"
+	"github.com/drawbridge/drawbridge/host/internal/report"
 )
 
 const timelineRows = 200
@@ -20,8 +22,12 @@ type runPage struct {
 	Uses     []evidence.Use
 	Code     []codeLine
 	Timeline []event
-	// Later, if set, leads to the rest of the timeline.
-	Later string
+	// Later, if set, leads to the rest of the timeline. IsLaterPage says that the timeline's start is on another page.
+	Later       string
+	IsLaterPage bool
+	// FailedLine is the script's line at which the run failed, or 0.
+	FailedLine int
+	MayCancel  bool
 }
 
 func (v *visit) run() error {
@@ -45,7 +51,8 @@ func (v *visit) run() error {
 	if data.Uses, err = v.host.Limits.OfRun(v.ctx, v.actor, id); err != nil {
 		return err
 	}
-	if data.Code, err = v.code(id, nil); err != nil {
+	data.FailedLine = report.FailedLine(data.Error)
+	if data.Code, err = v.code(id, map[int]bool{data.FailedLine: true}); err != nil {
 		return err
 	}
 	if err := v.addTimeline(&data); err != nil {
@@ -53,12 +60,22 @@ func (v *visit) run() error {
 	}
 	if data.Status.Ended() {
 		watch = ""
+	} else if data.MayCancel, err = v.mayCancel(id); err != nil {
+		return err
 	}
 	p := page{Template: "run", Section: "runs", Title: "Run", Watch: watch}
 	if v.param("did") == "cancel" && data.Status == host.Cancelled {
 		p.Done = "The run is cancelled."
 	}
 	return v.show(p, data)
+}
+
+func (v *visit) mayCancel(runID string) (bool, error) {
+	err := v.host.Runs.CheckCancel(v.ctx, v.actor, runID)
+	if errors.Is(err, host.ErrDenied) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (v *visit) addTimeline(data *runPage) error {
@@ -73,63 +90,70 @@ func (v *visit) addTimeline(data *runPage) error {
 		data.Later = fmt.Sprint(records[timelineRows-1].Seq)
 	}
 	data.Timeline = timeline(records)
+	data.IsLaterPage = after > 0
 	return nil
 }
 
-// An event is an audit record on a timeline.
-type event struct {
-	audit.Record
-	Offset, Took string
-	// X and Width are in percent.
-	X, Width float64
+// OutputNote says what the page's output leaves out, or why there is none. Output is stored only when a script stops.
+func (p runPage) OutputNote() string {
+	hasPrinted := p.Stdout != "" || p.Stderr != ""
+	hasStoppedOnce := p.Usage != nil
+	switch {
+	case p.Code == nil:
+		return "This run has no script."
+	case p.Status == host.Running && hasPrinted:
+		return "This is what the script had printed when it last paused. The rest is shown when it ends or pauses."
+	case p.Status == host.Running:
+		return "The run is under way. What the script prints is shown when it ends or pauses."
+	case hasPrinted:
+		return ""
+	case !hasStoppedOnce:
+		return "No output was stored."
+	case p.Status.Ended():
+		return "The script printed nothing."
+	}
+	return "The script had printed nothing when it paused."
 }
 
-// timeline shortens each idle gap to the time of the longest call, or a wait for approval would leave no room for the
-// calls.
-func timeline(records []audit.Record) []event {
-	longest := time.Millisecond
-	for _, r := range records {
-		longest = max(longest, took(r))
+// TimelineNote says what the timeline leaves out, or why it is empty.
+func (p runPage) TimelineNote() string {
+	hasCalls := len(p.Calls) > 0 || len(p.Actions) > 0
+	switch {
+	case p.Status == host.Running:
+		return "A call is listed once it has finished. This is as of " + clock(time.Now()) + "."
+	case len(p.Timeline) > 0:
+		return "The bars leave out long waits."
+	case p.IsLaterPage:
+		return "There is nothing later."
+	case p.Status == host.AwaitingApproval:
+		return "Nothing has been sent yet. The calls that wait for a decision are in the action above."
+	case len(p.Actions) > 0:
+		return "The audit log has no call that was sent. The rows that the run asked for are in the action above."
+	case hasCalls || p.Usage == nil:
+		return "The audit log has no calls of this run."
 	}
-
-	events := make([]event, len(records))
-	var busyUntil time.Time
-	var leftOut, length time.Duration
-	for i, r := range records {
-		if i > 0 {
-			leftOut += max(r.Time.Sub(busyUntil)-longest, 0)
-		}
-		if end := r.Time.Add(took(r)); end.After(busyUntil) {
-			busyUntil = end
-		}
-		offset := max(r.Time.Sub(records[0].Time), 0)
-		start := max(offset-leftOut, 0)
-		length = max(length, start+took(r))
-		events[i] = event{
-			Record: r,
-			Offset: "+" + offset.Round(time.Millisecond).String(),
-			Took:   took(r).Round(100 * time.Microsecond).String(),
-			X:      float64(start),
-			Width:  float64(took(r)),
-		}
-	}
-
-	scale := 99 / float64(max(length, 1)) // which leaves room for a last bar of the least width
-	for i := range events {
-		events[i].X *= scale
-		events[i].Width = max(events[i].Width*scale, 1)
-	}
-	return events
+	return "The script made no calls."
 }
 
-func took(r audit.Record) time.Duration {
-	return time.Duration(r.DurationMS * float64(time.Millisecond))
-}
-
-func (v *visit) cancel() error {
-	report, err := v.host.Runs.Cancel(v.ctx, v.actor, v.r.PathValue("id"))
+// image serves one of a run's charts, counted from 0. The engine has checked that each is a PNG.
+func (v *visit) image() error {
+	run, err := v.host.Runs.Report(v.ctx, v.actor, v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return v.redirect("/runs/" + report.RunID + "?did=cancel")
+	i, err := strconv.Atoi(v.r.PathValue("index"))
+	if err != nil || i < 0 || i >= len(run.Images) {
+		return actions.Errorf(host.ErrNotFound, "the run has no such chart")
+	}
+	v.w.Header().Set("Content-Type", "image/png")
+	_, _ = v.w.Write(run.Images[i].PNG) // it fails only if the browser has gone
+	return nil
+}
+
+func (v *visit) cancel() error {
+	cancelled, err := v.host.Runs.Cancel(v.ctx, v.actor, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return v.redirect("/runs/" + cancelled.RunID + "?did=cancel")
 }

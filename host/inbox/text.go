@@ -31,6 +31,7 @@ var functions = template.FuncMap{
 	"statuses":    host.Statuses,
 	"pretty":      pretty,
 	"ago":         ago,
+	"clock":       clock,
 	"diff":        diffParts,
 	"tool":        display.Tool,
 	"tools":       display.Tools,
@@ -167,6 +168,9 @@ func pretty(data []byte) string {
 	return display.Escaped(indented.String(), hidden)
 }
 
+// clock writes a time in full. Unlike [ago], it stays true on a page that is left open.
+func clock(t time.Time) string { return t.UTC().Format(time.DateTime + " MST") }
+
 func ago(t time.Time) template.HTML {
 	words := humanize.RelTime(t, time.Now(), "ago", "")
 	if time.Since(t).Abs() < 10*time.Second {
@@ -174,6 +178,6 @@ func ago(t time.Time) template.HTML {
 	} else if t.After(time.Now()) {
 		words = "in " + strings.TrimSpace(words)
 	}
-	exact, title := t.UTC().Format(time.RFC3339), t.UTC().Format(time.DateTime+" MST")
+	exact, title := t.UTC().Format(time.RFC3339), clock(t)
 	return template.HTML(fmt.Sprintf(`<time datetime="%s" title="%s">%s</time>`, exact, title, words))
 }
