@@ -67,6 +67,10 @@ type instance struct {
 	exit *guest.Exit
 	// stopped is why the guest was unwound, if it was.
 	stopped error
+	// refusedLine is the line of the batch of calls at which the World stopped the guest, if it did.
+	refusedLine int
+	// isPostMortem is set once the guest is only being asked where it was stopped.
+	isPostMortem bool
 }
 
 type writerFunc func([]byte)

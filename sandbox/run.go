@@ -50,6 +50,8 @@ type Result struct {
 	Exit *guest.Exit
 	// Thread is what a script with a Turn has left, if it returned or raised.
 	Thread *Thread
+	// Line is the script's line at which a limit stopped it, or 0 if none did or that cannot be told.
+	Line int
 }
 
 // exited carries the guest's last message through the unwinding.
@@ -98,9 +100,13 @@ func (in *instance) finish(cause error, img *image) (Result, error) {
 	result := Result{Progress: in.progress()}
 	exit, ok := errors.AsType[exited](cause)
 	if !ok {
+		if _, isLimit := errors.AsType[*LimitError](cause); isLimit {
+			result.Line = in.stoppedLine(img)
+		}
 		return result, cause
 	}
 	if exit.How == guest.Starved {
+		result.Line = exit.Line
 		return result, in.job.Limits.memoryError()
 	}
 	if int64(len(exit.Result)) > in.job.Limits.Result {
@@ -150,6 +156,7 @@ func (in *instance) answer(calls []guest.Call) {
 	in.offMeter(func() error {
 		answers, err := in.job.World.Call(in.ctx, in.progress(), calls)
 		if err != nil {
+			in.refusedLine = calls[0].Line
 			return err
 		}
 		reply, err := guest.Encode(answers)

@@ -77,9 +77,12 @@ func instantiateWASI(ctx context.Context, r wazero.Runtime) (*wasi, error) {
 func hostFunction(name string) api.GoModuleFunc {
 	own := ownCalls[name]
 	return func(ctx context.Context, m api.Module, stack []uint64) {
+		in := instanceOf(ctx)
+		if in.isPostMortem && name != rewrite.Yield && name != "proc_exit" {
+			in.stop(errPostMortem)
+		}
 		// The loop counter misses time spent in the host: a short loop could fill
 		// 100 MB with random bytes on each turn. So every call is a chance to check.
-		in := instanceOf(ctx)
 		in.checkpoint()
 		if own != nil {
 			stack[0] = own(in, m.Memory(), stack)

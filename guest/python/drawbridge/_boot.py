@@ -42,6 +42,10 @@ _PRELOAD = (
 
 _main = ModuleType("__main__")
 
+# The exit status for line 0, as in postmortem.go.
+_LINE_STATUS = 1 << 16
+_is_running = False
+
 
 def _execute() -> object:
     """Runs the script in `__main__`, and returns its result."""
@@ -71,7 +75,14 @@ def _execute() -> object:
 
 
 def _run() -> None:
-    """Takes one script from the host, runs it and reports its end. The host calls this directly."""
+    """Takes one script from the host, runs it and reports its end. The host calls this directly.
+
+    If a limit stops the script, the host calls this once more, to learn at which line.
+    """
+    global _is_running
+    if _is_running:
+        os._exit(_LINE_STATUS + _source.current_line())
+    _is_running = True
     random.seed()
     if _data.is_present:
         _data.reseed()
@@ -101,6 +112,7 @@ def _run() -> None:
     # Only a script of a thread gets here. Its result is freed first, so that it is not stored.
     result = b""
     _thread.end()
+    _is_running = False
 
 
 def _available_timezones() -> set[str]:

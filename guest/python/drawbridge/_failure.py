@@ -34,10 +34,20 @@ def _add_advice(error: OSError) -> None:
         error.add_note(_advice.NO_THREAD)
 
 
+def _last_line(error: BaseException) -> int:
+    """Takes next to no memory, unlike a traceback's text."""
+    line, entry = 0, error.__traceback__
+    while entry:
+        if entry.tb_frame.f_code.co_filename == _source.filename:
+            line = entry.tb_lineno or line
+        entry = entry.tb_next
+    return line
+
+
 def report(error: BaseException) -> None:
     """Tells the host that the script has ended with an exception."""
     if isinstance(error, MemoryError):
-        return _wire.finish("starved")
+        return _wire.finish("starved", line=_last_line(error))
     if isinstance(error, OSError):
         _add_advice(error)
 

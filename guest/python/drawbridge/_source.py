@@ -21,4 +21,12 @@ def current_line() -> int:
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_filename != filename:
         frame = frame.f_back
-    return frame.f_lineno if frame else 0
+    if not frame:
+        return 0
+    return frame.f_lineno or _line_before(frame)
+
+
+def _line_before(frame: FrameType) -> int:
+    """Some instructions, such as a loop's jump back, belong to no line."""
+    lines = [line for at, _, line in frame.f_code.co_lines() if line and at <= frame.f_lasti]
+    return lines[-1] if lines else 0

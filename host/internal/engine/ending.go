@@ -65,7 +65,7 @@ func (a *attempt) conclude(result sandbox.Result, err error, isInterrupted bool)
 		stop.Status = run.AwaitingResolution
 	case err != nil:
 		stop.Status = run.Failed
-		stop.Failure = failureOf(err)
+		stop.Failure = a.failureAt(err, result.Line)
 	case a.paused != nil:
 		stop.Status = run.AwaitingApproval
 		stop.Action = a.action
@@ -118,7 +118,7 @@ func (a *attempt) stopOverLimit(ctx context.Context, stop store.Stop, limit erro
 		a.thread.FilesOmitted = 0
 		a.thread.Notice = unchanged
 	}
-	stop = store.Stop{Status: run.Failed, Failure: failureOf(limit), Output: stop.Output}
+	stop = store.Stop{Status: run.Failed, Failure: a.failureAt(limit, 0), Output: stop.Output}
 	stop.Unreached = a.unreached(stop)
 	return stop, a.lease.Stop(ctx, stop)
 }

@@ -1,32 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
-
-// maxQuotedLine bounds the line of a script that a traceback of the host's quotes.
-const maxQuotedLine = 200
-
-// lineBreak ends a line as Python counts them.
-var lineBreak = regexp.MustCompile(`\r\n?|\n`)
-
-// TracebackAt returns a traceback in Python's form for a failure that Python never saw, such as a limit. It is "" if
-// the code has no such line.
-func TracebackAt(failure *store.Failure, code string, line int) string {
-	lines := lineBreak.Split(code, -1)
-	if line < 1 || line > len(lines) {
-		return ""
-	}
-	quoted := actions.Clip(strings.TrimSpace(lines[line-1]), maxQuotedLine)
-	return fmt.Sprintf("Traceback (most recent call last):\n  File \"<script>\", line %d\n    %s\n%s: %s\n",
-		line, quoted, failure.Kind, failure.Message)
-}
 
 // scriptFrame matches a script's frame in a traceback, with the script's number in its thread and the line. It takes
 // the frames of an exception group, and not those of the group's members.
