@@ -1,18 +1,14 @@
 package bridge
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
-
-	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/internal/access"
 	"github.com/drawbridge/drawbridge/bridge/internal/catalog"
 	"github.com/drawbridge/drawbridge/bridge/policy"
@@ -24,6 +20,23 @@ type Inspection struct {
 	Servers []SourceReport `json:"servers"`
 	// Warnings are about overlays, skills and embeddings.
 	Warnings []string `json:"warnings,omitempty"`
+	// Stamp is another once any source has answered or failed again.
+	Stamp string `json:"-"`
+}
+
+// add appends a report, or merges it into that of another identity which found the same.
+func (in *Inspection) add(report SourceReport) {
+	i := slices.IndexFunc(in.Servers, report.findsTheSameAs)
+	if i < 0 {
+		in.Servers = append(in.Servers, report)
+		return
+	}
+	merged := &in.Servers[i]
+	merged.For = append(merged.For, report.For...)
+	merged.AskingSince = cmp.Or(merged.AskingSince, report.AskingSince)
+	if report.SeenAt.Before(merged.SeenAt) {
+		merged.SeenAt = report.SeenAt
+	}
 }
 
 // A SourceReport is one source, or a gateway's inventory.
@@ -32,6 +45,13 @@ type SourceReport struct {
 	Kind     string   `json:"kind"`
 	Error    string   `json:"error,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Health is what this process saw of the source at SeenAt, which is zero if it has seen nothing.
+	Health tool.Health `json:"health"`
+	SeenAt time.Time   `json:"seen_at,omitzero"`
+	// AskingSince is set while a request that was not waited for is under way.
+	AskingSince time.Time `json:"asking_since,omitzero"`
+	// For names the identities that a gateway or a plugin was asked for, if the inquiry had PluginUsers.
+	For []string `json:"for,omitempty"`
 	// Account is the one that the caller has signed in to. NeedsSignIn says that the source asks for a new sign-in.
 	Account     string `json:"account,omitempty"`
 	NeedsSignIn bool   `json:"needs_sign_in,omitempty"`
@@ -42,6 +62,17 @@ type SourceReport struct {
 	Tools     []ToolReport `json:"tools"`
 	// Suggestions are lines of config that the owner may want under the source's tools. The bridge makes none.
 	Suggestions []string `json:"suggestions,omitempty"`
+}
+
+// findsTheSameAs reports whether two identities' reports differ only in whose they are, and when they were made.
+func (r SourceReport) findsTheSameAs(other SourceReport) bool {
+	if r.For == nil || other.For == nil {
+		return false
+	}
+	other.For = r.For
+	other.SeenAt = r.SeenAt
+	other.AskingSince = r.AskingSince
+	return reflect.DeepEqual(r, other)
 }
 
 // A ToolReport says how calls to a tool are treated, and why.
@@ -55,38 +86,35 @@ type ToolReport struct {
 	Rules []string `json:"rules,omitempty"`
 	// Note is a fault that does not keep the tool from being called.
 	Note string `json:"note,omitempty"`
-	// Change is set while the tool waits for its owner to accept a new definition.
+	// Change is set while the owner has a new definition of the tool to look at.
 	Change *DefinitionChange `json:"change,omitempty"`
 	// Required names the parameters that it needs, and HasBefore says that the owner has declared a read for it.
 	Required  []string `json:"-"`
 	HasBefore bool     `json:"-"`
 }
 
-// A DefinitionChange is how a tool differs from its pin.
-type DefinitionChange struct {
-	// Digest is that of the new definition.
-	Digest string `json:"digest"`
-	Diff   string `json:"diff"`
-}
-
-// Inspect connects to the caller's sources, and reports on every tool, hidden ones too.
-// It waits up to indexWait for the index by meaning, if there is one.
-func (b *Bridge) Inspect(ctx context.Context, caller tool.Caller, indexWait time.Duration) (Inspection, error) {
+// Inspect asks an inquiry's sources, and reports on their health and on every tool, hidden ones too.
+func (b *Bridge) Inspect(ctx context.Context, inquiry Inquiry) (Inspection, error) {
 	s := b.setup.Load()
-	all := s.survey(ctx, caller, time.Now(), forOwner)
+	caller := inquiry.Caller
+	own, all := s.examine(ctx, inquiry)
 	inspection := Inspection{Servers: []SourceReport{}, Warnings: slices.Clone(s.Knowledge.Warnings)}
+	inspection.Stamp = stampOf(all)
 	for _, one := range all {
-		report, err := b.inspectSource(ctx, caller, one)
+		report, err := b.inspectSource(ctx, one)
 		if err != nil {
 			return inspection, err
 		}
-		inspection.Servers = append(inspection.Servers, report)
+		if one.isOfGateway() && len(inquiry.PluginUsers) > 0 {
+			report.For = []string{one.caller.Name}
+		}
+		inspection.add(report)
 	}
-	inspection.Warnings = append(inspection.Warnings, s.unmatchedNames(all, caller)...)
+	inspection.Warnings = append(inspection.Warnings, s.unmatchedNames(own, caller)...)
 
 	if s.semantic != nil {
-		vectors := &b.viewOf(s, caller, all).vectors
-		if err := s.semantic.Check(ctx, vectors, indexWait); err != nil {
+		vectors := &b.viewOf(s, caller, own).vectors
+		if err := s.semantic.Check(ctx, vectors, inquiry.IndexWait); err != nil {
 			warning := b.Redact("search matches by words alone, because " + err.Error())
 			inspection.Warnings = append(inspection.Warnings, warning)
 		}
@@ -126,8 +154,16 @@ func (s *setup) isSurelyMissing(all survey, caller tool.Caller, name string) boo
 	return seesEverySource && !mayBeInPlugin
 }
 
-func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surveyed) (SourceReport, error) {
-	report := SourceReport{Name: one.name, Kind: one.kind, Tools: []ToolReport{}}
+func (b *Bridge) inspectSource(ctx context.Context, one examined) (SourceReport, error) {
+	caller := one.caller
+	report := SourceReport{
+		Name:        one.name,
+		Kind:        one.kind,
+		Health:      one.seen.Health,
+		SeenAt:      one.seen.At,
+		AskingSince: one.seen.AskingSince,
+		Tools:       []ToolReport{},
+	}
 	if one.err != nil {
 		report.Error = b.Redact(one.err.Error())
 	}
@@ -142,14 +178,15 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 		report.Warnings = append(report.Warnings, b.Redact(warning))
 	}
 
-	pins, err := b.pinsIfChanged(ctx, one.listing)
+	pins, err := b.pinsIfAnyDiffer(ctx, one.listing)
 	if err != nil {
 		return report, err
 	}
 	for _, entry := range one.listing.Entries {
 		toolReport := b.inspectTool(caller, entry)
-		if entry.AwaitsAcceptance() {
-			toolReport.Change = b.changeSince(pins[entry.Definition.Name], entry.Definition)
+		toolReport.Change = b.changeOf(entry, pins[entry.Definition.Name])
+		if toolReport.Change != nil && toolReport.Change.LostReadOnly {
+			report.Warnings = append(report.Warnings, "the server no longer marks "+entry.Name+" read-only")
 		}
 		report.Tools = append(report.Tools, toolReport)
 		if hasGatedQuery(entry, one.listing) {
@@ -166,15 +203,6 @@ func (b *Bridge) inspectSource(ctx context.Context, caller tool.Caller, one surv
 	return report, nil
 }
 
-// pinsIfChanged reads a source's pins, unless none of its tools waits to be accepted.
-func (b *Bridge) pinsIfChanged(ctx context.Context, listing *catalog.Listing) (map[string]tool.Pin, error) {
-	i := slices.IndexFunc(listing.Entries, (*catalog.Entry).AwaitsAcceptance)
-	if i < 0 {
-		return nil, nil
-	}
-	return b.store.Pin(ctx, listing.Entries[i].Source.Prefix(), nil)
-}
-
 // hasGatedQuery reports whether a tool is queryable by one that is itself gated, and so could not be asked.
 func hasGatedQuery(entry *catalog.Entry, listing *catalog.Listing) bool {
 	return entry.Rule.Queryable != nil && isGatedIn(listing, entry.Rule.Queryable.Tool)
@@ -183,18 +211,6 @@ func hasGatedQuery(entry *catalog.Entry, listing *catalog.Listing) bool {
 func isGatedIn(listing *catalog.Listing, short string) bool {
 	entry := listing.Find(short)
 	return entry != nil && entry.Class.Gated()
-}
-
-func (b *Bridge) changeSince(pinned tool.Pin, definition tool.Definition) *DefinitionChange {
-	now := catalog.PinOf(definition)
-	diff := udiff.Unified("pinned", "now", indented(pinned.Definition), indented(now.Definition))
-	return &DefinitionChange{Digest: now.Digest, Diff: b.redactor.Load().SecretsOnly().Text(diff)}
-}
-
-func indented(text []byte) string {
-	var out bytes.Buffer
-	_ = json.Indent(&out, text, "", "  ") // a pin that is missing shows as nothing
-	return out.String() + "\n"
 }
 
 func (b *Bridge) inspectTool(caller tool.Caller, entry *catalog.Entry) ToolReport {
@@ -228,27 +244,4 @@ func (b *Bridge) inspectTool(caller tool.Caller, entry *catalog.Entry) ToolRepor
 		report.Note = cut(b.Redact("arguments are not checked, because the schema cannot be used: "+err.Error()), 300)
 	}
 	return report
-}
-
-// Accept has repin store a tool's present definition, if that is the one with the given digest.
-func (b *Bridge) Accept(
-	ctx context.Context, caller tool.Caller, name, digest string, repin func(source, tool string, pin tool.Pin) error,
-) error {
-	entry, err := b.setup.Load().entryOf(ctx, caller, name, time.Now())
-	switch {
-	case err != nil:
-		return errors.New(b.Redact(err.Error()))
-	case entry == nil:
-		return actions.Errorf(actions.ErrInvalid, "there is no tool named %.200q", name)
-	case !entry.Changed:
-		return actions.Errorf(actions.ErrConflict, "%s has no change to accept", name)
-	}
-
-	pin := catalog.PinOf(entry.Definition)
-	if pin.Digest != digest {
-		return actions.Errorf(actions.ErrConflict,
-			"that is not the digest of %s as it stands; look at the difference again", name)
-	}
-	defer entry.Source.Invalidate()
-	return repin(entry.Source.Prefix(), entry.Definition.Name, pin)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
+// gatewayKind is the kind of a provider in a survey.
+const gatewayKind = "gateway"
+
 // A survey is what each of a caller's sources and providers had to say, in the order of their names.
 type survey []surveyed
 
@@ -24,6 +27,8 @@ type surveyed struct {
 	err        error
 	// source is nil for a provider, and for a source that was not asked.
 	source *catalog.Source
+	// provider is nil for a source.
+	provider *catalog.Provider
 }
 
 // needsSignIn reports whether the source is of no use to the caller until someone signs in.
@@ -33,8 +38,15 @@ func (s surveyed) needsSignIn() bool {
 
 // survey asks all of the caller's sources at once.
 func (s *setup) survey(ctx context.Context, caller tool.Caller, since time.Time, patience catalog.Patience) survey {
+	return s.surveyAmong(ctx, s.sources, caller, since, patience)
+}
+
+// surveyAmong asks the caller's plugins, and those of some other sources that it may use.
+func (s *setup) surveyAmong(
+	ctx context.Context, sources []*catalog.Source, caller tool.Caller, since time.Time, patience catalog.Patience,
+) survey {
 	surveyor := &surveyor{setup: s, caller: caller, since: since, patience: patience}
-	surveyor.askSources(ctx, s.sources)
+	surveyor.askSources(ctx, sources)
 	for _, provider := range s.providers {
 		if mayUsePlugins(caller, provider) {
 			surveyor.asking.Go(func() { surveyor.askProvider(ctx, provider) })
@@ -62,7 +74,8 @@ type surveyor struct {
 
 func (s *surveyor) askProvider(ctx context.Context, provider *catalog.Provider) {
 	sources, warnings, err := provider.Sources(ctx, s.caller, s.since, s.patience)
-	s.add(surveyed{name: provider.Name, kind: "gateway", listing: &catalog.Listing{Warnings: warnings}, err: err})
+	listing := &catalog.Listing{Warnings: warnings}
+	s.add(surveyed{name: provider.Name, kind: gatewayKind, listing: listing, err: err, provider: provider})
 	s.askSources(ctx, sources)
 }
 

@@ -47,13 +47,15 @@ func Declared(tools []Tool) tool.Source { return declared.Source(tools) }
 
 // HTTP returns a tool that posts its arguments to a URL, and takes a reply of up to maxReply bytes.
 func HTTP(definition tool.Definition, client *web.Client, url string, maxReply int64) Tool {
-	return Tool{Definition: definition, Call: declared.HTTP(client, url, maxReply)}
+	call := declared.HTTP(client, url, maxReply)
+	return Tool{Definition: definition, Call: call, Target: declared.Endpoint(client, url)}
 }
 
 // Command returns a tool that runs argv with no shell. It writes its arguments to the program's stdin, and takes a
 // result of up to maxReply bytes from its stdout.
 func Command(definition tool.Definition, argv []string, dir string, env map[string]string, maxReply int64) Tool {
-	return Tool{Definition: definition, Call: declared.Command(argv, dir, env, maxReply), Program: argv[0]}
+	call := declared.Command(argv, dir, env, maxReply)
+	return Tool{Definition: definition, Call: call, Target: declared.Program(argv[0], dir)}
 }
 
 // A Func is a tool written in Go. Its result is encoded as JSON. An error says that the call had no effect, unless

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -55,11 +56,16 @@ func (a *app) acceptToolCommand() *cobra.Command {
 	var digest string
 	run := func(ctx context.Context, s *host.Session, args []string) error {
 		name := args[0]
-		if err := s.Accept(ctx, name, digest); err != nil {
+		outcome := "Accepted %s.\n"
+		err := s.Accept(ctx, name, digest)
+		switch {
+		case errors.Is(err, bridge.ErrAlreadyAccepted):
+			outcome = "That definition of %s was already accepted.\n"
+		case err != nil:
 			return err
 		}
 		return a.print(map[string]string{"accepted": name, "digest": digest}, func(w io.Writer) {
-			fmt.Fprintf(w, "Accepted %s.\n", display.Line(name))
+			fmt.Fprintf(w, outcome, display.Line(name))
 		})
 	}
 	cmd := a.command("accept TOOL", "Accept a changed definition, so that its tool needs no review again", run)

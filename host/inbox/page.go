@@ -13,6 +13,7 @@ import (
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/host/internal/api"
+	"github.com/drawbridge/drawbridge/host/internal/settings"
 )
 
 // A page is what the layout needs, around one template's Data.
@@ -33,6 +34,8 @@ type page struct {
 	// Who is signed in. Oversees says that they see actions and runs, and Admin the owner's pages too.
 	Who             string
 	Oversees, Admin bool
+	// Config is set for an admin while the config in force is not the one in its file.
+	Config *settings.Status
 	// Connects says that they may have upstream servers to sign in to.
 	Connects bool
 	CSRF     string
@@ -75,6 +78,7 @@ func (v *visit) show(p page, data any) error {
 		p.Connects = v.host.Connections.AreOffered(v.actor)
 		p.Admin = v.actor.Administers()
 		p.CSRF = v.csrf()
+		p.Config = v.refusedConfig()
 	}
 
 	own := template.Must(templates()["templates/"+p.Template+".html"].Clone()) // the original is never executed
@@ -86,6 +90,18 @@ func (v *visit) show(p page, data any) error {
 		v.opts.Logger.Error("a page was cut short", "route", v.r.Pattern, "error", err)
 	}
 	return nil
+}
+
+// refusedConfig tells an admin of an edit that was refused. The reason may name any tenant's things.
+func (v *visit) refusedConfig() *settings.Status {
+	status := v.host.Settings.Status()
+	if status.Refusal == "" || !v.actor.Administers() {
+		return nil
+	}
+	if !v.actor.SeesWholeHost() {
+		status.Refusal = "Its owner can see why."
+	}
+	return &status
 }
 
 func (v *visit) fail(err error) {

@@ -87,10 +87,10 @@ if call_tool("mcp:crm:create", {"title": "Summary\u202e", "notes": "a long word 
 	b.do(chromedp.Navigate(f.link("", "/servers")))
 	b.see("This link works once")
 	b.press("\r")
-	f.contains(b.see("echo on crm has changed"), "not answering", "healthy")
+	f.contains(b.see("echo on crm has changed"), "down failed", "crm answering")
 	b.look("servers", "/servers")
 	b.click("form.harmful button")
-	if text := b.see("The new definition is accepted"); strings.Contains(text, "has changed") {
+	if text := b.see("The definition of echo on crm is accepted"); strings.Contains(text, "has changed") {
 		t.Error(text)
 	}
 	b.open("/audit?verify=1")

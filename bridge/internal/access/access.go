@@ -41,11 +41,16 @@ func MayUse(caller tool.Caller, names ...string) bool {
 	return !in(caller.Tenancy.Others)
 }
 
-// Classify returns a tool's class, and the reason for it.
-func Classify(rules tool.Rules, def tool.Definition) (class tool.Class, why string) {
+// IsMarkedReadOnly reports whether a tool's server says that it changes nothing.
+func IsMarkedReadOnly(def tool.Definition) bool {
 	var hints map[string]json.RawMessage
 	_ = json.Unmarshal(def.Annotations, &hints) // unreadable hints grant nothing
-	readOnly := string(hints["readOnlyHint"]) == "true"
+	return string(hints["readOnlyHint"]) == "true"
+}
+
+// Classify returns a tool's class, and the reason for it.
+func Classify(rules tool.Rules, def tool.Definition) (class tool.Class, why string) {
+	readOnly := IsMarkedReadOnly(def)
 	configured := rules.Tools[def.Name].Class
 	switch {
 	case configured != "":

@@ -26,6 +26,8 @@ type Entry struct {
 	ClassReason string
 	// Hidden is why the tool is not offered, or "" if it is.
 	Hidden string
+	// Differs says that the tool has a pin, and that its definition is another.
+	Differs bool
 	// Changed says that the tool would be direct, or allowed by a rule, but for a difference from its pin.
 	Changed bool
 	// Digest covers the definition, the destination and where the effect key goes.
@@ -64,7 +66,8 @@ func (m entryMaker) entry(def tool.Definition) *Entry {
 	definitionDigest := PinOf(def).Digest
 	e.Digest = actions.Digest(fmt.Appendf(nil, "%q %s %q %q %q",
 		e.Name, definitionDigest, m.source.Destination, def.Destination, e.Rule.Key()))
-	if !m.source.Declared && m.pinned[def.Name] != definitionDigest {
+	if pinned := m.pinned[def.Name]; !m.source.Declared && pinned != definitionDigest {
+		e.Differs = pinned != ""
 		m.gateUnpinned(e)
 	}
 

@@ -129,6 +129,8 @@ func (f *feed[T]) oldestUsable(since time.Time) time.Time {
 type Patience struct {
 	// Stale applies if there is an older answer, and Cold if there is none.
 	Stale, Cold time.Duration
+	// EvenIfFailing gives a source that has been failing as long as any other.
+	EvenIfFailing bool
 }
 
 // best returns the newest answer that patience allows, which may be nil, and why there is none better.
@@ -159,7 +161,7 @@ func (f *feed[T]) timeToWait(patience Patience, wasInvalidated bool) time.Durati
 	if wasInvalidated {
 		wait = max(wait, briefWait)
 	}
-	if f.failures > 0 {
+	if f.failures > 0 && !patience.EvenIfFailing {
 		wait = min(wait, briefWait)
 	}
 	return wait
@@ -169,15 +171,20 @@ func (f *feed[T]) timeToWait(patience Patience, wasInvalidated bool) time.Durati
 func (f *feed[T]) lastAndWhy() (*T, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	return f.good, f.whyNoneBetter()
+}
+
+// whyNoneBetter returns nil if the last good answer is the latest. The caller holds f.mu.
+func (f *feed[T]) whyNoneBetter() error {
 	switch {
 	case f.failures > 0 && f.good != nil:
-		return f.good, fmt.Errorf("%w; its list from %s is used", f.latest.err, f.goodAt.UTC().Format(time.RFC3339))
+		return fmt.Errorf("%w; its list from %s is used", f.latest.err, f.goodAt.UTC().Format(time.RFC3339))
 	case f.failures > 0:
-		return nil, f.latest.err
+		return f.latest.err
 	case f.good == nil:
-		return nil, fmt.Errorf("%s is still starting, so its tools are not listed yet", f.label)
+		return fmt.Errorf("%s is still starting, so its tools are not listed yet", f.label)
 	}
-	return f.good, nil
+	return nil
 }
 
 // current returns the latest answer if it is good, valid and was asked for after a given time. It asks for nothing.

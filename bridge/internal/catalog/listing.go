@@ -96,7 +96,10 @@ func (s *Source) build(a *answer, before *Listing) *Listing {
 }
 
 func isUnchanged(old, e *Entry) bool {
-	return old != nil && old.Digest == e.Digest && old.Hidden == e.Hidden && old.Changed == e.Changed
+	if old == nil || old.Digest != e.Digest {
+		return false
+	}
+	return old.Hidden == e.Hidden && old.Changed == e.Changed && old.Differs == e.Differs
 }
 
 // endsWith reports whether the last entry has a name. Since an answer is sorted, that finds every duplicate.

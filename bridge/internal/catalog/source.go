@@ -61,6 +61,8 @@ type Source struct {
 	Settings
 	source tool.Source
 	feed   feed[answer]
+	// probes tell of the health of a source whose list does not. No call depends on them.
+	probes feed[finding]
 	// personal has the sources that act as people's accounts.
 	personal personalSources
 
@@ -99,6 +101,8 @@ func NewSource(source tool.Source, settings Settings, rules tool.Rules) *Source 
 		s.feed.memory = s.Memory
 	}
 	s.feed.start()
+	s.probes = feed[finding]{label: s.feed.label, timeout: s.Timeout, fetch: s.probe}
+	s.probes.start()
 	if watched, ok := source.(tool.Watched); ok {
 		watched.OnChange(s.Invalidate)
 	}
@@ -112,6 +116,7 @@ func (s *Source) Stop() {
 	s.stopMu.Unlock()
 	s.personal.stop()
 	s.feed.stop()
+	s.probes.stop()
 	s.calling.Wait()
 	s.source.Close()
 }
@@ -139,6 +144,7 @@ func (s *Source) Call(ctx context.Context, request tool.Request) (tool.Value, *t
 	value, err := s.source.Call(ctx, request)
 	if err != nil && err.Fate == tool.NotSent {
 		s.Invalidate() // the next call then meets the listing's backoff
+		s.probes.invalidate()
 	}
 	return value, err
 }

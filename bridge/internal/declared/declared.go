@@ -9,8 +9,6 @@ package declared
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"os/exec"
 	"strings"
 	"unicode/utf8"
 
@@ -24,26 +22,19 @@ type Caller func(ctx context.Context, request tool.Request) (tool.Value, *tool.E
 // A Tool is a definition, and how to call it.
 type Tool struct {
 	tool.Definition
-	Call Caller
-	// Program is the one that Call runs, if any.
-	Program string
+	Call   Caller
+	Target Target
 }
 
-// A Source implements [tool.Source] with a fixed list of tools.
+// A Source implements [tool.Source] and [tool.Prober] with a fixed list of tools.
 type Source []Tool
 
 // List implements [tool.Source].
 func (s Source) List(context.Context) (tools []tool.Definition, warnings []string, _ error) {
 	for _, t := range s {
 		tools = append(tools, t.Definition)
-		if t.Program == "" {
-			continue
-		}
-		if _, err := exec.LookPath(t.Program); err != nil {
-			warnings = append(warnings, fmt.Sprintf("the program of %s cannot be run: %v", t.Name, err))
-		}
 	}
-	return tools, warnings, nil
+	return tools, nil, nil
 }
 
 // Call implements [tool.Source].

@@ -10,6 +10,7 @@ package openapi
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -20,8 +21,8 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/web"
 )
 
-// A Source calls a service with one account's credentials. It is a [tool.Source], a [tool.Describer] and
-// [tool.Watched].
+// A Source calls a service with one account's credentials. It is a [tool.Source], a [tool.Describer], a
+// [tool.Prober] and [tool.Watched].
 type Source struct {
 	service *Service
 	client  *web.Client
@@ -38,6 +39,15 @@ func (s *Source) List(ctx context.Context) ([]tool.Definition, []string, error) 
 		return nil, nil, err
 	}
 	return slices.Clone(set.tools), slices.Clone(set.warnings), nil
+}
+
+// Probe implements [tool.Prober]. The description may be elsewhere, so to have read it says nothing of the service.
+func (s *Source) Probe(ctx context.Context) (tool.Health, error) {
+	health, err := s.client.Probe(ctx, s.service.URL)
+	if err != nil {
+		return "", fmt.Errorf("the service of %s could not be reached: %w", s.service.Name, err)
+	}
+	return health, nil
 }
 
 // OnChange implements [tool.Watched]. Only a description in a file is watched.

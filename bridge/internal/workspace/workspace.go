@@ -17,7 +17,7 @@ import (
 	"github.com/drawbridge/drawbridge/bridge/tool"
 )
 
-// A Source implements [tool.Source] and [tool.Previewer].
+// A Source implements [tool.Source], [tool.Previewer] and [tool.Prober].
 type Source struct {
 	// Dir is the folder, as an absolute path.
 	Dir string
@@ -50,6 +50,12 @@ func (s Source) List(context.Context) ([]tool.Definition, []string, error) {
 		return nil, nil, err
 	}
 	return definitions, nil, root.Close()
+}
+
+// Probe implements [tool.Prober].
+func (s Source) Probe(ctx context.Context) (tool.Health, error) {
+	_, _, err := s.List(ctx)
+	return tool.Present, err
 }
 
 // Close implements [tool.Source]. Nothing outlives a call.

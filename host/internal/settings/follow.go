@@ -98,9 +98,10 @@ func (f *follower) reload(outdated reading) {
 		err = f.manager.Reload(cfg)
 	}
 
-	log := f.manager.log
 	if err != nil {
-		log.Warn("the last good config stays in force", "error", f.manager.bridge.Redact(err.Error()))
+		why := f.manager.bridge.Redact(err.Error())
+		f.manager.noteRefused(why)
+		f.manager.log.Warn("the last good config stays in force", "error", why)
 		return
 	}
 	f.manager.notice("reloaded " + path)

@@ -82,6 +82,7 @@ type Manager struct {
 	vault     vaultCache
 	keeper    *accounts.Keeper
 	current   atomic.Pointer[Settings]
+	status    atomic.Pointer[Status]
 
 	reloading sync.Mutex
 	closed    bool // under reloading
@@ -105,6 +106,7 @@ func New(cfg config.Config, opts Options) *Manager {
 	}
 	m.bridge.Configure(sources)
 	m.current.Store(settings)
+	m.noteLoaded()
 	return m
 }
 
@@ -172,6 +174,7 @@ func (m *Manager) Reload(cfg config.Config) error {
 	}
 	m.bridge.Configure(sources)
 	m.current.Store(settings)
+	m.noteLoaded()
 	if m.OnReload != nil {
 		m.OnReload()
 	}

@@ -27,6 +27,12 @@ func Inspection(w io.Writer, inspection bridge.Inspection, program string) {
 			fmt.Fprintf(w, "%s: its inventory was read\n", display.Line(server.Name))
 		default:
 			fmt.Fprintf(w, "%s: %s\n", display.Line(server.Name), display.Count(len(server.Tools), "tool"))
+			fmt.Fprintf(w, "  Health: %s; %s.\n", server.Health, server.Finding())
+		}
+		if server.For != nil {
+			fmt.Fprintln(w, "  For:", display.Line(strings.Join(server.For, ", ")))
+		}
+		if len(server.Tools) > 0 && !server.NeedsSignIn {
 			table(w, "", "  TOOL\tPATH\tCLASS\tWHY", server.Tools, toolCells)
 		}
 		if server.Account != "" && !server.NeedsSignIn {
@@ -67,7 +73,7 @@ func writeChangedTools(w io.Writer, tools []bridge.ToolReport, program string) {
 		if t.Change == nil {
 			continue
 		}
-		fmt.Fprintf(w, "\n  %s has changed:\n", display.Line(t.Tool))
+		fmt.Fprintf(w, "\n  %s has changed. %s\n", display.Line(t.Tool), t.ChangeSummary())
 		display.Block(w, "  ", strings.TrimSpace(t.Change.Diff), display.Line)
 		accept := Command("tools", "accept", t.Tool, "--digest", t.Change.Digest)
 		fmt.Fprintf(w, "  To accept the change: %s %s\n", program, accept)
