@@ -82,6 +82,8 @@ type bar struct {
 	Runs                        int
 	UpTo                        string
 	Labelled                    bool
+	// AtEdge says that its label would not fit if it were centred.
+	AtEdge bool
 	// Over says that its runs are over the value that is being tried.
 	Over bool
 }
@@ -101,7 +103,6 @@ func (c *limitChart) draw() {
 		left := float64(i) * width
 		middle := left + width/2
 		height := math.Ceil(chartHeight * math.Sqrt(float64(bucket.Runs)/float64(mostRuns)))
-		hasLabel := (i-labelled)%labelEvery == 0
 		c.Bars = append(c.Bars, bar{
 			X:        left + width/10,
 			Width:    width * 0.8,
@@ -110,7 +111,8 @@ func (c *limitChart) draw() {
 			Height:   height,
 			Runs:     bucket.Runs,
 			UpTo:     bucket.UpTo.Text,
-			Labelled: hasLabel && (middle > labelMargin || labelEvery == 1),
+			Labelled: (i-labelled)%labelEvery == 0,
+			AtEdge:   middle <= labelMargin,
 			Over:     c.Trial > 0,
 		})
 		if c.Value.Value == bucket.UpTo.Value {
