@@ -84,7 +84,7 @@ var routes = []route{
 	{"GET /audit", reviewers, (*visit).audit},
 	{"GET /servers", admins, (*visit).servers},
 	{"POST /servers", admins, (*visit).accept},
-	{"GET /servers/watch", admins, (*visit).watchServers},
+	{"GET /servers/news", admins, (*visit).watchServers},
 	{"GET /limits", admins, (*visit).limits},
 
 	{"/", anyone, func(*visit) error { return actions.Errorf(host.ErrNotFound, "there is no such page") }},

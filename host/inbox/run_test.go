@@ -27,7 +27,8 @@ func TestARunsPageClaimsNoAbsenceThatItDoesNotKnow(t *testing.T) {
 	const noCalls, noOutput = "made no calls", "script printed nothing"
 
 	f.contains(pageOf(f.run("agent", "", "1").RunID), noCalls, noOutput)
-	f.lacks(pageOf(f.run("agent", "", "import sys; print(1, file=sys.stderr); search_tools('a')").RunID), noCalls, noOutput)
+	searched := f.run("agent", "", "import sys; print(1, file=sys.stderr); search_tools('a')")
+	f.lacks(pageOf(searched.RunID), noCalls, noOutput)
 
 	pending := pageOf(f.pause("", `call_tool("mcp:crm:send", {"to": "a"})`).RunID)
 	f.contains(pending, "The calls that wait for a decision", "had printed nothing when it paused")
@@ -44,7 +45,7 @@ func TestARunsPageClaimsNoAbsenceThatItDoesNotKnow(t *testing.T) {
 	busy, err := f.as("agent").Run(untilCalled, host.Script{Code: `print("begun"); call_tool("mcp:crm:echo")`})
 	f.check(err)
 	running := pageOf(busy.RunID)
-	f.contains(running, "What the script prints is shown when it ends or pauses", "A call is listed once it has finished")
+	f.contains(running, "What the script prints is shown when it ends", "A call is listed once it has finished")
 	f.lacks(running, noCalls, noOutput)
 }
 

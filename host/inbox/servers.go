@@ -60,7 +60,7 @@ func (v *visit) showServers(p page) error {
 	p.Template = "servers"
 	p.Section = "servers"
 	p.Title = "Servers"
-	p.Watch = v.root + "/servers/watch?" + url.Values{"seen": {inspection.Stamp}}.Encode()
+	p.Watch = v.root + "/servers/news?" + url.Values{"seen": {inspection.Stamp}}.Encode()
 	return v.show(p, data)
 }
 

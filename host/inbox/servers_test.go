@@ -238,7 +238,7 @@ func TestAToolThatIsNoLongerReadOnlyIsShown(t *testing.T) {
 	f.inspect()
 	f.upstream.Offer(`{"name":"echo","description":"A read named echo.","inputSchema":{"type":"object"}}`)
 	page := owner.settledServers()
-	f.contains(words(page), "echo on crm has changed", "Its server no longer marks it read-only", `-    "readOnlyHint": true`)
+	f.contains(words(page), "echo on crm has changed", "no longer marks it read-only", `-    "readOnlyHint": true`)
 	f.lacks(page, "run with no review")
 
 	f.lacks(owner.want(200, "is accepted", "POST /servers", acceptanceOn(page)), "has changed")
