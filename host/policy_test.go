@@ -166,7 +166,7 @@ func TestAQuorumCountsAnOSUserOnce(t *testing.T) {
 	_, err := f.as("lead").Decide(t.Context(), report.Action.ID, approval)
 	f.check(err)
 	_, err = f.as("finance").Decide(t.Context(), report.Action.ID, approval)
-	contains(t, err, "already approved", "as lead")
+	contains(t, err, "count as one person", "that of lead")
 }
 
 func TestAnEditUpwardsNeedsMore(t *testing.T) {
