@@ -50,7 +50,7 @@ func startRun(ctx context.Context, s *host.Session, _ string, in api.RunRequest)
 
 type runsQuery struct {
 	Status string    `json:"status,omitempty"`
-	Search string    `json:"search,omitempty" jsonschema:"part of a run's caller, reason, id or error, or of a tool's name"`
+	Search string    `json:"search,omitempty" jsonschema:"part of a caller, reason, id, error or tool name"`
 	Since  time.Time `json:"since,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
 	Limit  int       `json:"limit,omitempty"`

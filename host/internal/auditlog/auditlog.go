@@ -1,5 +1,6 @@
-// Package auditlog reads, signs, verifies and prunes the audit log. Records are written by the store, in the transaction
-// of what they record. An actor reads only the records in its scope. A [Service] is safe for concurrent use.
+// Package auditlog reads, signs, verifies and prunes the audit log. Records are written by the store, in the
+// transaction of what they record. An actor reads only the records in its scope. A [Service] is safe for concurrent
+// use.
 package auditlog
 
 import (

@@ -22,8 +22,8 @@ func (s *Service) Key() (checkpoint.Key, error) {
 // Sign returns a checkpoint of the log as it is now, or nil if the log has never had a record. It signs a new one only
 // if something has changed.
 //
-// It first checks that the log has grown from its earlier checkpoints. If it has not, the new checkpoint says so, and so
-// does each one after it. Signing goes on, since later records need it as much.
+// It first checks that the log has grown from its earlier checkpoints. If it has not, the new checkpoint says so, and
+// so does each one after it. Signing goes on, since later records need it as much.
 func (s *Service) Sign(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	return s.sign(ctx, s.next)
 }

@@ -129,8 +129,8 @@ func decisionIn(ctx context.Context, dir, moveID string) (step moveStep, _ error
 	return step, err
 }
 
-// freeze makes PostgreSQL refuse every write to the state, once those under way have ended. That also stops a host which
-// was cut off when the move began, and so could not be seen. A retired state stays frozen.
+// freeze makes PostgreSQL refuse every write to the state, once those under way have ended. That also stops a host
+// which was cut off when the move began, and so could not be seen. A retired state stays frozen.
 func freeze(t *tx) {
 	t.exec(`
 		CREATE FUNCTION refuse_write() RETURNS trigger LANGUAGE plpgsql AS $$

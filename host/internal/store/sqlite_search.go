@@ -1,8 +1,11 @@
 package store
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// SQLite keeps the audit log's terms in an FTS5 table, which can read its matches from either end.
+// SQLite keeps the audit log's terms in an FTS5 table.
 
 func (*sqlite) addTerms(t *tx, entries []indexEntry) {
 	for _, entry := range entries {
@@ -18,18 +21,33 @@ func (*sqlite) removeAllTerms(t *tx) {
 	t.exec(`INSERT INTO audit_terms (audit_terms) VALUES ('delete-all')`)
 }
 
+// fewMatches is how many matches are read at once from the oldest end.
+const fewMatches = 256
+
+// findTerms tries the oldest end first, whichever is wanted. From there FTS5 skips to a rare term's records at once,
+// while from the newest end it takes a step for each page of every common term.
 func (*sqlite) findTerms(t *tx, terms []string, within span) (seqs []int64, hasMore bool) {
-	const pageSize = 4 * candidateBatch
 	allOf := `"` + strings.Join(terms, `" "`) + `"` // no term has a quotation mark
-	seqs = t.query(`
-		SELECT rowid
-		FROM audit_terms
-		WHERE audit_terms MATCH $1 AND rowid > $2 AND rowid < $3
-		ORDER BY rowid `+within.order()+`
-		LIMIT $4`,
-		allOf, within.after, within.before, pageSize,
-	).integers()
-	return seqs, len(seqs) == pageSize
+	find := func(order string, limit int) []int64 {
+		return t.query(`
+			SELECT rowid
+			FROM audit_terms
+			WHERE audit_terms MATCH $1 AND rowid > $2 AND rowid < $3
+			ORDER BY rowid `+order+`
+			LIMIT $4`,
+			allOf, within.after, within.before, limit,
+		).integers()
+	}
+
+	seqs = find("ASC", fewMatches)
+	hasMore = len(seqs) == fewMatches
+	switch {
+	case within.newestFirst && hasMore:
+		seqs = find("DESC", candidateBatch)
+	case within.newestFirst:
+		slices.Reverse(seqs)
+	}
+	return seqs, hasMore
 }
 
 // containing uses GLOB, since LIKE knows the letter case of ASCII alone.

@@ -3,6 +3,8 @@ CREATE INDEX audit_by_action ON audit (action_id, seq) WHERE action_id <> '';
 
 -- The terms of each audit record, whose number is the rowid. The host makes them, with spaces between.
 CREATE VIRTUAL TABLE audit_terms USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
+-- A search skips through a common term's records page by page, so smaller pages let it skip more.
+INSERT INTO audit_terms (audit_terms, rank) VALUES ('pgsz', 1000);
 
 -- One row, which names the last record whose terms are stored.
 CREATE TABLE audit_indexed (
