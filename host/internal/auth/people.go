@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"os"
-	"os/user"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -36,11 +33,7 @@ type People struct {
 // NewPeople returns the people of a config. issuer may be nil. A config that lists only the issuer's identities, or
 // none, gets two more: "agent", who is an operator, and the OS user, who is a reviewer.
 func NewPeople(cfg config.Config, st *store.Store, issuer *Issuer) People {
-	osUser := "uid " + strconv.Itoa(os.Getuid())
-	if current, err := user.Current(); err == nil {
-		osUser = current.Username
-	}
-
+	osUser := OSUser()
 	isLocal := func(name string) bool { return !isFromIssuer(name) }
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Identities)), isLocal) {
 		reviewer := osUser
