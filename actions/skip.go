@@ -2,8 +2,8 @@ package actions
 
 import "slices"
 
-// dependantNote starts the note of a row that is skipped because another is.
-const dependantNote = "it needs a row that was skipped: "
+// DependantNote starts the note of a row that is skipped because another is.
+const DependantNote = "it needs a row that was skipped: "
 
 // dependsOn reports whether a row takes a value from one of the given rows, or is asked for only if one succeeds.
 func (r *Row) dependsOn(among func(n int) bool) bool {
@@ -33,7 +33,7 @@ func (a *Action) skip(rows RowSet, state State) RowSet {
 	for _, n := range rows {
 		a.States[n-1] = state
 	}
-	state.Note = dependantNote + state.Note
+	state.Note = DependantNote + state.Note
 	for _, n := range dependants {
 		a.States[n-1] = state
 	}

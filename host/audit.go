@@ -18,8 +18,13 @@ func (s *Session) SearchAudit(ctx context.Context, filter Filter) ([]AuditMatch,
 	return s.parts.Audit.Search(ctx, s.actor, filter)
 }
 
-// ExportAudit visits the same records as they are stored and hashed, until visit fails. If the filter leaves no gap
-// between them, the last has a checkpoint. If it cannot have one, the error is [ErrUnsigned].
+// AbsentWords returns those of a search's words that no record has, which explains a search with no match.
+func (s *Session) AbsentWords(ctx context.Context, text string) ([]string, error) {
+	return s.parts.Audit.AbsentWords(ctx, s.actor, text)
+}
+
+// ExportAudit visits the same records as they are stored and hashed, until visit fails. The last has a
+// checkpoint. If it cannot have one, as when the filter leaves gaps, the error is [ErrUnsigned].
 func (s *Session) ExportAudit(ctx context.Context, filter Filter, visit func(AuditLine) error) error {
 	return s.parts.Audit.Export(ctx, s.actor, filter, visit)
 }
@@ -40,7 +45,8 @@ func (h *Host) AuditKey() (string, error) {
 	return key.Public, err
 }
 
-// AcceptAudit signs the log as it stands, although it differs from a checkpoint. Every later verification says so.
+// AcceptAudit signs the log as it stands, although it differs from a checkpoint or some actions differ from it. Every
+// later verification says so.
 func (h *Host) AcceptAudit(ctx context.Context) error {
 	return h.parts.Audit.Accept(ctx, h.parts.Auth.Owner())
 }

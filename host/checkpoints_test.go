@@ -153,12 +153,14 @@ func TestAnAlteredReceiptIsReported(t *testing.T) {
 	f.tamper("CREATE TABLE rows_before AS SELECT * FROM action_rows")
 
 	for change, want := range map[string]string{
-		"decided_by = 'mallory' WHERE n = 1":                         `it names "mallory", and record 4 names`,
+		"decided_by = 'mallory' WHERE n = 1":                         `it names "mallory", and by record 4 that is`,
 		"decided_by = 'mallory' WHERE n = 2":                         `row 2 of ` + report.Action.ID + ` differs from the audit log`,
-		"decided_by = '' WHERE n = 1":                                "names nobody",
+		"decided_by = '' WHERE n = 1":                                `it names "", and by record 4`,
 		"decided_at = decided_at - 1 WHERE n = 1":                    "the time or the digest",
 		`votes = replace(votes, '"by":"', '"by":"not ') WHERE n = 1`: "the log has no approval by",
-		"votes = 'null' WHERE n = 1":                                 "its receipt has been changed",
+		"votes = 'null' WHERE n = 1":                                 "it lacks the vote of record 4",
+		"status = 'rejected' WHERE n = 2":                            "it is rejected, and record 3 says skipped",
+		"note = 'forged' WHERE n = 2":                                "its reason is not that of record 3",
 		"status = 'failed' WHERE n = 1":                              "it is failed, and record 5 says succeeded",
 		"status = 'approved', attempts = 0 WHERE n = 1":              "it is approved, and record 5 says succeeded",
 		"status = 'approved' WHERE n = 2":                            "it is approved, and record 3 says skipped",
@@ -174,6 +176,69 @@ func TestAnAlteredReceiptIsReported(t *testing.T) {
 	f.wantBroken(host.Proofs{}, "the log has 2 rows, and it has 1")
 	f.tamper("UPDATE action_files SET data = substr(data, 1, 100), size = 0")
 	f.wantBroken(host.Proofs{}, "its Arrow file has been changed")
+}
+
+func TestAnOpenRowCannotBeAlteredUnseen(t *testing.T) {
+	const yaml = `policy: [{name: two, tools: ["mcp:m:create"], then: approve, quorum: 2}]
+audit: {retain: 1ms}`
+	f := start(t, yaml)
+	report := f.run("create({'pay': 'harmless'})", host.AwaitingApproval)
+	f.decide(report, actions.Decision{Approve: true})
+	vote := f.action(report).States[0].Votes[0]
+	f.tamper("CREATE TABLE rows_before AS SELECT * FROM action_rows")
+	undo := func() { f.tamper("DELETE FROM action_rows; INSERT INTO action_rows SELECT * FROM rows_before") }
+
+	f.tamper(fmt.Sprintf("UPDATE action_rows SET status = 'approved', decided_by = '%s', decided_at = %d, digest = '%s'",
+		vote.By, vote.At.UnixMilli(), report.Action.Digest))
+	f.wantBroken(host.Proofs{}, "by the log it is not decided")
+	contains(t, f.host.PruneAudit(t.Context()), "differs from the audit log") // or pruning would remove the evidence
+	undo()
+	f.tamper("UPDATE action_rows SET votes = 'null'")
+	f.wantBroken(host.Proofs{}, "it lacks the vote of record 2")
+	undo()
+
+	_, err := f.Cancel(t.Context(), report.RunID)
+	f.check(err)
+	undo()
+	f.wantBroken(host.Proofs{}, "it is pending, and record 3 says cancelled")
+
+	// Once the owner has accepted that, another difference still shows.
+	f.check(f.host.AcceptAudit(t.Context()))
+	v, err := f.host.VerifyAudit(t.Context(), host.Proofs{})
+	f.check(err)
+	contains(t, v.Findings(), "It differs from 1 action, which its owner has accepted")
+	other := f.action(f.run("create({'pay': 'harmless'})", host.AwaitingApproval))
+	other.Rows[0].Arguments = []byte(`{"pay":"everything"}`)
+	swapped, err := other.Encode()
+	f.check(err)
+	literal := fmt.Sprintf("x'%x'", swapped)
+	if f.onPostgres() {
+		literal = fmt.Sprintf(`'\x%x'`, swapped)
+	}
+	f.tamper(fmt.Sprintf(`UPDATE action_files SET data = %s, size = 0, digest = '%s' WHERE action_id = '%s';
+		UPDATE actions SET digest = '%[2]s' WHERE id = '%[3]s'`, literal, actions.Digest(swapped), other.ID))
+	f.wantBroken(host.Proofs{}, other.ID+" differs from the audit log: its Arrow file is not the one")
+}
+
+func TestOnlyAnOldActionMayLackItsRecords(t *testing.T) {
+	f := start(t, "audit: {retain: 1ms}")
+	f.approve(f.run("create()", host.AwaitingApproval), host.Completed)
+	eventually(t, "the log is pruned", func() bool {
+		f.check(f.host.PruneAudit(t.Context()))
+		return len(f.export(host.Filter{})) == 1
+	})
+	v, err := f.host.VerifyAudit(t.Context(), host.Proofs{})
+	f.check(err)
+	contains(t, v.Findings(), "no longer has the records of 1 older action")
+	f.tamper("UPDATE actions SET created_at = created_at + 60000")
+	f.wantBroken(host.Proofs{}, "no record of its being asked for")
+}
+
+func TestABrokenChainCannotBeAccepted(t *testing.T) {
+	f := signed(t, "")
+	f.tamper("UPDATE audit SET record = record || ' ' WHERE seq = 6")
+	contains(t, f.host.AcceptAudit(t.Context()), "cannot be accepted", "record 6 has been changed")
+	contains(t, f.ExportAudit(t.Context(), host.Filter{}, func(host.AuditLine) error { return nil }), "not signed: record 6 has been changed")
 }
 
 func TestAnExportIsVerifiedWithThePublicKeyAlone(t *testing.T) {
@@ -197,7 +262,8 @@ func TestAnExportIsVerifiedWithThePublicKeyAlone(t *testing.T) {
 	contains(t, verify(whole, otherKey), "another key")
 	contains(t, verify(whole[:5], key), "does not end in a checkpoint")
 	contains(t, verify(whole[1:], key), "records 1 to 6 were signed, and the export has 2 to 6")
-	contains(t, verify(f.export(host.Filter{Event: "call"}), key), "left out by a filter")
+	contains(t, verify(slices.Delete(slices.Clone(whole), 2, 3), key), "record 3 has been removed, or left out by a filter")
+	contains(t, f.ExportAudit(t.Context(), host.Filter{Event: "call"}, func(host.AuditLine) error { return nil }), "not signed", "left out by a filter")
 
 	changed := slices.Clone(whole)
 	changed[0].Record = strings.Replace(changed[0].Record, "one", "two", 1)
@@ -213,7 +279,7 @@ func TestAnExportIsVerifiedWithThePublicKeyAlone(t *testing.T) {
 	contains(t, opened.Text, "head "+whole[5].Head())
 
 	f.rewriteChain()
-	contains(t, verify(f.export(host.Filter{}), key), "a host found that record 6 is not what it was")
+	contains(t, verify(f.export(host.Filter{}), key), "does not verify", "a host found that record 6 is not what it was")
 }
 
 func TestAWebhookGetsCheckpointsThatOutlastTheMachine(t *testing.T) {

@@ -3,9 +3,11 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/drawbridge/drawbridge/host/config"
+	"github.com/drawbridge/drawbridge/host/internal/store"
 	"github.com/drawbridge/drawbridge/host/internal/upkeep"
 )
 
@@ -32,5 +34,33 @@ func MoveState(
 	if progress == nil {
 		progress = func(MoveProgress) {}
 	}
-	return upkeep.Move(ctx, cfg, to, cmp.Or(log, slog.New(slog.DiscardHandler)), progress)
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
+	moved, err := upkeep.Move(ctx, cfg, to, log, progress)
+	if err != nil {
+		return moved, err
+	}
+	cfg.State = to
+	if err := signLog(ctx, cfg); err != nil {
+		log.Warn("the record of the move is not signed yet", "error", err)
+	}
+	return moved, nil
+}
+
+func signLog(ctx context.Context, cfg config.Config) error {
+	h, err := Open(ctx, cfg, Options{})
+	if err != nil {
+		return err
+	}
+	_, err = h.parts.Audit.Sign(ctx)
+	return errors.Join(err, h.Close())
+}
+
+// ReclaimState ends an unfinished move whose other database is lost for good. The config's state can then be opened,
+// and sends nothing before [Host.AcceptRestored].
+func ReclaimState(ctx context.Context, cfg config.Config) error {
+	cfg, err := cfg.Checked()
+	if err != nil {
+		return err
+	}
+	return store.Reclaim(ctx, cfg, slog.New(slog.DiscardHandler))
 }

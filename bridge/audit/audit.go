@@ -60,7 +60,7 @@ type Record struct {
 	RunID    string `json:"run_id,omitempty"`
 	ActionID string `json:"action_id,omitempty"`
 	Rows     string `json:"rows,omitempty"`
-	// Digest is that of the Arrow file which a decision names.
+	// Digest is that of the Arrow file which a held call is in, or which a decision names.
 	Digest string `json:"digest,omitempty"`
 
 	Tool  string `json:"tool_name,omitempty"`

@@ -9,11 +9,13 @@ import (
 	"io"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drawbridge/drawbridge/cmd/drawbridge/internal/render"
 	"github.com/drawbridge/drawbridge/host"
+	"github.com/drawbridge/drawbridge/host/display"
 )
 
 // auditFlags adds the flags that narrow a list of audit records.
@@ -42,7 +44,7 @@ func (a *app) auditCommand() *cobra.Command {
 		a.exportAuditCommand(),
 		a.verifyAuditCommand(),
 		a.ownerCommand("key", "Print the public key of the checkpoints that this host signs", a.printAuditKey),
-		a.ownerCommand("accept", "Sign the log as it stands, although it differs from a checkpoint", a.acceptAudit),
+		a.ownerCommand("accept", "Sign the log as it stands, although verification has failed", a.acceptAudit),
 		a.ownerCommand("prune", "Remove the records that are older than audit.retain, as a serving host does",
 			a.pruneAudit),
 	)
@@ -55,7 +57,18 @@ func (a *app) listAuditCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.print(matches, func(w io.Writer) { render.Audit(w, matches) })
+		var absent []string
+		if len(matches) == 0 {
+			if absent, err = s.AbsentWords(ctx, filter.Text); err != nil {
+				return err
+			}
+		}
+		return a.print(matches, func(w io.Writer) {
+			render.Audit(w, matches)
+			if absent != nil {
+				fmt.Fprintf(w, "A record must have every word, and none has: %s\n", display.Line(strings.Join(absent, ", ")))
+			}
+		})
 	}
 	return auditFlags(a.command("list", "List or search audit records, oldest first", run), &filter)
 }

@@ -46,6 +46,7 @@ func TestTheAuditorsCommands(t *testing.T) {
 	const question = "Who approved the refund of order 5047, and when?"
 	contains(t, string(s.run(0, "audit", "list", "--search", question)), "Row 2 of "+report.Action.ID+", in "+report.RunID,
 		"Asked for by agent (record 2)", "Approved by Alice (record 3)", "Sent, and succeeded (record 5)", `"order_id":5047`)
+	contains(t, string(s.run(0, "audit", "list", "--search", "who wrote 5047")), "none has: wrote")
 	contains(t, string(s.run(0, "audit", "verify")), "whole: 5 records", "signed up to record 5")
 
 	// An auditor has only the file, perhaps as PowerShell saves it, and the public key.

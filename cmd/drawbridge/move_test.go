@@ -87,6 +87,12 @@ func TestAStateMovesThereAndBack(t *testing.T) {
 	s := newMovingSite(t)
 	before := decoded[[]audit.Record](s.site, 0, "audit", "list")
 
+	for _, notAPlace := range []string{"host=db password=hunter2", "postgress://me:hunter2@db/x", ""} {
+		out, err := s.command("state", "move", notAPlace).CombinedOutput()
+		if statusOf(err) != 2 || bytes.Contains(out, []byte("hunter2")) {
+			t.Errorf("%q: %v: %s", notAPlace, err, out)
+		}
+	}
 	serving := s.listen()
 	out, _ := s.command("state", "move", s.places[1]).CombinedOutput()
 	contains(t, string(out), "another process has", "stop every host")

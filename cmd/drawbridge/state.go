@@ -15,7 +15,9 @@ func (a *app) stateCommand() *cobra.Command {
 	return group("state", "Back up, restore, move and prune the database",
 		a.ownerCommand("backup FILE", "Copy a SQLite state to a new file, while hosts go on using it", a.backUp),
 		a.restoredCommand(),
-		a.plainCommand("move URL|FOLDER", "Move the state from SQLite to an empty PostgreSQL database, or back", a.moveState),
+		a.stateCommandOnConfig("move URL|FOLDER", "Move the state from SQLite to an empty PostgreSQL database, or back",
+			a.moveState),
+		a.stateCommandOnConfig("reclaim", "End an unfinished move whose other database is lost for good", a.reclaimState),
 		a.ownerCommand("prune", "Remove the runs that are older than runs.retain, and free their room", a.pruneRuns),
 	)
 }

@@ -15,6 +15,8 @@ type auditPage struct {
 	// Trails are those of the newest rows that the search fits. HasAllTrails says that no other row on the page does.
 	Trails       []host.AuditTrail
 	HasAllTrails bool
+	// AbsentWords are those of a search with no match that no record has.
+	AbsentWords []string
 
 	// Owner says that the viewer may verify the log, which holds every tenant's records.
 	Owner    bool
@@ -58,7 +60,10 @@ func (v *visit) searchAudit(data *auditPage) error {
 		data.Trails = append(data.Trails, match.Trails...)
 	}
 	data.HasAllTrails = len(data.Trails) < auditlog.MaxTrails
-	return nil
+	if len(matches) == 0 {
+		data.AbsentWords, err = v.host.Audit.AbsentWords(v.ctx, v.actor, filter.Text)
+	}
+	return err
 }
 
 // verifyAudit checks the whole log if that is asked for, and otherwise only its latest checkpoint.

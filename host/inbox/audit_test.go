@@ -67,7 +67,7 @@ func TestTheAuditorAsksOnce(t *testing.T) {
 	}
 
 	for query, want := range map[string]string{
-		"/audit?q=PEER": "Approved by peer", "/audit?tool=mcp:crm:create&event=decision": "rows 1-2", "/audit?q=504": "No record matches",
+		"/audit?q=PEER": "Approved by peer", "/audit?tool=mcp:crm:create&event=decision": "rows 1-2", "/audit?q=refund+504": "None has 504",
 		"/runs?q=ÜBERWEISUNG": "failed", "/runs?q=CRM:create": action.RunID, "/runs?day=2001-01-01": "No run matches",
 	} {
 		b.open(query)

@@ -41,7 +41,7 @@ func (s *Service) Prune(ctx context.Context) error {
 	if age <= 0 {
 		return nil
 	}
-	if _, err := s.verifyLog(ctx, Proofs{}); err != nil {
+	if _, err := s.Verify(ctx, Proofs{}); err != nil {
 		return err
 	}
 	for {

@@ -3,6 +3,7 @@ package auditlog
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,37 +27,44 @@ type Line struct {
 // ErrUnsigned is an export that has been written in full, and has no checkpoint.
 var ErrUnsigned = errors.New("the export is not signed")
 
-// Export visits the records as they are stored and hashed, oldest first, until visit fails. If the filter leaves no
-// gap between them, the last has a checkpoint.
+// Export visits the records as they are stored and hashed, oldest first, until visit fails. The last has a checkpoint,
+// if they are one whole chain.
 func (s *Service) Export(ctx context.Context, actor auth.Actor, filter store.Filter, visit func(Line) error) error {
-	var first, last store.Link
-	hasGaps := false
+	var chain store.Chain
+	var last store.Link
+	var whyUnsigned error
 	err := s.Store.Links(ctx, scopeOf(actor), filter, func(link store.Link) error {
 		previous := last
 		last = link
+		whyUnsigned = cmp.Or(whyUnsigned, appendExported(&chain, link))
 		if previous.Seq == 0 {
-			first = link
 			return nil
 		}
-		hasGaps = hasGaps || link.Seq != previous.Seq+1
 		return visit(Line{Link: previous})
 	})
 	if err != nil || last.Seq == 0 {
 		return err
 	}
-	if hasGaps {
-		return visit(Line{Link: last})
-	}
 
-	signed, signErr := s.signStretch(ctx, first, last)
-	if err := visit(Line{Link: last, Checkpoint: signed}); err != nil || signErr == nil {
+	line := Line{Link: last}
+	if whyUnsigned == nil {
+		line.Checkpoint, whyUnsigned = s.signStretch(ctx, chain.First, last)
+	}
+	if err := visit(line); err != nil || whyUnsigned == nil {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnsigned, signErr)
+	return fmt.Errorf("%w: %s", ErrUnsigned, store.HowBroken(whyUnsigned))
+}
+
+func appendExported(chain *store.Chain, link store.Link) error {
+	if chain.Records > 0 && link.Seq > chain.Last.Seq+1 {
+		return store.Broken("record %d has been removed, or left out by a filter", chain.Last.Seq+1)
+	}
+	return chain.Append(link)
 }
 
 // signStretch signs a part of the log, once it has followed the chain from there to the log's own checkpoint.
-func (s *Service) signStretch(ctx context.Context, first, last store.Link) (note string, _ error) {
+func (s *Service) signStretch(ctx context.Context, first int64, last store.Link) (note string, _ error) {
 	whole, err := s.Sign(ctx)
 	if err != nil {
 		return "", err
@@ -75,7 +83,7 @@ func (s *Service) signStretch(ctx context.Context, first, last store.Link) (note
 		return "", err
 	}
 	stretch := *whole
-	stretch.First = first.Seq
+	stretch.First = first
 	stretch.Last = last.Seq
 	stretch.Hash = last.Hash
 	stretch.Recorded = last.Read().Time
@@ -88,7 +96,15 @@ func (s *Service) signStretch(ctx context.Context, first, last store.Link) (note
 const maxLine = 64 << 20
 
 // VerifyExport checks that an export is whole, and that one of the public keys has signed exactly its records.
-func VerifyExport(export io.Reader, publicKeys []string) (v Verification, _ error) {
+func VerifyExport(export io.Reader, publicKeys []string) (Verification, error) {
+	v, err := verifyExport(export, publicKeys)
+	if errors.Is(err, store.ErrBroken) {
+		err = actions.Errorf(store.ErrBroken, "the export does not verify: %s", store.HowBroken(err))
+	}
+	return v, err
+}
+
+func verifyExport(export io.Reader, publicKeys []string) (v Verification, _ error) {
 	var line Line
 	lines := bufio.NewScanner(export)
 	lines.Buffer(nil, maxLine)
@@ -101,10 +117,7 @@ func VerifyExport(export io.Reader, publicKeys []string) (v Verification, _ erro
 		if json.Unmarshal(lines.Bytes(), &line, json.RejectUnknownMembers(true)) != nil || line.Hash == "" {
 			return v, store.Broken("line %d is not one that `audit export` writes", number)
 		}
-		if v.Records > 0 && line.Seq > v.Last.Seq+1 {
-			return v, store.Broken("record %d has been removed, or left out by a filter", v.Last.Seq+1)
-		}
-		if err := v.Append(line.Link); err != nil {
+		if err := appendExported(&v.Chain, line.Link); err != nil {
 			return v, err
 		}
 	}
@@ -112,7 +125,7 @@ func VerifyExport(export io.Reader, publicKeys []string) (v Verification, _ erro
 		return v, actions.Errorf(actions.ErrInvalid, "the export cannot be read: %w", err)
 	}
 	if line.Checkpoint == "" {
-		return v, store.Broken("the export does not end in a checkpoint, so it was cut short or never signed")
+		return v, store.Broken("it does not end in a checkpoint, so it was cut short or never signed")
 	}
 
 	c, err := checkpoint.Open(line.Checkpoint, publicKeys...)

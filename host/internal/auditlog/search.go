@@ -65,6 +65,20 @@ func (s *Service) Search(ctx context.Context, actor auth.Actor, filter store.Fil
 	return matches, nil
 }
 
+// AbsentWords returns those of a search's words that no record in the actor's scope has.
+func (s *Service) AbsentWords(ctx context.Context, actor auth.Actor, text string) (absent []string, _ error) {
+	for _, word := range words.InQuery(text) {
+		records, err := s.List(ctx, actor, store.Filter{Text: word, Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		if len(records) == 0 && !slices.Contains(absent, word) {
+			absent = append(absent, word)
+		}
+	}
+	return absent, nil
+}
+
 // A tracer finds the trails that fit a search, among the rows of one action.
 type tracer struct {
 	history store.History

@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/drawbridge/drawbridge/actions"
-	"github.com/drawbridge/drawbridge/bridge/audit"
-	"github.com/drawbridge/drawbridge/host/internal/auth"
 	"github.com/drawbridge/drawbridge/host/internal/checkpoint"
 	"github.com/drawbridge/drawbridge/host/internal/store"
 )
@@ -85,8 +81,7 @@ func (s *Service) next(ctx context.Context, known evidence) (*checkpoint.Checkpo
 
 	next := known.continued(first, last)
 	if fault != nil && next.Fault == "" {
-		how := strings.TrimPrefix(fault.Error(), store.ErrBroken.Error()+": ")
-		next.Fault = "at " + s.now().Format(time.RFC3339) + " a host found that " + how
+		next.Fault = "at " + s.now().Format(time.RFC3339) + " a host found that " + store.HowBroken(fault)
 	}
 	return &next, nil
 }
@@ -111,30 +106,4 @@ func FaultOf(fault string) error {
 		return nil
 	}
 	return store.Broken("%s. If the state was replaced on purpose, run `drawbridge audit accept`", fault)
-}
-
-// Accept signs the log as it stands, in spite of the checkpoints that it differs from. The log and all its later
-// checkpoints say that this was done. It fails with [actions.ErrConflict] if the log differs from none.
-func (s *Service) Accept(ctx context.Context, owner auth.Actor) error {
-	_, err := s.sign(ctx, func(ctx context.Context, known evidence) (*checkpoint.Checkpoint, error) {
-		faulty, err := s.next(ctx, known)
-		if err != nil {
-			return nil, err
-		}
-		if faulty == nil || faulty.Fault == "" {
-			return nil, actions.Errorf(actions.ErrConflict,
-				"the audit log agrees with its checkpoints, so there is nothing to accept")
-		}
-
-		record := audit.Record{Event: audit.Restoration, Outcome: "accepted", Reason: faulty.Fault}
-		if err := s.Store.Audit(ctx, owner.Sign(record)); err != nil {
-			return nil, err
-		}
-		first, last, err := s.Store.Ends(ctx)
-		next := known.continued(first, last)
-		next.Fault = ""
-		next.Accepted = s.now()
-		return &next, err
-	})
-	return err
 }

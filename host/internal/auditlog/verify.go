@@ -30,7 +30,7 @@ type Verification struct {
 	// OtherKeys counts the keys that are not trusted, whose checkpoints were not checked.
 	OtherKeys int `json:"other_keys,omitempty"`
 	// Actions is nil for an export, which has no receipts.
-	Actions *store.ReceiptCounts `json:"actions,omitempty"`
+	Actions *store.Receipts `json:"actions,omitempty"`
 }
 
 // Verify checks the whole chain against its checkpoints and the proofs, and each receipt against the chain. The chain
@@ -40,9 +40,30 @@ func (s *Service) Verify(ctx context.Context, proofs Proofs) (Verification, erro
 	if err != nil {
 		return v, err
 	}
-	counts, err := s.Store.VerifyReceipts(ctx, v.First > 1)
-	v.Actions = &counts
-	return v, err
+	excuses := store.Excuses{PrunedBefore: v.PrunedBefore}
+	if v.Checkpoint != nil {
+		excuses.AcceptedBy = v.Checkpoint.Accepted
+	}
+	receipts, err := s.Store.CompareReceipts(ctx, excuses)
+	v.Actions = &receipts
+	return v, cmp.Or(err, errorOf(receipts.Differences))
+}
+
+// maxDifferences bounds the actions that an error describes.
+const maxDifferences = 10
+
+func errorOf(differences []store.Difference) error {
+	if differences == nil {
+		return nil
+	}
+	var clauses []string
+	for _, difference := range differences[:min(len(differences), maxDifferences)] {
+		clauses = append(clauses, difference.How)
+	}
+	if more := len(differences) - len(clauses); more > 0 {
+		clauses = append(clauses, "and so with "+display.Count(more, "more action"))
+	}
+	return actions.Errorf(store.ErrBroken, "%s", strings.Join(clauses, "; "))
 }
 
 func (s *Service) verifyLog(ctx context.Context, proofs Proofs) (v Verification, err error) {
@@ -118,7 +139,7 @@ func (v Verification) Findings() (findings []string) {
 	case v.IsSigned():
 		add("It is signed up to record %d, as of %s. It was first signed at %s.", c.Last, utc(c.Time), utc(c.Since))
 		if !c.Accepted.IsZero() {
-			add("At %s its owner accepted it, although it differed from an earlier checkpoint.", utc(c.Accepted))
+			add("At %s its owner accepted it, although it had failed verification.", utc(c.Accepted))
 		}
 	case v.Records > 0:
 		add("No key that is trusted here has signed it, so a cut tail or a rewrite would not show.")
@@ -127,11 +148,17 @@ func (v Verification) Findings() (findings []string) {
 		add("It also has the checkpoints of %s, which were not checked.", display.Count(v.OtherKeys, "other key"))
 	}
 
-	if v.Actions != nil && v.Actions.Compared > 0 {
-		add("The votes and receipts of %s agree with it.", display.Count(v.Actions.Compared, "action"))
+	if v.Actions == nil {
+		return findings
 	}
-	if v.Actions != nil && v.Actions.TooOld > 0 {
-		add("It no longer has the records of %s.", display.Count(v.Actions.TooOld, "older action"))
+	addCount := func(format string, count int, noun string) {
+		if count > 0 {
+			add(format, display.Count(count, noun))
+		}
 	}
+	addCount("The votes and receipts of %s agree with it.", v.Actions.Agreed, "action")
+	addCount("It differs from %s, which its owner has accepted.", v.Actions.Accepted, "action")
+	addCount("It no longer has the records of %s.", v.Actions.TooOld, "older action")
+	addCount("It has the records of %s that the state no longer has, as after pruning.", v.Actions.Removed, "action")
 	return findings
 }

@@ -23,7 +23,7 @@ var movedTables = []string{
 	"pins", "cache",
 }
 
-// learntTables are those that `drawbridge check` fills by itself. A destination with rows in no others counts as empty.
+// learntTables are those that `drawbridge check` fills by itself. A state with rows in no others counts as empty.
 var learntTables = []string{"pins", "cache"}
 
 // One transaction of a copy ends at copyRows rows, or once it has copyBytes.
@@ -49,7 +49,7 @@ func (m *move) copyTables(ctx context.Context) (rows int64, err error) {
 
 func emptyTables(t *tx) {
 	t.db.removeAllTerms(t)
-	t.exec(`UPDATE audit_indexed SET seq = 0, hash = ''`)
+	t.exec(`UPDATE audit_indexed SET key = 0, hash = ''`)
 	t.exec(`DELETE FROM inboxes`)
 	if _, isServer := t.db.(*postgres); isServer {
 		thaw(t)

@@ -35,13 +35,13 @@ type database interface {
 	// queuesAudit reports whether audit records are chained after their transaction, and not in it.
 	queuesAudit() bool
 
-	// addTerms and removeTerms keep the audit log's index. removeTerms removes those up to a record.
+	// addTerms and removeTerms keep the audit log's index. removeTerms removes the entries up to a key.
 	addTerms(t *tx, entries []indexEntry)
-	removeTerms(t *tx, lastSeq int64)
+	removeTerms(t *tx, lastKey int64)
 	removeAllTerms(t *tx)
-	// findTerms returns the numbers of the first records of a span that have all the terms, in the span's order. If
+	// findTerms returns the keys of the first entries of a span that have all the terms, in the span's order. If
 	// hasMore, it returns at least one, and others may lie beyond the last.
-	findTerms(t *tx, terms []string, within span) (seqs []int64, hasMore bool)
+	findTerms(t *tx, terms []string, within span) (keys []int64, hasMore bool)
 	// containing returns an operator and a pattern, which match a value that has the text in any letter case.
 	containing(text string) (operator, pattern string)
 	// jsonText returns the expression for a string in a column that holds a JSON object.

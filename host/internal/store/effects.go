@@ -95,11 +95,12 @@ func (l *Lease) Renew(ctx context.Context, actionID string, effects map[int]Effe
 			return
 		}
 
-		rows := actions.RowSet(slices.Sorted(maps.Keys(effects)))
-		for _, n := range rows {
+		var rows actions.RowSet
+		for _, n := range slices.Sorted(maps.Keys(effects)) {
 			pending := Row{State: actions.State{Status: actions.Pending, Note: why}}
 			if state := a.States[n-1]; state.Status == actions.Approved {
 				t.moveRow(a.ID, n, state, pending)
+				rows = append(rows, n)
 			}
 		}
 		t.replaceEffects(a.ID, effects)

@@ -50,7 +50,7 @@ func (h History) RowsOf(record audit.Record) (rows actions.RowSet) {
 		rows, _ = actions.ParseRowSet(record.Rows) // a record that has been changed concerns none
 		return rows
 	}
-	if record.Event != audit.Decision {
+	if record.Outcome != string(actions.Cancelled) {
 		return nil
 	}
 	for n := range h.byRow {
@@ -65,6 +65,11 @@ func (h History) RowsOf(record audit.Record) (rows actions.RowSet) {
 
 func closesRow(r audit.Record) bool {
 	return r.Event == audit.Execution || r.Outcome == string(actions.Rejected) || r.Outcome == string(actions.Skipped)
+}
+
+// isWhole reports whether the history starts with the action's first record, which retention would remove first.
+func (h History) isWhole() bool {
+	return len(h.Records) > 0 && h.Records[0].Event == audit.Call && h.Records[0].Rows == "1"
 }
 
 // Of returns the records that concern a row, oldest first.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/drawbridge/drawbridge/actions"
@@ -58,12 +60,15 @@ func Move(ctx context.Context, from, to config.Config, opts MoveOptions) (_ Move
 			"To move between two of a kind, stop every host, copy the state, and run `state restored --complete`")
 	}
 	m := &move{id: NewID("move"), opts: opts}
+	if _, err := os.Stat(filepath.Join(from.State, sqliteFile)); err != nil && !from.OnPostgres() {
+		return Moved{}, nothingToMove(from.State)
+	}
 	if m.source, err = connect(ctx, from, opts.Log); err != nil {
 		return Moved{}, err
 	}
 	defer func() { err = errors.Join(err, m.source.db.close()) }()
 	if m.destination, err = connect(ctx, to, opts.Log); err != nil {
-		return Moved{}, err
+		return Moved{}, fmt.Errorf("the destination must be empty, and open to this account to make tables in: %w", err)
 	}
 	defer func() { err = errors.Join(err, m.destination.db.close()) }()
 
@@ -80,11 +85,19 @@ func Move(ctx context.Context, from, to config.Config, opts MoveOptions) (_ Move
 	}
 
 	moved.Rows, err = m.decide(ctx)
-	if settleErr := m.server.settleMove(context.WithoutCancel(ctx)); err == nil && settleErr != nil {
-		opts.Log.Warn("the move is made, and the next command that opens PostgreSQL on this machine will tell it so",
-			"error", settleErr)
+	settleErr := m.server.settleMove(context.WithoutCancel(ctx))
+	if err != nil {
+		return Moved{}, err
 	}
-	return moved, err
+	if isSettled, _ := m.wasMade(ctx); !isSettled {
+		return Moved{}, errors.Join(fmt.Errorf("the move is decided, but PostgreSQL does not know that yet. "+
+			"Keep %s as it is, and run the same command again", m.local.Place()), settleErr)
+	}
+	return moved, nil
+}
+
+func nothingToMove(place string) error {
+	return actions.Errorf(actions.ErrConflict, "%s has no state to move; check state in the config", place)
 }
 
 type move struct {
@@ -147,9 +160,22 @@ func (m *move) begin(ctx context.Context) error {
 		return err
 	}
 
-	err := m.destination.write(ctx, durable, func(t *tx) {
+	// The source's own entry later proves that an unfinished copy was taken from it, and may be made again.
+	err := m.source.write(ctx, durable, func(t *tx) {
 		t.lock("move")
-		t.fail(m.checkDestination(t))
+		t.fail(t.latestMove().checkInUse())
+		if t.usedTable() == "" {
+			t.fail(nothingToMove(m.source.Place()))
+		}
+		t.noteMove(moveEntry{id: m.id, step: stayed, peer: m.destination.Place()})
+	})
+	if err != nil {
+		return err
+	}
+
+	err = m.destination.write(ctx, durable, func(t *tx) {
+		t.lock("move")
+		t.fail(m.checkDestination(ctx, t))
 		t.noteMove(moveEntry{id: m.id, step: arriving, peer: m.source.Place()})
 	})
 	if err != nil || m.source == m.local {
@@ -167,24 +193,34 @@ func (m *move) begin(ctx context.Context) error {
 }
 
 // checkDestination accepts a database that is empty, or that has only an earlier copy of the same state.
-func (m *move) checkDestination(t *tx) error {
+func (m *move) checkDestination(ctx context.Context, t *tx) error {
 	latest := t.latestMove()
-	isUnfinishedCopy := latest.step == arriving && latest.peer == m.source.Place()
+	var stepOfSource moveStep
+	t.fail(m.source.query(ctx, func(source *tx) { source.query(lastStepQuery, latest.id).scan(&stepOfSource) }))
+	isUnfinishedCopy := latest.step.isUndecidedCopy() && stepOfSource == stayed
 	isRetiredCopy := latest.step == left && t.exists(`FROM origin WHERE id = $1`, *m.source.witness.stateID.Load())
 	switch {
 	case isUnfinishedCopy || isRetiredCopy:
 		return nil
 	case latest.checkInUse() != nil:
 		return actions.Errorf(actions.ErrConflict,
-			"%s has part of another state's move, with %s; name an empty database", m.destination.Place(), latest.peer)
+			"%s is part of another state's move, with %s; name an empty database", m.destination.Place(), latest.peer)
 	}
-	for _, table := range movedTables {
-		if !slices.Contains(learntTables, table) && t.exists(`FROM `+table) {
-			return actions.Errorf(actions.ErrConflict,
-				"%s is not empty, since its table %s has rows", m.destination.Place(), table)
-		}
+	if table := t.usedTable(); table != "" {
+		return actions.Errorf(actions.ErrConflict,
+			"%s is not empty, since its table %s has rows", m.destination.Place(), table)
 	}
 	return nil
+}
+
+// usedTable returns a table that shows the state to have been used, or "".
+func (t *tx) usedTable() string {
+	for _, table := range movedTables {
+		if !slices.Contains(learntTables, table) && t.exists(`FROM `+table) {
+			return table
+		}
+	}
+	return ""
 }
 
 // finishCopy gives the copy the state's identity, and the audit record of the move.
@@ -208,6 +244,7 @@ func (m *move) finishCopy(ctx context.Context) error {
 		t.exec(`UPDATE origin SET id = $1, restored_at = $2, mark = `+freshMark, stateID, restoredAt)
 		t.lock("audit")
 		t.chain(t.encodeRecords([]audit.Record{record}))
+		t.noteMove(moveEntry{id: m.id, step: copied, peer: m.source.Place()})
 	})
 	if err != nil {
 		return err

@@ -97,12 +97,54 @@ func TestAMoveIsDecidedByOneWrite(t *testing.T) {
 	// Another state takes neither a place that is in use nor one that has this state's retired copy.
 	other := folder
 	other.State = filepath.Join(t.TempDir(), "other")
-	_, err := Move(t.Context(), other, server, moveOptions(nil))
-	f.wantError(err, actions.ErrConflict)
+	f.wantNoMove(other, server, "has no state to move")
+	f.use(other)
+	f.wantNoMove(other, server, "part of another state's move")
 	server.State = programs.NewDatabase(t, server.State)
-	_, err = Move(t.Context(), server, folder, moveOptions(nil))
-	f.wantError(err, actions.ErrConflict)
+	f.use(server)
+	f.wantNoMove(server, folder, "is not empty")
 	wantState(folder)
+
+	// A new state in the place of a lost source must not replace the copy, which can be reclaimed.
+	server.State = programs.NewDatabase(t, server.State)
+	f.decideOnly(folder, server, nil)
+	f.must(os.RemoveAll(folder.State))
+	f.use(folder)
+	f.wantNoMove(folder, server, "part of another state's move")
+	f.wantError(Reclaim(t.Context(), server, quiet), actions.ErrConflict)
+	f.must(os.RemoveAll(folder.State))
+	reclaim := func() {
+		t.Helper()
+		f.wantRefusal(server, "state reclaim")
+		f.must(Reclaim(t.Context(), server, quiet))
+		f.config = server
+		reclaimed := f.openHost()
+		f.wantError(reclaimed.Check(t.Context()), errRestored)
+		_, err := reclaimed.AcceptRestored(t.Context(), true, audit.Record{Event: audit.Restoration})
+		f.must(errors.Join(err, reclaimed.Close()))
+		wantState(server)
+	}
+	reclaim()
+
+	// So can a source whose destination is lost.
+	f.decideOnly(server, folder, killed)
+	f.must(os.RemoveAll(folder.State))
+	reclaim()
+}
+
+// use gives a state a record.
+func (f *fixture) use(cfg config.Config) {
+	f.Helper()
+	s, err := Open(f.Context(), cfg, quiet)
+	f.must(err)
+	f.must(errors.Join(s.Audit(f.Context(), audit.Record{Event: audit.Call}), s.Close()))
+}
+
+func (f *fixture) wantNoMove(from, to config.Config, part string) {
+	f.Helper()
+	if _, err := Move(f.Context(), from, to, moveOptions(nil)); err == nil || !strings.Contains(err.Error(), part) {
+		f.Fatalf("got the error %v, want %q", err, part)
+	}
 }
 
 func TestAMoveKnowsEveryTable(t *testing.T) {

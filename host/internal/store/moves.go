@@ -1,28 +1,36 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
+	"github.com/drawbridge/drawbridge/host/config"
 )
 
 // A moveStep is how far a database has come in a [Move].
 type moveStep string
 
-// A destination is arriving, and then has arrived. A source is leaving, and then has left or stayed. SQLite skips the
-// step of leaving, since the lock on its folder keeps hosts out.
+// A destination is arriving, then has its copy, and then has arrived. A source has stayed until it is leaving, and then
+// has left or stayed again. SQLite skips the step of leaving, since the lock on its folder keeps hosts out.
 const (
 	arriving moveStep = "arriving"
+	copied   moveStep = "copied"
 	arrived  moveStep = "arrived"
 	leaving  moveStep = "leaving"
 	left     moveStep = "left"
 	stayed   moveStep = "stayed"
+	// reclaimed is the end of either, by [Reclaim].
+	reclaimed moveStep = "reclaimed"
 )
+
+func (s moveStep) isUndecidedCopy() bool { return s == arriving || s == copied }
 
 // A moveEntry is a row of the table moves. The zero value is that of a database which has been in no move.
 type moveEntry struct {
@@ -52,9 +60,13 @@ func (m moveEntry) checkInUse() error {
 	case arriving:
 		return actions.Errorf(actions.ErrConflict,
 			"this is the copy of an unfinished move from %s; run the same `drawbridge state move` again", m.peer)
+	case copied:
+		return actions.Errorf(actions.ErrConflict, "this is the whole copy of an unfinished move from %s; run the same "+
+			"`drawbridge state move` again. If that place is lost for good, run `drawbridge state reclaim`", m.peer)
 	case leaving:
-		return actions.Errorf(actions.ErrConflict, "this state is being moved to %s. If that move has stopped, "+
-			"run the same `drawbridge state move` again, on the machine that has that folder", m.peer)
+		return actions.Errorf(actions.ErrConflict, "this state is being moved to %s. If that move has stopped, run it "+
+			"again on the machine that has that folder. If the folder is lost for good, run `drawbridge state reclaim`",
+			m.peer)
 	}
 	return nil
 }
@@ -71,7 +83,7 @@ func (s *Store) settleMove(ctx context.Context) error {
 		return err
 	}
 	_, isServer := s.db.(*postgres)
-	if !isServer || m.step != arriving && m.step != leaving {
+	if !isServer || m.step != copied && m.step != leaving {
 		return nil
 	}
 	decision, err := decisionIn(ctx, m.peer, m.id)
@@ -81,11 +93,11 @@ func (s *Store) settleMove(ctx context.Context) error {
 
 	settled := m
 	switch {
-	case m.step == arriving && decision == left:
+	case m.step == copied && decision == left:
 		settled.step = arrived
 	case m.step == leaving && decision == arrived:
 		settled.step = left
-	case m.step == leaving && decision == arriving:
+	case m.step == leaving && decision.isUndecidedCopy():
 		settled.step = stayed
 	default:
 		return nil
@@ -99,6 +111,37 @@ func (s *Store) settleMove(ctx context.Context) error {
 		if settled.step == stayed {
 			thaw(t)
 		}
+	})
+}
+
+const lastStepQuery = `SELECT step FROM moves WHERE id = $1 ORDER BY n DESC LIMIT 1`
+
+// Reclaim ends a move whose other database is lost, in favour of the config's. The lost one may have been used
+// meanwhile, so the state counts as a restored copy from then on.
+func Reclaim(ctx context.Context, cfg config.Config, log *slog.Logger) (err error) {
+	s, err := connect(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.db.close()) }()
+	if err := s.settleMove(ctx); err != nil {
+		return err
+	}
+
+	return s.write(ctx, durable, func(t *tx) {
+		t.lock("move")
+		m := t.latestMove()
+		_, peerErr := os.Stat(filepath.Join(m.peer, sqliteFile))
+		switch {
+		case m.step != copied && m.step != leaving:
+			t.fail(cmp.Or(m.checkInUse(), actions.Errorf(actions.ErrConflict, "this state is in no unfinished move")))
+		case peerErr == nil:
+			t.fail(actions.Errorf(actions.ErrConflict, "%s is not lost; run the same `drawbridge state move` again", m.peer))
+		case m.step == leaving:
+			thaw(t)
+		}
+		t.noteMove(moveEntry{id: m.id, step: reclaimed, peer: m.peer})
+		t.exec(`UPDATE origin SET mark = 'reclaimed'`)
 	})
 }
 
@@ -122,7 +165,7 @@ func decisionIn(ctx context.Context, dir, moveID string) (step moveStep, _ error
 		return "", err
 	}
 	defer file.Close()
-	err = file.QueryRowContext(ctx, `SELECT step FROM moves WHERE id = $1 ORDER BY n DESC LIMIT 1`, moveID).Scan(&step)
+	err = file.QueryRowContext(ctx, lastStepQuery, moveID).Scan(&step)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}

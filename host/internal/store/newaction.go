@@ -16,6 +16,9 @@ const (
 	// byRule starts the decider of a row that the policy allows, and allowedOutcome is the outcome of its record.
 	byRule         = "the rule "
 	allowedOutcome = "allowed"
+	// These are the outcomes of the other decisions that are no row's status.
+	editedOutcome   = "edited"
+	reopenedOutcome = "reopened"
 	// hostActor is the actor of a decision that the host makes by itself.
 	hostActor = "drawbridge"
 )
@@ -163,6 +166,7 @@ func recordsOfNewAction(r *Run, a *NewAction, digest string, decided rowsByStatu
 		records[i].RunID = r.ID
 		records[i].ActionID = a.File.ID
 		records[i].Rows = strconv.Itoa(i + 1)
+		records[i].Digest = digest
 	}
 
 	addDecision := func(rows actions.RowSet, outcome, actor, reason string) {

@@ -50,7 +50,7 @@ func (t *tx) reopen(a *actions.Action, standing Standing, why string) (reopened 
 func (t *tx) noteReopened(a *actions.Action, reopened actions.RowSet, why string) {
 	t.audit(audit.Record{
 		Event:    audit.Decision,
-		Outcome:  "reopened",
+		Outcome:  reopenedOutcome,
 		Actor:    hostActor,
 		Reason:   why,
 		Tenant:   a.Caller.Tenant,

@@ -77,7 +77,7 @@ func (s *Store) Prune(ctx context.Context, age time.Duration) (more bool, err er
 		record := audit.Record{Event: audit.Retention, Outcome: "removed", Actor: "retention", Digest: old.last.Head()}
 		t.chain(t.encodeRecords([]audit.Record{record}))
 		t.exec(`DELETE FROM audit WHERE seq <= $1`, old.last.Seq)
-		t.db.removeTerms(t, old.last.Seq)
+		t.db.removeTerms(t, keyOf(old.last.Seq))
 	})
 	return more, err
 }

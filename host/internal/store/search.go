@@ -10,7 +10,7 @@ import (
 	"github.com/drawbridge/drawbridge/host/internal/words"
 )
 
-// A span is the audit records whose numbers lie between after and before, and the end that a search starts from.
+// A span is the index's entries whose keys lie between after and before, and the end that a search starts from.
 type span struct {
 	after, before int64
 	newestFirst   bool
@@ -27,15 +27,19 @@ func (s span) order() string {
 // beyond returns what is left of the span once the search has passed a record.
 func (s span) beyond(seq int64) span {
 	if s.newestFirst {
-		s.before = seq
+		s.before = keyOf(seq-1) + 1
 	} else {
-		s.after = seq
+		s.after = keyOf(seq)
 	}
 	return s
 }
 
-// candidateBatch is how many of the records that the index has found are read at once.
-const candidateBatch = 64
+const (
+	// candidateBatch is how many of the records that the index has found are read at once.
+	candidateBatch = 64
+	// maxSeq is the highest number whose key does not overflow.
+	maxSeq = math.MaxInt64 / maxParts
+)
 
 // searchLinks is [Store.Links] for a filter that needs the index.
 func (s *Store) searchLinks(ctx context.Context, scope Scope, filter Filter, visit func(Link) error) error {
@@ -49,10 +53,10 @@ func (s *Store) searchLinks(ctx context.Context, scope Scope, filter Filter, vis
 
 	within := span{before: math.MaxInt64, newestFirst: filter.keepsNewest()}
 	if filter.After != nil {
-		within.after = *filter.After
+		within.after = keyOf(min(max(*filter.After, 0), maxSeq))
 	}
 	if filter.Before != "" {
-		within.before = filter.beforeSeq()
+		within.before = keyOf(min(max(filter.beforeSeq(), 0), maxSeq)-1) + 1
 	}
 	return s.queryUntimed(ctx, func(t *tx) {
 		var newest []Link
@@ -101,9 +105,12 @@ func requiredTerms(scope Scope, filter Filter) ([]string, error) {
 func (t *tx) matches(ctx context.Context, terms []string, within span, q *listQuery) iter.Seq[Link] {
 	return func(yield func(Link) bool) {
 		for hasMore := true; hasMore && !t.failed(); {
-			var seqs []int64
-			seqs, hasMore = t.db.findTerms(t, terms, within)
-			for batch := range slices.Chunk(seqs, candidateBatch) {
+			var keys, seqs []int64
+			keys, hasMore = t.db.findTerms(t, terms, within)
+			for _, key := range keys {
+				seqs = append(seqs, seqOf(key))
+			}
+			for batch := range slices.Chunk(slices.Compact(seqs), candidateBatch) {
 				for _, link := range t.linksAmong(q, batch, within.order()) {
 					if t.failed() || !yield(link) {
 						return

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -69,6 +71,33 @@ func TestASearchPagesThroughCommonAndRareTerms(t *testing.T) {
 		}
 		if len(all) != want || !slices.IsSorted(all) || !slices.Equal(all, paged) {
 			t.Errorf("%q has %d matches, and %d by pages; want %d", text, len(all), len(paged), want)
+		}
+	}
+}
+
+func TestADecisionIsFoundByAnyRowOfAWordyPlan(t *testing.T) {
+	f := newFixture(t)
+	const rows = 300
+	var records []audit.Record
+	for n := 1; n <= rows; n++ {
+		var arguments strings.Builder
+		for i := range 400 {
+			fmt.Fprint(&arguments, n*1000+i, " ")
+		}
+		records = append(records, audit.Record{Event: audit.Call, ActionID: "act_wordy", Rows: fmt.Sprint(n), Arguments: arguments.String()})
+	}
+	records = append(records, audit.Record{Event: audit.Decision, Outcome: "approved", ActionID: "act_wordy", Rows: fmt.Sprint("1-", rows)})
+	f.must(f.store.write(t.Context(), relaxed, func(t *tx) { t.audit(records...) }))
+	f.must(f.store.Seal(t.Context(), waitIfBusy))
+
+	var indexing sync.WaitGroup
+	indexing.Go(func() { _ = f.other.Index(t.Context()) })
+	defer indexing.Wait()
+	for _, text := range []string{"approved", "approved 1007", "approved 150007", "approved 300399"} {
+		for _, limit := range []int{0, 5} {
+			if found := f.seqsOf(Filter{Text: text, Limit: limit}); !slices.Equal(found, []int64{rows + 1}) {
+				t.Errorf("%q finds the records %v", text, found)
+			}
 		}
 	}
 }

@@ -9,12 +9,12 @@ import (
 
 func (*sqlite) addTerms(t *tx, entries []indexEntry) {
 	for _, entry := range entries {
-		t.exec(`INSERT INTO audit_terms (rowid, terms) VALUES ($1, $2)`, entry.seq, entry.terms)
+		t.exec(`INSERT INTO audit_terms (rowid, terms) VALUES ($1, $2)`, entry.key, entry.terms)
 	}
 }
 
-func (*sqlite) removeTerms(t *tx, lastSeq int64) {
-	t.exec(`DELETE FROM audit_terms WHERE rowid <= $1`, lastSeq)
+func (*sqlite) removeTerms(t *tx, lastKey int64) {
+	t.exec(`DELETE FROM audit_terms WHERE rowid <= $1`, lastKey)
 }
 
 func (*sqlite) removeAllTerms(t *tx) {
@@ -26,7 +26,7 @@ const fewMatches = 256
 
 // findTerms tries the oldest end first, whichever is wanted. From there FTS5 skips to a rare term's records at once,
 // while from the newest end it takes a step for each page of every common term.
-func (*sqlite) findTerms(t *tx, terms []string, within span) (seqs []int64, hasMore bool) {
+func (*sqlite) findTerms(t *tx, terms []string, within span) (keys []int64, hasMore bool) {
 	allOf := `"` + strings.Join(terms, `" "`) + `"` // no term has a quotation mark
 	find := func(order string, limit int) []int64 {
 		return t.query(`
@@ -39,15 +39,15 @@ func (*sqlite) findTerms(t *tx, terms []string, within span) (seqs []int64, hasM
 		).integers()
 	}
 
-	seqs = find("ASC", fewMatches)
-	hasMore = len(seqs) == fewMatches
+	keys = find("ASC", fewMatches)
+	hasMore = len(keys) == fewMatches
 	switch {
 	case within.newestFirst && hasMore:
-		seqs = find("DESC", candidateBatch)
+		keys = find("DESC", candidateBatch)
 	case within.newestFirst:
-		slices.Reverse(seqs)
+		slices.Reverse(keys)
 	}
-	return seqs, hasMore
+	return keys, hasMore
 }
 
 // containing uses GLOB, since LIKE knows the letter case of ASCII alone.

@@ -19,14 +19,27 @@ const (
 	// indexBatch bounds the records that one transaction indexes, and maxBatchTerms their terms.
 	indexBatch    = 1000
 	maxBatchTerms = 50_000
-	// maxRowTerms bounds the terms that a decision takes from its rows' arguments. The rows' own records have the rest.
-	maxRowTerms = 50_000
+	// maxParts bounds the entries of one record.
+	maxParts = 100
 )
 
-// An indexEntry is the terms of one record, with spaces between them.
+// An indexEntry is terms of one record, with spaces between them. A decision whose rows have more terms than fit into
+// one transaction has several entries, each with some of the rows.
 type indexEntry struct {
-	seq   int64
+	// key is keyOf the record for its last entry, and one less for each before that.
+	key   int64
 	terms string
+	count int
+}
+
+func keyOf(seq int64) int64 { return seq * maxParts }
+
+func seqOf(key int64) int64 { return (key + maxParts - 1) / maxParts }
+
+// An indexEnd is the last entry in the index, and the hash of its record.
+type indexEnd struct {
+	key  int64
+	hash string
 }
 
 // fieldTerm returns the term of the records whose field has exactly a value. No word gives such a term.
@@ -61,102 +74,145 @@ func (s *Store) Index(ctx context.Context) error {
 	return err
 }
 
-// indexOneBatch returns the number of the last record that is then in the index. The terms are made outside the
-// transaction, which stores them only if no other process has done so meanwhile.
+// indexOneBatch returns the number of the last record that is then wholly in the index. The terms are made outside the
+// transactions, each of which stores them only if no other process has done so meanwhile.
 func (s *Store) indexOneBatch(ctx context.Context) (indexed int64, err error) {
-	var from Link
+	var end indexEnd
 	var isStale bool
 	var links []Link
 	err = s.read(ctx, func(t *tx) {
-		from, isStale = t.lastIndexed()
+		end, isStale = t.indexEnd()
 		var link Link
-		t.query(`SELECT `+linkColumns+` FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2`, from.Seq, indexBatch).
+		t.query(`SELECT `+linkColumns+` FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2`, end.key/maxParts, indexBatch).
 			each(link.columns(), func() { links = append(links, link) })
 	})
 	switch {
 	case err != nil:
 		return 0, err
 	case isStale:
-		return 0, s.emptyIndex(ctx, from)
+		return 0, s.emptyIndex(ctx, end)
 	case links == nil:
 		return math.MaxInt64, nil
 	}
 
-	entries, err := s.entriesOf(ctx, links)
-	if err != nil {
-		return 0, err
-	}
-	to := links[len(entries)-1]
-	return to.Seq, s.write(context.WithoutCancel(ctx), relaxed, func(t *tx) {
-		if t.moveLastIndexed(from, to) {
-			t.db.addTerms(t, entries)
+	w := indexWriter{store: s, end: end}
+	var history History // of the action that was needed last
+	for _, link := range links {
+		record := link.Read()
+		lacksItsCalls := record.ActionID != "" && record.Arguments == ""
+		var calls []audit.Record
+		if lacksItsCalls {
+			if history.ActionID != record.ActionID {
+				if history, err = s.History(ctx, Scope{}, record.ActionID); err != nil {
+					return 0, err
+				}
+			}
+			calls = history.CallsOf(record)
 		}
-	})
+		for _, entry := range entriesOf(record, calls) {
+			w.add(ctx, entry, link.Hash)
+		}
+		if w.hasStopped() {
+			break
+		}
+	}
+	w.flush(ctx)
+	return w.end.key / maxParts, w.err
 }
 
-// lastIndexed returns the last record in the index. isStale says that the log no longer has that record.
-func (t *tx) lastIndexed() (last Link, isStale bool) {
-	t.query(`
-		SELECT seq, hash,
-			seq > 0 AND NOT EXISTS (SELECT 1 FROM audit a WHERE a.seq = i.seq AND a.hash = i.hash)
-		FROM audit_indexed i`,
-	).scan(&last.Seq, &last.Hash, &isStale)
-	return last, isStale
+// indexEnd returns the end of the index. isStale says that the log no longer has that entry's record.
+func (t *tx) indexEnd() (end indexEnd, isStale bool) {
+	t.query(`SELECT key, hash FROM audit_indexed`).scan(&end.key, &end.hash)
+	return end, end.key > 0 && !t.exists(`FROM audit WHERE seq = $1 AND hash = $2`, seqOf(end.key), end.hash)
 }
 
-// moveLastIndexed reports false, and changes nothing, if from is not the last record in the index.
-func (t *tx) moveLastIndexed(from, to Link) bool {
-	return t.exec(`UPDATE audit_indexed SET seq = $2, hash = $3 WHERE seq = $1`, from.Seq, to.Seq, to.Hash) > 0
+// moveIndexEnd reports false, and changes nothing, if the index does not end at from.
+func (t *tx) moveIndexEnd(from, to indexEnd) bool {
+	return t.exec(`UPDATE audit_indexed SET key = $2, hash = $3 WHERE key = $1`, from.key, to.key, to.hash) > 0
 }
 
-func (s *Store) emptyIndex(ctx context.Context, last Link) error {
+func (s *Store) emptyIndex(ctx context.Context, end indexEnd) error {
 	return s.write(context.WithoutCancel(ctx), relaxed, func(t *tx) {
-		if t.moveLastIndexed(last, Link{}) {
+		if t.moveIndexEnd(end, indexEnd{}) {
 			t.db.removeAllTerms(t)
 		}
 	})
 }
 
-// entriesOf returns the entries of as many of the first links as fit into a batch, and at least one.
-func (s *Store) entriesOf(ctx context.Context, links []Link) (entries []indexEntry, err error) {
-	var history History // of the action that was needed last
-	termCount := 0
-	for _, link := range links {
-		record := link.Read()
+// An indexWriter stores entries in order, in transactions of a bounded size.
+type indexWriter struct {
+	store *Store
+	// end is that of the stored entries, and nextEnd that of the waiting ones.
+	end, nextEnd indexEnd
+	waiting      []indexEntry
+	waitingTerms int
+
+	// isOvertaken says that another process has stored these entries.
+	isOvertaken bool
+	err         error
+}
+
+func (w *indexWriter) hasStopped() bool { return w.isOvertaken || w.err != nil }
+
+func (w *indexWriter) add(ctx context.Context, entry indexEntry, hash string) {
+	if entry.key <= w.end.key { // it is a part that an earlier batch has stored
+		return
+	}
+	w.waiting = append(w.waiting, entry)
+	w.nextEnd = indexEnd{entry.key, hash}
+	if w.waitingTerms += entry.count; w.waitingTerms >= maxBatchTerms {
+		w.flush(ctx)
+	}
+}
+
+func (w *indexWriter) flush(ctx context.Context) {
+	if w.waiting == nil || w.hasStopped() {
+		return
+	}
+	w.err = w.store.write(context.WithoutCancel(ctx), relaxed, func(t *tx) {
+		if w.isOvertaken = !t.moveIndexEnd(w.end, w.nextEnd); !w.isOvertaken {
+			t.db.addTerms(t, w.waiting)
+		}
+	})
+	if !w.hasStopped() {
+		w.end = w.nextEnd
+	}
+	w.waiting = nil
+	w.waitingTerms = 0
+}
+
+// entriesOf returns a record's entries. calls are those of its rows, by whose tools and arguments it is found too.
+func entriesOf(record audit.Record, calls []audit.Record) (entries []indexEntry) {
+	newPart := func() words.Set {
 		terms := WordsOf(record)
 		terms[fieldTerm("tenant", record.Tenant)] = true
 		terms[fieldTerm("event", string(record.Event))] = true
 		terms[fieldTerm("tool", record.Tool)] = true
-
-		lacksItsCalls := record.ActionID != "" && record.Arguments == ""
-		if lacksItsCalls {
-			if history.ActionID != record.ActionID {
-				if history, err = s.History(ctx, Scope{}, record.ActionID); err != nil {
-					return nil, err
-				}
-			}
-			addTermsOfCalls(terms, history.CallsOf(record))
-		}
-
-		entries = append(entries, indexEntry{link.Seq, strings.Join(slices.Collect(maps.Keys(terms)), " ")})
-		if termCount += len(terms); termCount >= maxBatchTerms {
-			break
-		}
+		return terms
 	}
-	return entries, nil
-}
+	terms := newPart()
+	ownTerms := len(terms)
+	endPart := func() {
+		text := strings.Join(slices.Collect(maps.Keys(terms)), " ")
+		entries = append(entries, indexEntry{terms: text, count: len(terms)})
+	}
 
-// addTermsOfCalls lets a decision be found by the tools and arguments of its rows.
-func addTermsOfCalls(terms words.Set, calls []audit.Record) {
-	tools := map[string]bool{}
 	for _, call := range calls {
-		tools[call.Tool] = true
-		if len(terms) < maxRowTerms {
-			terms.AddJSON(call.Arguments)
+		if len(terms)-ownTerms >= maxBatchTerms {
+			if len(entries) == maxParts-1 {
+				break
+			}
+			endPart()
+			terms = newPart()
 		}
+		terms.Add(call.Tool)
+		terms.AddJSON(call.Arguments)
+		terms[fieldTerm("tool", call.Tool)] = true
 	}
-	for tool := range tools {
-		terms.Add(tool)
-		terms[fieldTerm("tool", tool)] = true
+	endPart()
+
+	for i := range entries {
+		entries[i].key = keyOf(record.Seq) - int64(len(entries)-1-i)
 	}
+	return entries
 }

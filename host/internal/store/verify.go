@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drawbridge/drawbridge/actions"
 	"github.com/drawbridge/drawbridge/bridge/audit"
@@ -22,6 +23,9 @@ func Broken(format string, args ...any) error {
 	return actions.Errorf(ErrBroken, ErrBroken.Error()+": "+format, args...)
 }
 
+// HowBroken returns an error's message without the words that [Broken] starts with.
+func HowBroken(err error) string { return strings.TrimPrefix(err.Error(), ErrBroken.Error()+": ") }
+
 // A Chain is a stretch of records that were found whole.
 type Chain struct {
 	Records int64 `json:"records"`
@@ -31,6 +35,8 @@ type Chain struct {
 	Head string `json:"head,omitempty"`
 	// Last is the link that Head names.
 	Last Link `json:"-"`
+	// PrunedBefore is a time before which every record that retention has removed was stored. It is zero if there is none.
+	PrunedBefore time.Time `json:"-"`
 }
 
 // Append adds a link to the chain, or says why it does not belong there. Any link may be the first.
@@ -149,6 +155,9 @@ func indexOf(r audit.Record) recordIndex {
 	}
 }
 
+// maxStoringDelay bounds how long after its own time a record is stored. A call's record has the time of its start.
+const maxStoringDelay = 24 * time.Hour
+
 // A verifier checks a chain, link by link.
 type verifier struct {
 	Chain
@@ -156,6 +165,8 @@ type verifier struct {
 	beforeFirst Link
 	// prunedHead is the last link that retention has removed, according to the latest record of retention.
 	prunedHead string
+	// firstTime is that of the first record.
+	firstTime time.Time
 	// unseen are the anchors that must still turn up.
 	unseen []Anchor
 }
@@ -177,6 +188,13 @@ func (v *verifier) checkRecord(link Link, index recordIndex) error {
 		return Broken("the columns by which record %d is found have been changed", link.Seq)
 	case record.Event == audit.Retention:
 		v.prunedHead = record.Digest
+		v.PrunedBefore = record.Time
+	}
+	if v.Records == 1 {
+		v.firstTime = record.Time
+	}
+	if latest := v.firstTime.Add(maxStoringDelay); v.PrunedBefore.After(latest) {
+		v.PrunedBefore = latest
 	}
 	return nil
 }

@@ -59,8 +59,11 @@ func (s *Service) AcceptRestored(ctx context.Context, owner auth.Actor, isComple
 		record.Outcome = "moved"
 	}
 	cancelled, err := s.Store.AcceptRestored(ctx, isComplete, owner.Sign(record))
-	if err == nil && !isComplete && errors.Is(s.Audit.Fault(ctx), store.ErrBroken) {
-		err = s.Audit.Accept(ctx, owner)
+	if err != nil || isComplete || !errors.Is(s.Audit.Fault(ctx), store.ErrBroken) {
+		return cancelled, err
 	}
-	return cancelled, err
+	if err := s.Audit.Accept(ctx, owner); err != nil {
+		s.Log.Warn("the state is in use, but its audit log does not verify", "error", err)
+	}
+	return cancelled, nil
 }

@@ -53,22 +53,29 @@ func unescape(escaped string) (plain string) {
 
 // questionWords are those that a question has and its answer need not.
 var questionWords = strings.Fields(`
-	a an and any are at by did do does for from has have how in is it of on or s that the to
+	a all an and any are at by did do does find for from has have how in is it me of on or show that the to
 	was were what when where which who whom whose why with`)
 
-// OfQuery returns the terms that a record must have to match a query. It leaves out the words of a question, unless
-// there are no others.
-func OfQuery(query string) []string {
-	all := split(query)
-	kept := slices.DeleteFunc(slices.Clone(all), func(word string) bool {
-		return slices.Contains(questionWords, strings.ToLower(word))
-	})
-	if len(kept) == 0 {
-		kept = all
-	}
+var possessive = regexp.MustCompile(`['’]s$`)
 
-	var terms []string
-	for _, word := range kept {
+// InQuery returns the words that a record must have to match a query. It leaves out those of a question, where they
+// stand by themselves and there are others.
+func InQuery(query string) (kept []string) {
+	for field := range strings.FieldsSeq(query) {
+		bare := possessive.ReplaceAllString(strings.TrimFunc(field, unicode.IsPunct), "")
+		if !slices.Contains(questionWords, strings.ToLower(bare)) {
+			kept = append(kept, split(bare)...)
+		}
+	}
+	if kept == nil {
+		return split(query)
+	}
+	return kept
+}
+
+// OfQuery returns the terms of the words [InQuery].
+func OfQuery(query string) (terms []string) {
+	for _, word := range InQuery(query) {
 		terms = append(terms, term(word))
 	}
 	slices.Sort(terms)

@@ -14,6 +14,7 @@ func TestWhatAQueryFinds(t *testing.T) {
 		"REFUNDS": true, "emile": true, "ÉMILE": true, "order_id": true, "orderId": true, "2210": true,
 		"inv2210": true, "two": true, "ångström": true, "退款": true, "9f3a77c1b2": true, "mcp:shop:refund_order": true,
 		"504": false, "50470": false, "ntwo": false, "77": false, "refund 5048": false, "who": false,
+		"show me all Émile's refunds": true, "a.two": false,
 	} {
 		terms := OfQuery(query)
 		lacks := slices.ContainsFunc(terms, func(term string) bool { return !record[term] })

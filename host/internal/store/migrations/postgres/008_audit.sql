@@ -3,16 +3,16 @@ CREATE INDEX audit_by_action ON audit (action_id, seq) WHERE action_id <> '';
 
 -- Every search reads the index's list of pending entries, so that is kept short.
 CREATE TABLE audit_terms (
-    seq   BIGINT PRIMARY KEY,
+    key   BIGINT PRIMARY KEY,
     terms TEXT[] COLLATE "C" NOT NULL
 );
 CREATE INDEX audit_by_term ON audit_terms USING gin (terms) WITH (gin_pending_list_limit = 512);
 
 CREATE TABLE audit_indexed (
-    seq  BIGINT NOT NULL,
+    key  BIGINT NOT NULL,
     hash TEXT NOT NULL
 );
-INSERT INTO audit_indexed (seq, hash) VALUES (0, '');
+INSERT INTO audit_indexed (key, hash) VALUES (0, '');
 
 CREATE TABLE checkpoints (
     public_key TEXT PRIMARY KEY,

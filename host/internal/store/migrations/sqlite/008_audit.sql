@@ -1,17 +1,17 @@
 -- +goose Up
 CREATE INDEX audit_by_action ON audit (action_id, seq) WHERE action_id <> '';
 
--- The terms of each audit record, whose number is the rowid. The host makes them, with spaces between.
+-- The terms of the audit records, with spaces between. The rowid is a key that the host makes from a record's number.
 CREATE VIRTUAL TABLE audit_terms USING fts5 (terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii);
 -- A search skips through a common term's records page by page, so smaller pages let it skip more.
 INSERT INTO audit_terms (audit_terms, rank) VALUES ('pgsz', 1000);
 
--- One row, which names the last record whose terms are stored.
+-- One row, which has the last key in audit_terms, and the hash of its record.
 CREATE TABLE audit_indexed (
-    seq  INTEGER NOT NULL,
+    key  INTEGER NOT NULL,
     hash TEXT NOT NULL
 );
-INSERT INTO audit_indexed (seq, hash) VALUES (0, '');
+INSERT INTO audit_indexed (key, hash) VALUES (0, '');
 
 -- The latest checkpoint that each key has signed.
 CREATE TABLE checkpoints (
