@@ -98,11 +98,13 @@ func TestAuditFiltersAndTheDocumentedHash(t *testing.T) {
 		"346": {Tool: "mcp:m:create"}, "12356": {Actor: "agent"}, "56": {Limit: 2}, "12": {After: new(int64(0)), Limit: 2}, "23": {After: new(int64(1)), Limit: 2},
 	} {
 		got := ""
-		f.check(f.ExportAudit(t.Context(), filter, func(l host.AuditLine) error {
+		err := f.ExportAudit(t.Context(), filter, func(l host.AuditLine) error {
 			got += fmt.Sprint(l.Seq)
 			equal(t, l.Hash, fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, l.Prev, "\n", l.Seq, "\n", l.Record))))
 			return nil
-		}))
+		})
 		equal(t, got, want)
+		hasGaps := !strings.Contains("123456", want)
+		equal(t, []bool{err != nil, errors.Is(err, host.ErrUnsigned)}, []bool{hasGaps, hasGaps})
 	}
 }

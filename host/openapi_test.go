@@ -141,15 +141,19 @@ print(api("delete_invoice", invoice_id=18))`, host.AwaitingApproval)
 	equal(t, f.run(writes, host.Completed).Stdout, "['update 17 notify=True', 'delete 18']\n")
 }
 
-func gitHubConfig(t testing.TB) string {
-	return openAPIConfig(programs.GitHubDescription(t), "http://127.0.0.1:1", "trust_annotations: true")
+// gitHubConfig points GitHub's description at a server that only takes connections.
+func gitHubConfig(t testing.TB) (yaml, url string) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	return openAPIConfig(programs.GitHubDescription(t), server.URL, "trust_annotations: true"), server.URL
 }
 
 func TestGitHubsOpenAPIDescriptionIsSearchable(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it reads 13 MB")
 	}
-	f := start(t, gitHubConfig(t))
+	yaml, url := gitHubConfig(t)
+	f := start(t, yaml)
 	report := f.inspectAPI()
 	equal(t, report.Error, "")
 	equal(t, len(report.Tools), 1233)
@@ -169,7 +173,7 @@ func TestGitHubsOpenAPIDescriptionIsSearchable(t *testing.T) {
 		}
 	}
 	held := f.run(`call_tool("http:api:issues/create", {"owner": "o", "repo": "r", "body": {"title": "t"}})`, host.AwaitingApproval)
-	equal(t, f.requestsOf(held), []string{"POST http://127.0.0.1:1/repos/o/r/issues"})
+	equal(t, f.requestsOf(held), []string{"POST " + url + "/repos/o/r/issues"})
 }
 
 // BenchmarkGitHubDescription times the first search of a new host, which reads the description and indexes its tools.
@@ -180,7 +184,7 @@ func BenchmarkGitHubDescription(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	yaml := gitHubConfig(b)
+	yaml, _ := gitHubConfig(b)
 	f := start(b, "")
 	var kept float64
 	for b.Loop() {
