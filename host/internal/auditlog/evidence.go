@@ -85,12 +85,15 @@ func withoutOverruled(all []checkpoint.Checkpoint) (standing []checkpoint.Checkp
 	return standing
 }
 
+// clockSlack allows for a host that prunes a moment later than this one looks, or whose clock is ahead.
+const clockSlack = time.Minute
+
 // anchors returns the last record of each checkpoint. Retention may have removed one only if it was old enough, or a
 // keeper could pass off a new log as the rest of the old one.
 func (e evidence) anchors() (anchors []store.Anchor) {
 	for _, c := range e.all {
 		anchor := anchorOf(c)
-		wasOldEnough := e.retain > 0 && e.now.Sub(c.Recorded) > e.retain
+		wasOldEnough := e.retain > 0 && e.now.Add(clockSlack).Sub(c.Recorded) > e.retain
 		if !wasOldEnough && !e.vouchesForStart(c.Last+1) {
 			anchor.IfPruned = store.Broken("record %d has been removed sooner than audit.retain allows", c.Last)
 		}

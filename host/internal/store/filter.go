@@ -124,8 +124,8 @@ func (q *listQuery) whereDuring(column string, filter Filter) {
 	}
 }
 
-// whereContains requires one of the conditions, unless text is empty. In them, "CONTAINS ?" holds for a value that
-// has the text in any letter case.
+// whereContains requires one of the conditions, unless text is empty. In them, "CONTAINS ?" holds for a value that has
+// the text in any letter case.
 func (q *listQuery) whereContains(db database, text string, conditions ...string) {
 	if text != "" {
 		operator, pattern := db.containing(strings.ReplaceAll(text, "\x00", "\ufffd"))
