@@ -104,7 +104,7 @@ func TestAuditFiltersAndTheDocumentedHash(t *testing.T) {
 			return nil
 		})
 		equal(t, got, want)
-		hasGaps := !strings.Contains("123456", want)
+		hasGaps := int(want[len(want)-1]-want[0]) != len(want)-1
 		equal(t, []bool{err != nil, errors.Is(err, host.ErrUnsigned)}, []bool{hasGaps, hasGaps})
 	}
 }
