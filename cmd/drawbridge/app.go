@@ -99,11 +99,18 @@ func (a *app) command(use, summary string, run sessionFunc) *cobra.Command {
 // ownerCommand returns a command that only the owner may run, and no identity of the config.
 func (a *app) ownerCommand(use, summary string, run runFunc) *cobra.Command {
 	return a.command(use, summary, func(ctx context.Context, _ *host.Session, args []string) error {
-		if a.as != "" {
-			return invalidf("this command is the owner's, and covers every tenant; leave out --as")
+		if err := a.requireOwner(); err != nil {
+			return err
 		}
 		return run(ctx, args)
 	})
+}
+
+func (a *app) requireOwner() error {
+	if a.as != "" {
+		return invalidf("this command is the owner's, and covers every tenant; leave out --as")
+	}
+	return nil
 }
 
 // invalidf returns an error that ends the process with the status for bad usage.

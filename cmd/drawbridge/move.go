@@ -22,8 +22,8 @@ import (
 // stateCommandOnConfig returns an owner's command that opens no host, since it needs the state to itself.
 func (a *app) stateCommandOnConfig(use, summary string, run runFunc) *cobra.Command {
 	return a.plainCommand(use, summary, func(ctx context.Context, args []string) (err error) {
-		if a.as != "" {
-			return invalidf("this command is the owner's, and covers every tenant; leave out --as")
+		if err := a.requireOwner(); err != nil {
+			return err
 		}
 		if a.config, err = config.Load(a.configFile()); err != nil {
 			return err

@@ -24,20 +24,28 @@ type Vault struct {
 	Access `yaml:",inline"`
 }
 
-func (c *Config) fillSecrets() {
-	if c.Secrets.KeyFile != "" {
-		c.Secrets.KeyFile = c.path(c.Secrets.KeyFile)
-		return
+func (c *Config) fillSecrets() { c.Secrets.KeyFile = c.keyPath(c.Secrets.KeyFile, "secrets.key") }
+
+// keyPath makes a key file's path absolute. With none given, it is a file in the user's config folder, or "" if the
+// account has no such folder.
+func (c Config) keyPath(given, defaultName string) string {
+	if given != "" {
+		return c.path(given)
 	}
-	if dir, err := os.UserConfigDir(); err == nil {
-		c.Secrets.KeyFile = filepath.Join(dir, "drawbridge", "secrets.key")
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return ""
 	}
+	return filepath.Join(dir, "drawbridge", defaultName)
+}
+
+func (c Config) isInState(path string) bool {
+	fromState, err := filepath.Rel(c.State, path)
+	return err == nil && filepath.IsLocal(fromState)
 }
 
 func (c Config) checkSecrets() error {
-	fromState, err := filepath.Rel(c.State, c.Secrets.KeyFile)
-	isKeyInState := err == nil && filepath.IsLocal(fromState)
-	if isKeyInState {
+	if c.isInState(c.Secrets.KeyFile) {
 		return c.origin.errorf("secrets.key_file",
 			"must be outside the state folder, so that a copy of the state gives no secret away")
 	}

@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 )
@@ -27,14 +25,8 @@ type Audit struct {
 }
 
 func (c *Config) fillAudit() error {
-	if c.Audit.KeyFile != "" {
-		c.Audit.KeyFile = c.path(c.Audit.KeyFile)
-	} else if dir, err := os.UserConfigDir(); err == nil {
-		c.Audit.KeyFile = filepath.Join(dir, "drawbridge", "audit.key")
-	}
-
-	fromState, err := filepath.Rel(c.State, c.Audit.KeyFile)
-	if isInState := err == nil && filepath.IsLocal(fromState); isInState {
+	c.Audit.KeyFile = c.keyPath(c.Audit.KeyFile, "audit.key")
+	if c.isInState(c.Audit.KeyFile) {
 		return c.origin.errorf("audit.key_file",
 			"must be outside the state folder, so that whoever can write the log cannot sign it")
 	}
